@@ -1,0 +1,11 @@
+"""Did the change work, and can that answer be trusted?"""
+
+from liftwise.errors import InputError
+from liftwise.readout import Readout
+from liftwise.specs.calc import CalcSpec
+from liftwise.verbs import as_function
+from liftwise.version import __version__
+
+calc = as_function(CalcSpec)
+
+__all__ = ["InputError", "Readout", "__version__", "calc"]

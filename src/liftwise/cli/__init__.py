@@ -1,0 +1,31 @@
+"""The command line: parse options, call a verb, print."""
+
+import click
+
+from liftwise.cli.commands import demo_command, verb_command
+from liftwise.specs import VERBS, spec_type
+from liftwise.version import __version__
+
+_OTHERS = {"demo": demo_command}
+
+
+class _Verbs(click.Group):
+    """Builds a command only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*VERBS, *_OTHERS]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in VERBS:
+            return verb_command(spec_type(cmd_name))
+        return _OTHERS[cmd_name]() if cmd_name in _OTHERS else None
+
+
+@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="liftwise")
+def main() -> None:
+    """Did the change work, and can that answer be trusted?
+
+    Start with `liftwise demo`. The exit status is 0 for a readout, 3 for a readout with a failed
+    trust check, and 2 for bad input.
+    """

@@ -1,0 +1,101 @@
+"""Builds each verb's command from its spec."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from liftwise.cli.output import Output
+from liftwise.demos import DEMOS, make_demo
+from liftwise.errors import InputError
+from liftwise.render.text import printable
+from liftwise.specs.base import Spec
+from liftwise.specs.options import Flag, Object, Option
+
+BAD_INPUT = 2
+
+
+def verb_command(spec_type: type[Spec]) -> click.Command:
+    def callback(**given: Any) -> None:
+        output = Output.take_from(given)
+        with _reporting_errors(spec_type):
+            output.deliver(spec_type(**{key: item for key, item in given.items() if item != ()}))
+
+    parameters = [
+        _parameter(spec_type, name, declared)
+        for name, declared in spec_type.options().items()
+        if not isinstance(declared.kind, Object)
+    ]
+    return click.Command(
+        spec_type.verb,
+        callback=callback,
+        params=[*parameters, *Output.parameters()],
+        help=_respelled(spec_type.__doc__ or "", spec_type),
+        epilog=_example(spec_type.example),
+    )
+
+
+def demo_command() -> click.Command:
+    def callback(name: str, folder: Path, **given: Any) -> None:
+        with _reporting_errors(Spec):
+            demo = make_demo(name, folder)
+            Output.take_from(given).deliver(demo.spec, demo)
+
+    folder = click.Option(
+        ["--folder"],
+        type=Path,
+        default=Path("liftwise-demo"),
+        show_default=True,
+        help="Where to write the simulated data.",
+    )
+    name = click.Argument(["name"], type=click.Choice(DEMOS), default=DEMOS[0])
+    return click.Command(
+        "demo",
+        callback=callback,
+        params=[name, folder, *Output.parameters()],
+        help="Simulate data with a known answer, and read it out.",
+        epilog=_example("liftwise demo did --report rollout.html"),
+    )
+
+
+def _parameter(spec_type: type[Spec], name: str, declared: Option) -> click.Parameter:
+    if declared.positional:
+        return click.Argument([name], required=declared.required)
+    flag, default = spec_type.flag(name), getattr(spec_type, name)
+    text = _respelled(declared.help, spec_type)
+    if isinstance(declared.kind, Flag):
+        flags = f"{flag}/--no-{flag[2:]}" if default else flag
+        return click.Option([flags, name], is_flag=True, default=default, help=text)
+    if declared.kind.repeated:
+        text += " May be repeated."
+    elif default is not None:
+        text += f" Default: {default}."
+    kind = declared.kind
+    return click.Option([flag, name], metavar=kind.metavar, multiple=kind.repeated, help=text)
+
+
+def _example(command: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in command.splitlines())
+
+
+def _respelled(text: str, spec_type: type[Spec]) -> str:
+    """Write `per_week` as --per-week."""
+    options = spec_type.options()
+
+    def spelling(match: re.Match[str]) -> str:
+        is_flag = match[1] in options and not options[match[1]].positional
+        return spec_type.flag(match[1]) if is_flag else match[0]
+
+    return re.sub(r"`(\w+)`", spelling, text)
+
+
+@contextmanager
+def _reporting_errors(spec_type: type[Spec]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        click.echo(f"Error: {printable(_respelled(str(error), spec_type))}", err=True)
+        raise SystemExit(BAD_INPUT) from None

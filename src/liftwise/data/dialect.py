@@ -1,0 +1,56 @@
+"""The few pieces of SQL that differ between engines. All other SQL here is portable."""
+
+from collections.abc import Sequence
+
+KEY_BITS = 52  # a key must survive the trip through a double
+
+
+class Dialect:
+    """DuckDB's spellings. The other engines override what they spell differently."""
+
+    name = "duckdb"  # as SQLGlot knows it
+    double_type = "double"
+    text_type = "varchar"
+    most_columns = 4000
+
+    def identifier(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def string(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def constant(self, value: float) -> str:
+        """A double, exactly: a bare literal would be read as a decimal."""
+        return self.double(f"'{float(value)!r}'")
+
+    def double(self, sql: str) -> str:
+        return f"cast({sql} as {self.double_type})"
+
+    def text(self, sql: str) -> str:
+        return f"cast({sql} as {self.text_type})"
+
+    def without_nan(self, sql: str) -> str:
+        return f"nullif({sql}, {self.double(self.string('NaN'))})"
+
+    def divide(self, numerator: str, denominator: str) -> str:
+        """Null, never an error or infinity, where the denominator is zero."""
+        return f"({self.double(numerator)} / nullif({denominator}, 0))"
+
+    def key(self, parts: Sequence[str], seed: int = 0) -> str:
+        """A seeded hash of the values, uniform over the integers below 2 ** KEY_BITS."""
+        # Hashing twice mixes the parts, which one call only combines.
+        return f"cast(hash(hash({', '.join(parts)}, {seed})) >> {64 - KEY_BITS} as bigint)"
+
+    def microseconds(self, sql: str) -> str:
+        """A date or timestamp as microseconds since 1970, reading one without a zone as UTC."""
+        return f"epoch_us({sql})"
+
+
+def flag(condition: str) -> str:
+    """1 where the condition holds, and 0 where it does not or is unknown."""
+    return f"case when {condition} then 1 else 0 end"
+
+
+def lookup(subject: str, pairs: Sequence[tuple[str, str]]) -> str:
+    """The value paired with the subject, or null."""
+    return f"case {subject} {' '.join(f'when {key} then {value}' for key, value in pairs)} end"

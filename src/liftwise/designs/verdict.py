@@ -1,0 +1,134 @@
+"""From effects and checks to a decision, in one plain sentence."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from liftwise import wording
+from liftwise.results import Check, Decision, Effect, Verdict
+
+
+@dataclass(frozen=True)
+class Goals:
+    """What the team wants from its metrics."""
+
+    primary: str
+    alpha: float
+    lower_is_better: Collection[str] = ()
+    #: The relative loss that each guardrail metric may suffer.
+    guardrails: Mapping[str, float] = field(default_factory=dict)
+
+    def direction(self, effect: Effect) -> int:
+        return -1 if effect.metric in self.lower_is_better else 1
+
+    def gain(self, effect: Effect) -> float:
+        return self.direction(effect) * (effect.estimate or 0.0)
+
+    def is_significant(self, effect: Effect) -> bool:
+        p = effect.p_value if effect.p_adjusted is None else effect.p_adjusted
+        return p is not None and p < self.alpha
+
+
+def decide(effects: Sequence[Effect], checks: Sequence[Check], goals: Goals) -> Verdict:
+    """Decide each arm on the primary metric and the guardrails, and lead with the best arm."""
+    overall = [effect for effect in effects if effect.segment is None]
+    primaries = [effect for effect in overall if effect.metric == goals.primary]
+    failed = [check for check in checks if check.status == "fail"]
+    fatal = [each for each in failed if each.metric in (None, goals.primary, *goals.guardrails)]
+    if fatal:
+        names = wording.joined(list(dict.fromkeys(each.name.replace("_", " ") for each in fatal)))
+        plural = "s" if len({each.name for each in fatal}) > 1 else ""
+        reason = f"Do not act on these numbers: the {names} check{plural} failed."
+        return Verdict("untrustworthy", reason, {each.arm: "untrustworthy" for each in primaries})
+
+    void = {check.metric for check in failed}
+    by_arm = {}
+    for primary in primaries:
+        same_arm = [each for each in overall if each.arm == primary.arm and each.metric not in void]
+        by_arm[primary.arm] = _decide_arm(primary, same_arm, goals)
+    order = ("reject", "inconclusive", "ship")
+    best = max(primaries, key=lambda each: (order.index(by_arm[each.arm][0]), goals.gain(each)))
+    decision, reason = by_arm[best.arm]
+    if len(primaries) > 1:
+        reason = f"Of {len(primaries)} arms, {reason}"
+    return Verdict(decision, reason + ".", {arm: found[0] for arm, found in by_arm.items()})
+
+
+def _decide_arm(primary: Effect, effects: list[Effect], goals: Goals) -> tuple[Decision, str]:
+    guardrails = {
+        each.metric: (each, guardrail_state(each, goals))
+        for each in effects
+        if each.metric in goals.guardrails
+    }
+    broken = [each for each, state in guardrails.values() if state == "broken"]
+    doubtful = [each for each, state in guardrails.values() if state == "in doubt"]
+    harmed = [
+        each
+        for each in effects
+        if each is not primary and goals.is_significant(each) and goals.gain(each) < 0
+    ]
+    arm = wording.quoted(primary.arm)
+    if broken:
+        limit = wording.percent(goals.guardrails[broken[0].metric])
+        return "reject", f"{arm} {_change(broken[0])}, past its guardrail of {limit}"
+    if not goals.is_significant(primary):
+        return "inconclusive", f"{arm} {_no_clear_change(primary)}{_harms(harmed, 'and')}"
+    if goals.gain(primary) < 0:
+        return "reject", f"{arm} {_change(primary)}{_harms(harmed, 'and')}"
+    if doubtful:
+        name = doubtful[0].metric
+        loss = f"a loss of over {wording.percent(goals.guardrails[name])} in the guardrail {name}"
+        return "inconclusive", f"{arm} {_change(primary)}, but {loss} cannot be ruled out"
+    return "ship", f"{arm} {_change(primary)}{_harms(harmed, 'but')}"
+
+
+def guardrail_state(effect: Effect, goals: Goals) -> str:
+    """Held if every plausible lift is within the tolerated loss; broken if none is."""
+    floor, direction = -goals.guardrails[effect.metric], goals.direction(effect)
+    if effect.lift_set:
+        gains = [direction * end for piece in effect.lift_set for end in piece]
+    elif effect.ci:  # from a baseline of zero, any change is an infinite lift
+        gains = [math.copysign(math.inf, direction * end) for end in effect.ci]
+    else:
+        return "in doubt"
+    return "held" if min(gains) >= floor else "broken" if max(gains) < floor else "in doubt"
+
+
+def _bounded_lift(effect: Effect) -> tuple[float, float] | None:
+    piece = effect.lift_set[0] if effect.lift_set else (math.inf, math.inf)
+    return piece if all(map(math.isfinite, piece)) else None
+
+
+def _change(effect: Effect) -> str:
+    verb = "raised" if (effect.estimate or 0) > 0 else "lowered"
+    if effect.lift is not None and _bounded_lift(effect):
+        size, plausible = wording.percent(abs(effect.lift)), wording.lifts(effect.lift_set)
+    else:
+        size = wording.amount(effect.estimate, rate=effect.is_rate, signed=True).lstrip("+-")
+        plausible = wording.span(effect.ci, rate=effect.is_rate)
+    return f"{verb} {effect.metric} by {size} (plausibly {plausible})"
+
+
+def _no_clear_change(effect: Effect) -> str:
+    if effect.p_value is None or effect.ci is None:
+        cause = (effect.note or "There is no p-value.").rstrip(".")
+        return f"cannot be judged on {effect.metric}: {cause[0].lower()}{cause[1:]}"
+    if lift := _bounded_lift(effect):
+        low, high = (wording.percent(end, signed=True) for end in lift)
+    elif all(map(math.isfinite, effect.ci)):
+        low, high = (wording.amount(end, rate=effect.is_rate, signed=True) for end in effect.ci)
+    else:
+        return f"made no clear difference to {effect.metric}, and no effect can be ruled out"
+    # Significant on its own, but not once the other arms are counted.
+    caveat = " once all arms are counted" if effect.ci[0] > 0 or effect.ci[1] < 0 else ""
+    return (
+        f"made no clear difference to {effect.metric}{caveat}; "
+        f"the data rule out effects below {low} or above {high}"
+    )
+
+
+def _harms(harmed: list[Effect], word: str) -> str:
+    names = [each.metric for each in harmed]
+    if len(names) > 5:
+        names = [*names[:4], f"{len(names) - 4} other metrics"]
+    return f", {word} it harmed {wording.joined(names)}" if names else ""

@@ -1,0 +1,9 @@
+"""The one exception that bad input raises."""
+
+
+class InputError(ValueError):
+    """The data or the options cannot be analysed as given.
+
+    The message names the cause and the fix. It writes an option as `name`, which the command
+    line respells as --name.
+    """

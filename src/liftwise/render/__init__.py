@@ -1,0 +1,1 @@
+"""Text, HTML and charts, all from the same Result."""

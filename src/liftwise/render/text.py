@@ -1,0 +1,126 @@
+"""The readout as terminal text."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from rich.cells import cell_len, chop_cells
+
+from liftwise.render.blocks import Block, Bullets, Checks, Command, Grid, Heading, Paragraph
+from liftwise.render.views import view_of
+from liftwise.results import Result
+
+WIDTH = 80
+_GAP = "  "
+_NARROWEST_LABEL = 12
+_BOLD = "1"
+_COLOURS = {
+    **dict.fromkeys(("ship", "pass"), "32"),
+    **dict.fromkeys(("inconclusive", "warn"), "33"),
+    **dict.fromkeys(("reject", "untrustworthy", "fail"), "31"),
+}
+
+
+def render_text(result: Result, *, colour: bool = False) -> str:
+    view, page = view_of(result), _Page(colour)
+    decision = result.verdict.decision
+    headline = (view.headline or decision).upper() + ":"
+    first, *rest = wrapped(f"{headline} {result.verdict.reason}")
+    style = _BOLD if view.headline else f"{_BOLD};{_COLOURS[decision]}"
+    page.lines += [*wrapped(view.title), "", page.styled(headline, style) + first[len(headline) :]]
+    page.lines += rest
+
+    blocks = list(view.findings)
+    if result.checks:
+        blocks += [Heading("Checks"), Checks(result.checks)]
+    blocks += [Heading("Method"), Bullets([*view.method, *result.notes])]
+    for previous, block in zip([None, *blocks], blocks, strict=False):
+        if not isinstance(previous, Heading):
+            page.lines.append("")
+        page.add(block)
+    return "\n".join(line.rstrip() for line in page.lines)
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out, so that it cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(
+        char.encode("unicode_escape").decode() if unicodedata.category(char)[0] == "C" else char
+        for char in text
+    )
+
+
+def wrapped(text: str, width: int = WIDTH) -> list[str]:
+    """Lines that fit, counting wide characters as two columns."""
+    lines = [""]
+    for word in printable(text).split(" "):
+        if lines[-1] and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
+            lines[-1] += " " + word
+        else:
+            lines += chop_cells(word, width) if cell_len(word) > width else [word]
+    return lines[1:]
+
+
+class _Page:
+    def __init__(self, colour: bool) -> None:
+        self.colour = colour
+        self.lines: list[str] = []
+
+    def styled(self, text: str, code: str) -> str:
+        return f"\x1b[{code}m{text}\x1b[0m" if self.colour else text
+
+    def add(self, block: Block) -> None:
+        match block:
+            case Heading(text):
+                self.lines += [self.styled(line, _BOLD) for line in wrapped(text)]
+            case Paragraph(text):
+                self.lines += wrapped(text)
+            case Command(text):
+                self.lines.append(_GAP + printable(text))
+            case Bullets(items):
+                for item in items:
+                    self._hanging("- ", 2, item)
+            case Checks(checks):
+                for check in checks:
+                    status = self.styled(check.status.upper(), _COLOURS[check.status])
+                    self._hanging(status + _GAP, 6, f"{check.name}: {check.message}")
+            case Grid():
+                self._grid(block)
+
+    def _hanging(self, marker: str, indent: int, text: str) -> None:
+        first, *rest = wrapped(text, WIDTH - indent)
+        self.lines += [marker + first, *(" " * indent + line for line in rest)]
+
+    def _grid(self, grid: Grid) -> None:
+        rows = [[printable(cell) for cell in row] for row in (grid.header, *grid.rows)]
+        widths = _fitted([max(map(cell_len, column)) for column in zip(*rows, strict=True)], grid)
+        rule = ["-" * width for width in widths]
+        for row in (rows[0], rule, *rows[1:]):
+            self.lines += _row_lines(row, widths, grid.labels)
+
+
+def _fitted(widths: list[int], grid: Grid) -> list[int]:
+    """Narrow the widest names, and only then the widest figures, until the table fits."""
+    while sum(widths) + len(_GAP) * (len(widths) - 1) > WIDTH:
+        names = widths[: grid.labels]
+        candidates = names if max(names, default=0) > _NARROWEST_LABEL else widths
+        widths[candidates.index(max(candidates))] -= 1
+    return widths
+
+
+def _row_lines(row: Sequence[str], widths: Sequence[int], labels: int) -> list[str]:
+    cells = [
+        [cell] if cell_len(cell) <= width else wrapped(cell, width)
+        for cell, width in zip(row, widths, strict=True)
+    ]
+    lines = []
+    for depth in range(max(map(len, cells))):
+        texts = [cell[depth] if depth < len(cell) else "" for cell in cells]
+        pads = [" " * (width - cell_len(text)) for text, width in zip(texts, widths, strict=True)]
+        lines.append(
+            _GAP.join(
+                text + pad if place < labels else pad + text
+                for place, (text, pad) in enumerate(zip(texts, pads, strict=True))
+            )
+        )
+    return lines

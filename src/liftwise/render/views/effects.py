@@ -1,0 +1,45 @@
+"""The tables of effects that all designs share."""
+
+from collections.abc import Sequence
+
+from liftwise import wording
+from liftwise.render.blocks import Block, Bullets, Grid
+from liftwise.results import Effect, Reading
+
+
+def lift_grid(rows: Sequence[tuple[str, Effect]], confidence: float, first: str = "Metric") -> Grid:
+    """One labelled line for each effect: the baseline, and the change relative to it."""
+    header = [first, "Baseline", "Lift", f"{wording.level(confidence)} interval", "p"]
+    cells = [
+        [
+            label,
+            wording.amount(effect.baseline, rate=effect.is_rate),
+            wording.percent(effect.lift, signed=True),
+            wording.lifts(effect.lift_set),
+            wording.p_value(effect.p_value if effect.p_adjusted is None else effect.p_adjusted),
+        ]
+        for label, effect in rows
+    ]
+    return Grid(header, cells)
+
+
+def absolute_grid(
+    rows: Sequence[tuple[str, Reading, bool]], confidence: float, first: str = "Metric"
+) -> Grid:
+    """One line for each (label, reading, is it a rate), in the metric's own units."""
+    header = [first, "Effect", f"{wording.level(confidence)} interval", "p"]
+    cells = [
+        [
+            label,
+            wording.amount(reading.estimate, rate=is_rate, signed=True),
+            wording.span(reading.ci, rate=is_rate),
+            wording.p_value(reading.p_value),
+        ]
+        for label, reading, is_rate in rows
+    ]
+    return Grid(header, cells)
+
+
+def effect_notes(effects: Sequence[Effect]) -> list[Block]:
+    notes = dict.fromkeys(f"{each.metric}: {each.note}" for each in effects if each.note)
+    return [Bullets(list(notes))] if notes else []

@@ -1,0 +1,114 @@
+"""What every spec can do, and the options that verbs share."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.specs.options import (
+    DATA,
+    TEXT,
+    Choice,
+    Number,
+    Option,
+    Text,
+    Whole,
+    option,
+)
+
+MOST_DRAWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A verb's options. Its docstring is the verb's help, and `example` a command that uses it."""
+
+    verb: ClassVar[str]
+    example: ClassVar[str]
+
+    confidence: float = option(
+        Number(0.5, 1, "between 0.5 and 1, such as 0.95 or 95%", "SHARE"),
+        "Confidence level of intervals and tests.",
+        0.95,
+    )
+
+    def __post_init__(self) -> None:
+        for name, declared in self.options().items():
+            object.__setattr__(self, name, self._read(name, declared))
+        self.validate()
+
+    def _read(self, name: str, declared: Option) -> Any:
+        given = getattr(self, name)
+        if given is None:
+            given = getattr(type(self), name)
+        try:
+            value = None if given is None else declared.kind.read(given)
+        except ValueError as wanted:
+            shown = given[0] if isinstance(given, tuple) and len(given) == 1 else given
+            raise InputError(f"`{name}` must be {wanted}; got {wording.quoted(shown)}.") from None
+        if declared.required and _is_empty(value):
+            raise InputError(f"`{name}` is needed. {declared.help}")
+        return value
+
+    def validate(self) -> None:
+        """Refuse options that make no sense together."""
+
+    @property
+    def alpha(self) -> float:
+        return 1 - self.confidence
+
+    @classmethod
+    def options(cls) -> dict[str, Option]:
+        """Every option by name: the verb's own first, then those it shares."""
+        declared = {entry.name: entry.metadata["option"] for entry in fields(cls)}
+        return {
+            name: declared[name] for kind in cls.__mro__ for name in vars(kind) if name in declared
+        }
+
+    @classmethod
+    def flag(cls, name: str) -> str:
+        return "--" + (cls.options()[name].flag or name).replace("_", "-")
+
+    @classmethod
+    def build(cls, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Self:
+        known = cls.options()
+        for name in options:
+            if name not in known:
+                hint = wording.suggestion(name, known)
+                raise InputError(f"{cls.verb} has no option {wording.quoted(name)}. {hint}")
+        return cls(*arguments, **options)
+
+    def chosen(self) -> Iterator[tuple[str, Option, Any]]:
+        """The options that are not at their defaults."""
+        for name, declared in self.options().items():
+            value, default = getattr(self, name), getattr(type(self), name)
+            if not _is_empty(value) and (_is_empty(default) or value != default):
+                yield name, declared, value
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, tuple | dict) and not value)
+
+
+@dataclass(frozen=True)
+class DataSpec(Spec):
+    """The options of every verb that reads data."""
+
+    data: Any = option(DATA, "A file, a glob, or with `db` a table.", positional=True)
+    where: str | None = option(Text("SQL"), "Keep only the rows that meet this condition.")
+    draws: int | None = option(Whole(20, MOST_DRAWS), "How many resamples or placebos to draw.")
+    seed: int = option(Whole(0, 2**31 - 1), "Seed of everything that is random.", 0)
+    db: str | None = option(Text("URL"), "Read tables from this PostgreSQL or Spark Connect URL.")
+    encoding: str | None = option(TEXT, "Encoding of text files, if the detected one is wrong.")
+    sheet: str | None = option(TEXT, "The sheet to read from a workbook.")
+    decimal: str | None = option(
+        Choice("point", "comma"), "The decimal mark, where a file leaves it in doubt."
+    )
+    date_order: str | None = option(
+        Choice("dmy", "mdy"), "Whether 01/02/2026 has the day or the month first."
+    )
+
+    def require_data(self) -> None:
+        if self.data is None:
+            raise InputError(f"{self.verb} needs data: give a file or a table first.")

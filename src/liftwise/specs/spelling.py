@@ -1,0 +1,57 @@
+"""A spec written back out: as the command that repeats it, and as a fingerprint."""
+
+import hashlib
+import json
+import re
+import shlex
+from typing import Any
+from urllib.parse import urlsplit
+
+from liftwise.specs.base import Spec
+from liftwise.specs.options import Data, Flag, Object
+
+
+def without_password(url: str) -> str:
+    """A database URL that is safe to print or save."""
+    scheme, _, rest = url.partition("://")
+    login, at, place = rest.rpartition("@")
+    rest = (login.split(":")[0] + at if at else "") + place
+    secret = r"[?&;](ssl)?(password|token)=[^&;]*"
+    stripped = re.sub(secret, "", rest, flags=re.IGNORECASE)
+    if "?" in rest and "?" not in stripped:
+        stripped = stripped.replace("&", "?", 1)
+    return f"{scheme}://{stripped}" if urlsplit(scheme + ":").scheme and rest else "URL"
+
+
+def written_options(spec: Spec) -> dict[str, Any]:
+    """The options that were set, as they may be shown or saved."""
+    return {
+        name: without_password(value) if name == "db" else value for name, _, value in spec.chosen()
+    }
+
+
+def command(spec: Spec) -> str:
+    """The command that repeats the analysis. A table that was in memory stands as FILE."""
+    arguments, flags = [], []
+    declared = spec.options()
+    for name, value in written_options(spec).items():
+        kind = declared[name].kind
+        if declared[name].positional:
+            arguments += kind.words(value)
+        elif isinstance(kind, Flag):
+            flags.append(spec.flag(name) if value else "--no-" + spec.flag(name)[2:])
+        elif not isinstance(kind, Object):
+            flags += [each for word in kind.words(value) for each in (spec.flag(name), word)]
+    return shlex.join(["liftwise", spec.verb, *arguments, *flags])
+
+
+def fingerprint(spec: Spec) -> str:
+    """A short hash of the analysis as it was specified, whatever files or server held the data."""
+    declared = spec.options()
+    choices = {
+        name: repr(value) if isinstance(declared[name].kind, Object) else value
+        for name, _, value in spec.chosen()
+        if name != "db" and not isinstance(declared[name].kind, Data)
+    }
+    text = json.dumps([spec.verb, choices], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]

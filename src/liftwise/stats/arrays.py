@@ -1,0 +1,26 @@
+"""The array type, and the few operations that every statistic needs."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+
+def divide(numerator: ArrayLike, denominator: ArrayLike, otherwise: float = np.nan) -> Array:
+    """The quotient, with `otherwise` where the denominator is zero."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(np.equal(denominator, 0), otherwise, np.divide(numerator, denominator))
+
+
+def root(variance: ArrayLike) -> Array:
+    """The square root, reading a negative rounding error as zero."""
+    return np.asarray(np.sqrt(np.maximum(variance, 0.0)))
+
+
+def finite(value: Any) -> float | None:
+    """A number for a result: None where it does not exist."""
+    number = float(value)
+    return number if math.isfinite(number) else None

@@ -1,0 +1,110 @@
+"""Fieller's confidence set for the relative lift, effect / |baseline|."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from liftwise.results import Interval
+from liftwise.stats.estimate import Estimate
+
+
+@dataclass(frozen=True)
+class _Pivot:
+    """T(r) = (N - rD) / sd(N - rD), with the limits between which it is accepted."""
+
+    effect: float
+    baseline: float
+    variance: float
+    covariance: float
+    baseline_variance: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, estimate: Estimate, limits: Interval, sign: float) -> "_Pivot":
+        (effect, baseline, *_), cov = estimate.value.tolist(), estimate.cov.tolist()
+        return cls(effect, sign * baseline, cov[0][0], sign * cov[0][1], cov[1][1], *limits)
+
+    def t(self, r: float) -> float:
+        variance = self.variance - 2 * r * self.covariance + r * r * self.baseline_variance
+        gap = self.effect - r * self.baseline
+        return gap / math.sqrt(variance) if variance > 0 else math.copysign(1e300, gap)
+
+    def crossings(self) -> list[float]:
+        """Every r at which |T(r)| equals a limit: the roots of A r^2 - 2 B r + C."""
+        roots = []
+        for q in filter(math.isfinite, {abs(self.low), abs(self.high)}):
+            a = self.baseline**2 - q * q * self.baseline_variance
+            b = self.effect * self.baseline - q * q * self.covariance
+            c = self.effect**2 - q * q * self.variance
+            # B^2 - AC with its largest terms cancelled by hand, to keep precision.
+            discriminant = q * q * (
+                self.baseline**2 * self.variance
+                - 2 * self.effect * self.baseline * self.covariance
+                + self.effect**2 * self.baseline_variance
+            ) - q**4 * (self.variance * self.baseline_variance - self.covariance**2)
+            if discriminant >= 0:
+                far = b + math.copysign(math.sqrt(discriminant), b)
+                roots += [top / bottom for top, bottom in ((far, a), (c, far)) if bottom]
+        return roots
+
+
+def fieller_set(
+    estimate: Estimate, limits: Interval, pooled_limits: Interval | None = None
+) -> tuple[Interval, ...]:
+    """The lifts r whose T(r) lies within `limits`: an interval, one or two rays, or the line.
+
+    With `pooled_limits`, r is rejected only if the pooled-variance T(r) is beyond them too.
+    """
+    sign = -1.0 if estimate.baseline < 0 else 1.0
+    pivots = [_Pivot.of(estimate, limits, sign)]
+    if pooled_limits and estimate.pooled:
+        pivots.append(_Pivot.of(estimate.pooled, pooled_limits, sign))
+
+    pieces = _accepted(pivots)
+    if all(math.isfinite(end) for piece in pieces for end in piece):
+        return pieces
+    if _sign_is_known(pivots[0]):
+        return pieces
+    both_signs = _merged([*pieces, *((-high, -low) for low, high in pieces)])
+    if _accepts(pivots, 0.0):
+        return both_signs
+    # The effect is significant, so effect / |baseline| has the effect's sign.
+    return tuple(piece for piece in both_signs if (piece[0] >= 0) == (estimate.effect > 0))
+
+
+def _sign_is_known(pivot: _Pivot) -> bool:
+    q = min(abs(pivot.low), abs(pivot.high))
+    return pivot.baseline**2 > q * q * pivot.baseline_variance
+
+
+def _accepts(pivots: list[_Pivot], r: float) -> bool:
+    too_low = all(pivot.t(r) < pivot.low for pivot in pivots)
+    too_high = all(pivot.t(r) > pivot.high for pivot in pivots)
+    return not (too_low or too_high)
+
+
+def _accepted(pivots: list[_Pivot]) -> tuple[Interval, ...]:
+    """Acceptance changes only at a crossing, so one point decides each stretch between them."""
+    cuts = sorted({r for pivot in pivots for r in pivot.crossings()})
+    stretches = pairwise([-math.inf, *cuts, math.inf])
+    return _merged(stretch for stretch in stretches if _accepts(pivots, _inside(*stretch)))
+
+
+def _inside(low: float, high: float) -> float:
+    if math.isinf(low):
+        return 0.0 if math.isinf(high) else high - 1 - abs(high)
+    return low + 1 + abs(low) if math.isinf(high) else (low + high) / 2
+
+
+def _merged(pieces: Iterable[Interval]) -> tuple[Interval, ...]:
+    merged: list[Interval] = []
+    for low, high in sorted(pieces):
+        if merged and low <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(high, merged[-1][1])
+        else:
+            merged.append((low, high))
+    if len(merged) > 1 and not (math.isinf(merged[0][0]) and math.isinf(merged[-1][1])):
+        return ((merged[0][0], merged[-1][1]),)  # unequal limits can leave a sliver of a gap
+    return (merged[0], merged[-1]) if len(merged) > 2 else tuple(merged)

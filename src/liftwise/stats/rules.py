@@ -1,0 +1,151 @@
+"""Decision rules: which t statistics are too extreme to be chance.
+
+A rule gives critical values and the p-value that matches them, so an interval excludes zero
+exactly when the p-value is below its level.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from liftwise.stats.arrays import Array, divide
+from liftwise.stats.distributions import t_cdf, t_quantile, two_sided_p
+from liftwise.stats.estimate import Estimate
+
+
+class Rule(ABC):
+    @abstractmethod
+    def critical(self, alpha: float) -> tuple[Array, Array]:
+        """The lowest and highest t that are accepted."""
+
+    @abstractmethod
+    def p_value(self, estimate: Estimate) -> Array:
+        """The two-sided p-value of no effect."""
+
+    def pooled_critical(self, alpha: float) -> tuple[Array, Array] | None:
+        """If given, a side rejects only when the pooled-variance t is beyond its limit too."""
+        return None
+
+
+class Symmetric(Rule):
+    @abstractmethod
+    def multiplier(self, alpha: float) -> Array:
+        """How many standard errors an interval reaches to either side."""
+
+    @abstractmethod
+    def tail(self, t: Array) -> Array:
+        """The two-sided p-value of a t statistic."""
+
+    def critical(self, alpha: float) -> tuple[Array, Array]:
+        q = self.multiplier(alpha)
+        return -q, q
+
+    def p_value(self, estimate: Estimate) -> Array:
+        return self.tail(estimate.t)
+
+
+@dataclass(frozen=True)
+class Student(Symmetric):
+    df: Array | float = np.inf
+
+    def multiplier(self, alpha: float) -> Array:
+        return -t_quantile(alpha / 2, self.df)
+
+    def tail(self, t: Array) -> Array:
+        return two_sided_p(t, self.df)
+
+
+@dataclass(frozen=True)
+class Sequential(Symmetric):
+    """Bounds that hold at every look (Waudby-Smith et al.), tightest near the planned size."""
+
+    df: Array | float
+    #: The mixture's precision, from `Sequential.precision`.
+    u: float
+
+    @staticmethod
+    def precision(share_of_plan: float, alpha: float) -> float:
+        u = 1.0
+        for _ in range(40):  # the root of u - log(1 + u) = -2 log(alpha)
+            u = math.log1p(u) - 2 * math.log(alpha)
+        return u * share_of_plan
+
+    def multiplier(self, alpha: float) -> Array:
+        z = math.sqrt((1 + 1 / self.u) * math.log((1 + self.u) / alpha**2))
+        return -t_quantile(t_cdf(-z), self.df)
+
+    def tail(self, t: Array) -> Array:
+        z = t_quantile(np.maximum(t_cdf(-np.abs(t), self.df), 1e-300)[None], np.inf)[0]
+        p = math.sqrt(1 + self.u) * np.exp(-(z**2) * self.u / (2 * (1 + self.u)))
+        return np.asarray(np.minimum(p, 1))
+
+
+# Hall's correction turns back on itself at large skew, so it is capped: on the side that the
+# skew points to, and sooner on the other, where the pooled-variance t takes over.
+_CAP_WITH_SKEW = 0.8
+_CAP_AGAINST_SKEW = 0.3
+
+
+@dataclass(frozen=True)
+class SkewCorrected(Rule):
+    """A symmetric rule, moved by Hall's (1992) transformation for the effect's skewness."""
+
+    base: Symmetric
+    skew: Array
+
+    def critical(self, alpha: float) -> tuple[Array, Array]:
+        q = self.base.multiplier(alpha)
+        return _hall_inverse(-q, self._skew_below), _hall_inverse(q, self._skew_above)
+
+    def pooled_critical(self, alpha: float) -> tuple[Array, Array]:
+        q = self.base.multiplier(alpha)
+        return (
+            np.where(self.skew > _CAP_AGAINST_SKEW, -q, np.inf),
+            np.where(self.skew < -_CAP_AGAINST_SKEW, q, -np.inf),
+        )
+
+    def p_value(self, estimate: Estimate) -> Array:
+        t, pooled_t = estimate.t, (estimate.pooled or estimate).t
+        above, below = _hall(t, self._skew_above), _hall(t, self._skew_below)
+        above = np.where(self.skew < -_CAP_AGAINST_SKEW, np.minimum(above, pooled_t), above)
+        below = np.where(self.skew > _CAP_AGAINST_SKEW, np.maximum(below, pooled_t), below)
+        return self.base.tail(np.maximum(np.maximum(above, -below), 0))
+
+    @property
+    def _skew_above(self) -> Array:
+        return np.clip(self.skew, -_CAP_AGAINST_SKEW, _CAP_WITH_SKEW)
+
+    @property
+    def _skew_below(self) -> Array:
+        return np.clip(self.skew, -_CAP_WITH_SKEW, _CAP_AGAINST_SKEW)
+
+
+def _hall(t: Array, skew: Array) -> Array:
+    return np.asarray(t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6)
+
+
+def _hall_inverse(x: Array, skew: Array) -> Array:
+    # (3 / k) (cbrt(1 + k (x - k/6)) - 1), rearranged so that it holds at k = 0.
+    shifted = x - skew / 6
+    cube_root = np.cbrt(1 + skew * shifted)
+    return np.asarray(3 * shifted / (cube_root**2 + cube_root + 1))
+
+
+@dataclass(frozen=True)
+class Resampled(Rule):
+    """The distribution of t over bootstrap resamples."""
+
+    sorted_draws: Array
+
+    def critical(self, alpha: float) -> tuple[Array, Array]:
+        padded = np.concatenate([[-np.inf], self.sorted_draws, [np.inf]])
+        rank = math.ceil(round(alpha / 2 * (len(self.sorted_draws) + 1), 9)) - 1
+        return padded[rank], padded[-1 - rank]
+
+    def p_value(self, estimate: Estimate) -> Array:
+        count = len(self.sorted_draws)
+        below = np.searchsorted(self.sorted_draws, estimate.t, side="right")
+        above = count - np.searchsorted(self.sorted_draws, estimate.t, side="left")
+        return np.asarray(np.minimum(divide(2 * (1 + np.minimum(below, above)), count + 1), 1))
