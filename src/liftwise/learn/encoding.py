@@ -2,43 +2,50 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
-FOLDS = 5
+BINS = 100
+_TAIL_SCALE = 0.5  # puts a logarithm-like term on about the scale of a ramp
 _MOST_RAMPS = 8
 _RAMP_BUDGET = 200  # over all features, as the cost of a regression is quadratic in its terms
 _MOST_INDICATORS = 30
 _INDICATOR_BUDGET = 200
-_ROWS_PER_TERM = 5
+_FEWEST_IN_LEVEL = 5
 
 
 @dataclass(frozen=True)
 class Number:
-    """A numeric feature: a straight line, a flag for missing values, and ramps between knots."""
+    """A numeric feature, coded in standard deviations from its mean."""
 
     centre: float
     scale: float
     has_gaps: bool
     knots: Floats
+    edges: Floats
 
     def code(self, values: Floats) -> Floats:
-        return np.where(np.isfinite(values), (values - self.centre) / self.scale, np.nan)
+        return (np.where(np.isfinite(values), values, np.nan) - self.centre) / self.scale
 
-    def plain_terms(self, codes: Floats) -> list[Floats]:
-        missing = np.isnan(codes)
-        line = np.where(missing, 0.0, codes)
-        return [line, missing.astype(np.float64)] if self.has_gaps else [line]
+    def flags(self, codes: Floats) -> list[Mask]:
+        return [np.isnan(codes)] if self.has_gaps else []
 
-    def curve_terms(self, codes: Floats) -> list[Floats]:
+    def ramps(self, codes: Floats) -> list[Floats]:
+        """Terms that each rise from 0 to 1 between two knots; together they draw any curve."""
         return [
             (np.fmin(np.fmax(codes, low), high) - low) / (high - low)
-            for low, high in zip(self.knots[:-1], self.knots[1:], strict=True)
+            for low, high in pairwise(self.knots)
         ]
+
+    def bins(self, codes: Floats) -> Ints:
+        return np.where(np.isnan(codes), -1, np.searchsorted(self.edges, codes))
 
 
 @dataclass(frozen=True)
@@ -51,79 +58,102 @@ class Category:
 
     def code(self, values: Floats) -> Floats:
         """Levels seen at most once share the last code."""
-        values = np.where(np.isnan(values), np.inf, values)
         if not len(self.levels):
             return np.zeros(len(values))
+        values = np.where(np.isnan(values), np.inf, values)
         place = np.minimum(np.searchsorted(self.levels, values), len(self.levels) - 1)
         return np.where(self.levels[place] == values, self.ranks[place], len(self.levels))
 
-    def plain_terms(self, codes: Floats) -> list[Floats]:
-        return [(codes == rank).astype(np.float64) for rank in range(self.indicators)]
+    def flags(self, codes: Floats) -> list[Mask]:
+        return [codes == rank for rank in range(self.indicators)]
 
-    def curve_terms(self, codes: Floats) -> list[Floats]:
-        return []
+    def bins(self, codes: Floats) -> Ints:
+        return np.minimum(codes, BINS).astype(np.int64)
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """Features become codes, one column each, and codes become the terms of a regression."""
+    """How each feature is coded, and the columns of the numeric ones that vary."""
 
     features: tuple[Number | Category, ...]
+    numbers: dict[int, Number]
 
-    def codes(self, features: Floats) -> Floats:
-        columns = np.ascontiguousarray(features.T)
-        codes = np.empty_like(columns)
-        for index, feature in enumerate(self.features):
-            codes[index] = feature.code(columns[index])
-        return codes.T
 
-    def terms(self, codes: Floats, *, curves: bool = True) -> Floats:
-        """A constant, then every feature's plain terms, then every feature's curve terms."""
-        pairs = list(zip(self.features, codes.T, strict=True))
-        terms = [np.ones(len(codes))]
-        terms += [term for feature, column in pairs for term in feature.plain_terms(column)]
-        if curves:
-            terms += [term for feature, column in pairs for term in feature.curve_terms(column)]
-        return np.array(terms).T
+class Units:
+    """Some units' features, in each form that a model may ask for, built once and on demand."""
 
-    def layout(self) -> tuple[dict[int, int], int]:
-        """The term that holds each varying numeric feature, and where the curve terms start."""
-        lines, start = {}, 1
-        for index, feature in enumerate(self.features):
-            if isinstance(feature, Number) and np.isfinite(feature.scale):
-                lines[index] = start
-            start += len(feature.plain_terms(np.empty(0)))
-        return lines, start
+    def __init__(self, encoding: Encoding, features: Floats) -> None:
+        self.encoding = encoding
+        self.features = features
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @cached_property
+    def codes(self) -> list[Floats]:
+        columns = np.ascontiguousarray(self.features.T)
+        return [f.code(column) for f, column in zip(self.encoding.features, columns, strict=True)]
+
+    @cached_property
+    def flags(self) -> list[Mask]:
+        pairs = zip(self.encoding.features, self.codes, strict=True)
+        return [flag for feature, codes in pairs for flag in feature.flags(codes)]
+
+    @cached_property
+    def terms(self) -> Floats:
+        """For regressions: a constant, a line for each numeric feature, the flags, then curves."""
+        numbers = [(number, self.codes[at]) for at, number in self.encoding.numbers.items()]
+        lines = [np.where(np.isnan(codes), 0.0, codes) for _, codes in numbers]
+        ramps = [ramp for number, codes in numbers for ramp in number.ramps(codes)]
+        tails = [_TAIL_SCALE * np.arcsinh(line) for line in lines]
+        return np.array([np.ones(len(self)), *lines, *self.flags, *ramps, *tails]).T
+
+    @cached_property
+    def bins(self) -> NDArray[np.int8]:
+        """For trees: small whole numbers, which rounding error in a feature cannot move."""
+        pairs = zip(self.encoding.features, self.codes, strict=True)
+        return np.array([feature.bins(codes) for feature, codes in pairs], dtype=np.int8).T
 
 
 def learn_encoding(features: Floats, categorical: Sequence[bool]) -> Encoding:
-    rows, width = features.shape
     categories = sum(categorical)
-    ramps = min(_MOST_RAMPS, max(1, _RAMP_BUDGET // max(1, width - categories)))
+    ramps = min(_MOST_RAMPS, max(1, _RAMP_BUDGET // max(1, len(categorical) - categories)))
     indicators = min(_MOST_INDICATORS, max(4, _INDICATOR_BUDGET // max(1, categories)))
-    return Encoding(
-        tuple(
-            _category(column, indicators) if is_category else _number(column, ramps)
-            for column, is_category in zip(features.T, categorical, strict=True)
-        )
+    coded = tuple(
+        _category(column, indicators) if is_category else _number(column, ramps)
+        for column, is_category in zip(features.T, categorical, strict=True)
     )
+    numbers = {at: f for at, f in enumerate(coded) if isinstance(f, Number) and len(f.knots)}
+    return Encoding(coded, numbers)
 
 
 def _number(values: Floats, ramps: int) -> Number:
     seen = np.sort(values[np.isfinite(values)])
     has_gaps = 0 < len(seen) < len(values)
     if not len(seen) or seen[0] == seen[-1]:
-        return Number(0.0, np.inf, has_gaps, np.empty(0))  # an infinite scale codes all as zero
+        return Number(0.0, 1.0, has_gaps, np.empty(0), np.empty(0))
     centre, span = seen.mean(), seen[-1] - seen[0]
     scale = span * np.std((seen - centre) / span)
-    # Leaving out the ends keeps a pile of zeros from taking all the knots.
-    inner = seen[(seen > seen[0]) & (seen < seen[-1])]
-    knots = np.empty(0)
-    if len(inner) >= _ROWS_PER_TERM * ramps:
-        places = np.linspace(0, len(inner) - 1, ramps + 1)[1:-1].astype(int)
-        ends = seen[[len(seen) // 200, -1 - len(seen) // 200]]
-        knots = np.unique((np.concatenate([ends, inner[places]]) - centre) / scale)
-    return Number(float(centre), float(scale), has_gaps, knots)
+    codes = (seen - centre) / scale
+    # An edge sits off the middle of a gap, where a new value of a count could land exactly.
+    steps = np.unique(_quantiles(codes, BINS))
+    edges = steps[:-1] + 0.382 * np.diff(steps)
+    return Number(float(centre), float(scale), has_gaps, _knots(codes, ramps), edges)
+
+
+def _knots(ordered: Floats, ramps: int) -> Floats:
+    """Quantiles, with the outer two drawn in so that a stray value cannot flatten a ramp."""
+    trim = len(ordered) // 200
+    if ordered[trim] < ordered[-1 - trim]:
+        ordered = ordered[trim : len(ordered) - trim]
+    return np.unique(_quantiles(ordered, ramps))
+
+
+def _quantiles(ordered: Floats, parts: int) -> Floats:
+    """Both ends, and quantiles of what lies between: a pile of zeros must not take them all."""
+    inner = ordered[(ordered > ordered[0]) & (ordered < ordered[-1])]
+    places = np.arange(1, parts) * len(inner) // parts
+    return np.concatenate([ordered[[0, -1]], inner[places] if len(inner) else inner])
 
 
 def _category(values: Floats, indicators: int) -> Category:
@@ -133,5 +163,5 @@ def _category(values: Floats, indicators: int) -> Category:
     repeated = counts > 1
     # Ties go to the level seen first, so that the levels' names never matter.
     ranks = np.argsort(np.lexsort((first[repeated], -counts[repeated])))
-    common = int(np.sum(counts >= _ROWS_PER_TERM))
+    common = int(np.sum(counts >= _FEWEST_IN_LEVEL))
     return Category(levels[repeated], ranks.astype(np.float64), min(indicators, common))

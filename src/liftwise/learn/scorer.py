@@ -1,57 +1,185 @@
 """Fit one model a fold, and score each unit with the model that did not see it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
-from liftwise.learn.encoding import FOLDS, Encoding, Floats, Ints, learn_encoding
+from liftwise.learn.custom import Custom, CustomLearner
+from liftwise.learn.encoding import Encoding, Floats, Ints, Mask, Units, learn_encoding
+from liftwise.learn.ridge import best_line
+from liftwise.learn.stack import Stack, StackLearner
 
 SAMPLE_SIZE = 125_000
+_FOLDS = 5
+_TARGETS_AT_ONCE = 25
+_ROWS_AT_ONCE = 16_384
+_ROWS_TO_ALIGN = 1_000  # from each fold
+_PILE = 0.05  # an extreme value that this share of units take is a bound, like zero spend
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Targets that were fitted together: each fold's model, and how to put it on their scale."""
+
+    targets: list[int]
+    models: Sequence[Stack | Custom]
+    scale: Floats
+    offsets: Floats
+    bounds: tuple[Floats, Floats]
+
+    def predict(self, fold: int, units: Units) -> Floats:
+        unbounded = self.models[fold].predict(units) * self.scale + self.offsets[fold]
+        return np.clip(unbounded, *self.bounds)
 
 
 @dataclass(frozen=True)
 class Scorer:
+    """Predicts any unit's targets with the model that was not trained on the unit's fold."""
+
     encoding: Encoding
-    slopes: Floats
+    groups: tuple[_Group, ...]
+    means: Floats
     best_columns: tuple[int | None, ...]
 
     def predict(self, features: Floats, keys: Ints) -> Floats:
-        terms = self.encoding.terms(self.encoding.codes(features), curves=False)
-        predictions = np.empty((len(keys), len(self.best_columns)))
-        for fold in range(FOLDS):
-            rows = keys % FOLDS == fold
-            predictions[rows] = terms[rows] @ self.slopes[fold]
+        """Predictions on the targets' own scales, units by targets."""
+        predictions = np.tile(self.means, (len(keys), 1))
+        folds = keys % _FOLDS
+
+        def score(fold: int) -> None:
+            members = np.flatnonzero(folds == fold)
+            for start in range(0, len(members), _ROWS_AT_ONCE):
+                rows = members[start : start + _ROWS_AT_ONCE]
+                units = Units(self.encoding, features[rows])
+                for group in self.groups:
+                    predictions[np.ix_(rows, group.targets)] = group.predict(fold, units)
+
+        _for_each_fold(score, in_threads=len(keys) > _ROWS_AT_ONCE)
         return predictions
 
     def describe(self, target: int) -> str:
-        return "ridge regression"
+        """A few words on what predicts this target."""
+        names = {
+            name
+            for group in self.groups
+            if target in group.targets
+            for model in group.models
+            for name in model.methods(group.targets.index(target))
+        }
+        if not names:
+            return "a constant"
+        *others, last = sorted(names, reverse=True)
+        return f"a blend of {', '.join(others)} and {last}" if others else last
 
     def best_column(self, target: int) -> int | None:
+        """The numeric feature most correlated with this target, if any varies."""
         return self.best_columns[target]
 
 
 def fit(
     features: Floats, targets: Floats, keys: Ints, *, categorical: Sequence[bool], model: Any = None
 ) -> Scorer:
-    order = np.argsort(keys)
-    features, targets, keys = features[order], targets[order], keys[order]
+    """Cross-fit `model`, or the built-in learner, in the five folds `keys % 5`.
+
+    NaN is a missing feature, or a target that the unit does not help to train.
+    """
+    order = np.argsort(keys, kind="stable")
+    features, targets, folds = features[order], targets[order], keys[order] % _FOLDS
     encoding = learn_encoding(features, categorical)
-    terms = encoding.terms(encoding.codes(features), curves=False)
-    lines, width = encoding.layout()
-    slopes = np.zeros((FOLDS, width, targets.shape[1]))
-    best = []
-    for index, target in enumerate(targets.T):
-        known = np.isfinite(target)
-        mean = target[known].mean() if known.any() else 0.0
-        for fold in range(FOLDS):
-            rows = known & (keys % FOLDS != fold)
-            x = terms[rows]
-            slopes[fold, :, index] = np.linalg.solve(
-                x.T @ x + np.eye(width), x.T @ (target[rows] - mean)
-            )
-        slopes[:, 0, index] += mean
-        fits = np.abs(terms[known].T @ (target[known] - mean))
-        best.append(max(lines, key=lambda column: fits[lines[column]], default=None))
-    return Scorer(encoding, slopes, tuple(best))
+    means = np.zeros(targets.shape[1])
+    groups, best = [], {}
+    for known, columns in _by_known_units(targets):
+        rows = [np.flatnonzero(known & (folds == fold)) for fold in range(_FOLDS)]
+        means[columns] = targets[np.argmax(known), columns]
+        varying = [column for column in columns if np.ptp(targets[known, column]) > 0]
+        if not varying:
+            continue
+        parts = [Units(encoding, features[part]) for part in rows]
+        learner = None
+        for start in range(0, len(varying), _TARGETS_AT_ONCE):
+            chunk = varying[start : start + _TARGETS_AT_ONCE]
+            outcomes = [targets[np.ix_(part, chunk)] for part in rows]
+            means[chunk] = np.concatenate(outcomes).mean(axis=0)
+            best.update(zip(chunk, _best_columns(parts, outcomes), strict=True))
+            if sum(len(part) > 0 for part in rows) > 1:
+                learner = learner or (
+                    StackLearner(parts) if model is None else CustomLearner(parts, model)
+                )
+                groups.append(_fit_group(learner, parts, outcomes, chunk))
+    return Scorer(encoding, tuple(groups), means, tuple(map(best.get, range(len(means)))))
+
+
+def _for_each_fold(work: Callable[[int], None], *, in_threads: bool) -> None:
+    """Spend the threads that the numerical libraries are allowed on whole folds instead."""
+    libraries = ThreadpoolController()
+    allowed = min((library["num_threads"] for library in libraries.info()), default=1)
+    # OpenMP's limit belongs to a thread, so each worker sets its own.
+    with (
+        libraries.limit(limits=1),
+        ThreadPoolExecutor(
+            _FOLDS if in_threads and allowed > 1 else 1,
+            initializer=lambda: libraries.limit(limits=1, user_api="openmp"),
+        ) as pool,
+    ):
+        list(pool.map(work, range(_FOLDS)))
+
+
+def _by_known_units(targets: Floats) -> Iterator[tuple[Mask, list[int]]]:
+    """Targets known for the same units, which can share their regressions' cross-products."""
+    alike: dict[bytes, list[int]] = {}
+    for column, known in enumerate(np.isfinite(targets).T):
+        if known.any():
+            alike.setdefault(known.tobytes(), []).append(column)
+    for pattern, columns in alike.items():
+        yield np.frombuffer(pattern, dtype=np.bool_), columns
+
+
+def _fit_group(
+    learner: StackLearner | CustomLearner,
+    parts: Sequence[Units],
+    outcomes: Sequence[Floats],
+    targets: list[int],
+) -> _Group:
+    whole = np.concatenate(outcomes)
+    mean, low, high = whole.mean(axis=0), whole.min(axis=0), whole.max(axis=0)
+    # The user's model may depend on the outcome's units, so only the built-in one is rescaled.
+    scale = high - low if isinstance(learner, StackLearner) else np.ones(len(targets))
+    models = learner.fit([part / scale for part in outcomes])
+    at_low, at_high = np.sum(whole == low, axis=0), np.sum(whole == high, axis=0)
+    pile = np.where(at_low + at_high == len(whole), 0, max(_PILE * len(whole), 1))
+    bounds = np.where(at_low > pile, low, -np.inf), np.where(at_high > pile, high, np.inf)
+    # A fold's own intercept is low exactly when that fold's outcomes are high, and a fitted theta
+    # would exploit that. So the models are made to agree on average over the same units, and then
+    # share one level, which tells nothing about any one unit.
+    shared = Units(parts[0].encoding, np.concatenate([p.features[:_ROWS_TO_ALIGN] for p in parts]))
+    offsets = np.array([-scale * model.predict(shared).mean(axis=0) for model in models])
+    aligned = [
+        model.predict(part) * scale + offset
+        for model, part, offset in zip(models, parts, offsets, strict=True)
+        if len(part)
+    ]
+    level = _level(np.concatenate(aligned), mean, bounds)
+    return _Group(targets, models, scale, offsets + level, bounds)
+
+
+def _level(predictions: Floats, mean: Floats, bounds: tuple[Floats, Floats]) -> Floats:
+    """The shift after which the predictions, cut off at the bounds, average to the mean."""
+    level: Floats = mean - predictions.mean(axis=0)
+    for _ in range(6):
+        level += mean - np.clip(predictions + level, *bounds).mean(axis=0)
+    return level
+
+
+def _best_columns(parts: Sequence[Units], outcomes: Sequence[Floats]) -> list[int | None]:
+    columns = list(parts[0].encoding.numbers)
+    whole = np.concatenate(outcomes)
+    if not columns:
+        return [None] * whole.shape[1]
+    lines = np.concatenate([part.terms[:, 1 : 1 + len(columns)] for part in parts])
+    lines -= lines.mean(axis=0)
+    cross = lines.T @ ((whole - whole.mean(axis=0)) / np.ptp(whole, axis=0))
+    return [columns[line] for line in best_line(cross, np.sum(lines**2, axis=0) + 1e-12)]
