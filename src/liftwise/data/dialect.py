@@ -41,6 +41,10 @@ class Dialect:
         # Hashing twice mixes the parts, which one call only combines.
         return f"cast(hash(hash({', '.join(parts)}, {seed})) >> {64 - KEY_BITS} as bigint)"
 
+    def date(self, sql: str) -> str:
+        """The day of a timestamp, in UTC."""
+        return f"cast({sql} as date)"
+
     def microseconds(self, sql: str) -> str:
         """A date or timestamp as microseconds since 1970, reading one without a zone as UTC."""
         return f"epoch_us({sql})"

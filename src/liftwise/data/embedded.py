@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,22 +24,15 @@ class Embedded(Engine):
 
     def __init__(self, queries: list[str]) -> None:
         super().__init__(queries)
-        self._scratch = tempfile.TemporaryDirectory(prefix="liftwise-")
-        #: A private folder that lasts as long as the engine.
-        self.folder = Path(self._scratch.name)
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._numbers = count(1)
-        self.connection = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "python_enable_replacements": False,
-                "preserve_insertion_order": False,
-                # Past this, work spills to disk instead of filling the machine.
-                "memory_limit": f"{2048 + 256 * (os.cpu_count() or 1)}MiB",
-                "temp_directory": str(self.folder / "spill"),
-            }
-        )
-        self.connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+        self.connection = _database(os.getpid())[0].cursor()
+        self.connection.execute("set enable_progress_bar = false")
+
+    def scratch_file(self) -> Path:
+        """A new path in a private folder that lasts as long as the engine."""
+        self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="liftwise-")
+        return Path(self._scratch.name) / f"copy_{next(self._numbers)}"
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self._running(sql):
@@ -72,13 +66,38 @@ class Embedded(Engine):
 
     def close(self) -> None:
         self.connection.close()
-        self._scratch.cleanup()
+        if self._scratch:
+            self._scratch.cleanup()
 
     @contextmanager
     def _running(self, sql: str) -> Iterator[None]:
         self.queries.append(sql)
         with _as_input_error():
             yield
+
+
+@cache
+def _database(process: int) -> tuple[duckdb.DuckDBPyConnection, object]:
+    """One database a process, since starting it costs more than a small analysis.
+
+    Each engine has its own connection to it, whose tables no other sees and which end with it.
+    """
+    spill = tempfile.TemporaryDirectory(prefix=f"liftwise-{process}-")
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "preserve_insertion_order": False,
+            # A file may be saved again between two analyses.
+            "enable_external_file_cache": False,
+            # Past this, work spills to disk instead of filling the machine.
+            "memory_limit": f"{2048 + 256 * (os.cpu_count() or 1)}MiB",
+            "temp_directory": spill.name,
+        }
+    )
+    database.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
+    return database, spill
 
 
 @contextmanager

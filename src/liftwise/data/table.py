@@ -27,6 +27,8 @@ class Column:
     kind: Kind
     #: For text that is neither numbers nor dates, why not: a count and examples.
     doubt: str = "it holds text"
+    #: Text that was meant as numbers, which a few stray values spoil. It is not categories.
+    is_damaged: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,188 @@
+"""Tables in memory. Only the columns that an analysis uses are handed to the engine, as Arrow."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from liftwise import wording
+from liftwise.data.embedded import Embedded
+from liftwise.data.engine import BATCH_ROWS
+from liftwise.data.local.source import Field, LocalSource, Part, named_fields
+from liftwise.data.table import Source, Table
+from liftwise.errors import InputError
+from liftwise.specs.base import DataSpec
+
+
+@dataclass(frozen=True)
+class _Frame:
+    names: Sequence[Any]
+    #: The columns at these places, each as something that Arrow can take.
+    fetch: Callable[[list[int]], Sequence[Any]]
+
+
+class _FrameSource(Source):
+    engine: Embedded
+
+    def __init__(self, engine: Embedded, name: str, frame: _Frame, spec: DataSpec) -> None:
+        self.engine, self.name, self.frame, self.spec = engine, name, frame, spec
+        names = [str(each) for each in frame.names]
+        self.places = named_fields(names, range(len(names)), name)
+        self.columns = tuple(self.places)
+
+    def load(self, *, values: Iterable[str] = (), labels: Iterable[str] = ()) -> Table:
+        values, labels = list(values), list(labels)
+        part = self._part(list(dict.fromkeys([*values, *labels])) or [self.columns[0]])
+        source = LocalSource(self.engine, self.name, [part], self.spec)
+        return source.load(values=values, labels=labels)
+
+    def _part(self, names: list[str]) -> Part:
+        import pyarrow as pa
+
+        arrays = [_arrow(each) for each in self.frame.fetch([self.places[each] for each in names])]
+        if len({len(each) for each in arrays}) > 1:
+            lengths = [
+                f"{wording.quoted(name)} has {len(each):,}"
+                for name, each in zip(names, arrays, strict=True)
+            ]
+            raise InputError(f"The columns of {self.name} differ in length: {', '.join(lengths)}.")
+        if not len(arrays[0]):
+            raise InputError(f"There are no rows in {self.name}.")
+        table = pa.table(arrays, names=[f"c{place}" for place in range(len(names))])
+        # The engine gives each batch to one thread.
+        sql = self.engine.register(_Batches(table.schema, table.to_batches(4 * BATCH_ROWS)))
+        mark = self.spec.decimal or "plain"
+        fields = [
+            Field(column, kind, mark, may_hold_nan=_may_hold_nan(array))
+            for (column, kind), array in zip(self.engine.describe(sql), arrays, strict=True)
+        ]
+        return Part(self.name, sql, dict(zip(names, fields, strict=True)))
+
+
+@dataclass(frozen=True)
+class _Batches:
+    """A table that the engine scans by itself, with none of Arrow's slower machinery between."""
+
+    schema: Any
+    batches: list[Any]
+
+    def __arrow_c_schema__(self) -> Any:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        import pyarrow as pa
+
+        return pa.Table.from_batches(self.batches, self.schema).__arrow_c_stream__(requested_schema)
+
+
+def open_frame(data: Any, role: str, engine: Embedded, spec: DataSpec) -> Source:
+    return _FrameSource(engine, role, _frame(data, role, engine), spec)
+
+
+def _frame(data: Any, role: str, engine: Embedded) -> _Frame:
+    libraries = {kind.__module__.partition(".")[0].lstrip("_") for kind in type(data).__mro__}
+    if isinstance(data, Mapping):
+        columns = list(data.values())
+        if any(isinstance(each, str) or not hasattr(each, "__len__") for each in columns):
+            raise InputError(f"As a dict, {role} must give each column's name a list of values.")
+        return _Frame(list(data), lambda places: [columns[place] for place in places])
+    if "pandas" in libraries and hasattr(data, "columns"):
+        return _pandas(data)
+    if "polars" in libraries and hasattr(data, "collect_schema"):
+        return _polars(data)
+    if "duckdb" in libraries and hasattr(data, "project"):
+        return _relation(data, role)
+    if hasattr(data, "__arrow_c_stream__") and not libraries & {"pandas", "polars"}:
+        import pyarrow as pa
+
+        table = data if isinstance(data, pa.Table) else pa.table(data)
+        return _Frame(table.column_names, lambda places: table.select(places).columns)
+    raise InputError(
+        f"Cannot read a {type(data).__name__} as {role}. Give a path, a pandas, Polars, Arrow or "
+        "Spark table, a DuckDB relation, a dict of columns, or liftwise.table(...)."
+    )
+
+
+def _pandas(data: Any) -> _Frame:
+    """The named levels of the index count as columns."""
+    levels = [each for each in data.index.names if each is not None and each not in data.columns]
+    width = len(data.columns)
+
+    def column(place: int) -> Any:
+        if place < width:
+            return data.iloc[:, place]
+        return data.index.get_level_values(levels[place - width]).to_series()
+
+    def plain(series: Any) -> Any:
+        kind = str(series.dtype)
+        if kind.startswith("period"):
+            return series.dt.to_timestamp()
+        if kind == "category" and str(series.cat.categories.dtype).startswith("interval"):
+            return series.cat.rename_categories(str)
+        return series.sparse.to_dense() if kind.startswith("Sparse") else series
+
+    return _Frame([*data.columns, *levels], lambda places: [plain(column(n)) for n in places])
+
+
+def _polars(data: Any) -> _Frame:
+    import polars as pl
+
+    names = data.collect_schema().names()
+
+    def fetch(places: list[int]) -> Any:
+        frame = data.select(pl.nth(places))
+        frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+        return frame.to_arrow(compat_level=pl.CompatLevel.newest()).columns
+
+    return _Frame(names, fetch)
+
+
+def _relation(data: Any, role: str) -> _Frame:
+    """A relation belongs to the user's connection, so it runs there."""
+    import duckdb
+
+    def fetch(places: list[int]) -> Any:
+        try:
+            return data.project(", ".join(f"#{n + 1}" for n in places)).to_arrow_table().columns
+        except duckdb.Error as error:
+            raise InputError(f"Cannot read {role}. {str(error).splitlines()[0]}") from error
+
+    return _Frame(data.columns, fetch)
+
+
+def _arrow(column: Any) -> Any:
+    """A column as Arrow, with no copy where its memory allows. Mixed objects become text."""
+    import pyarrow as pa
+
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        array = column
+    else:
+        is_numeric = getattr(getattr(column, "dtype", None), "kind", "O") == "f"
+        try:
+            array = pa.array(column, from_pandas=not is_numeric)
+        except (pa.ArrowException, OverflowError, TypeError):
+            array = pa.array([_text(each) for each in column], pa.string())
+    if pa.types.is_float16(array.type):
+        return array.cast(pa.float32())
+    if pa.types.is_duration(array.type):  # in seconds
+        return pa.array(array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    return array
+
+
+def _text(cell: Any) -> str | None:
+    text = str(cell)
+    if isinstance(cell, str):
+        return cell
+    if cell is None or text in ("nan", "NaT", "<NA>"):
+        return None
+    return text.removesuffix(".0") if isinstance(cell, float) else text
+
+
+def _may_hold_nan(array: Any) -> bool:
+    """One NaN makes the sum NaN, and a sum is far quicker than a guard on every scan."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    return not pa.types.is_floating(array.type) or math.isnan(pc.sum(array).as_py() or 0)
