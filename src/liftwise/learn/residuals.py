@@ -20,19 +20,29 @@ _FEWEST_FOR_THREADS = 80_000
 
 
 @dataclass(frozen=True)
+class Trees:
+    """Boosted trees on the binned features and base prediction, and the share of them to use."""
+
+    model: Any
+    edges: Floats
+    step: float
+
+    def predict(self, units: Units, base: Floats) -> Floats:
+        predictions: Floats = self.model.predict(_tree_inputs(units.bins, base, self.edges))
+        return self.step * predictions
+
+
+@dataclass(frozen=True)
 class Remainder:
     """One target's level effects (by feature) and trees, if they add anything."""
 
     levels: dict[int, Floats]
-    trees: Any
-    edges: Floats
+    trees: Trees | None
 
     def predict(self, units: Units, base: Floats) -> Floats:
-        total = np.zeros(len(units))
+        total = np.zeros(len(units)) if self.trees is None else self.trees.predict(units, base)
         for column, effects in self.levels.items():
             total += effects[units.codes[column].astype(np.intp)]
-        if self.trees is not None:
-            total += self.trees.predict(_tree_inputs(units.bins, base, self.edges))
         return total
 
 
@@ -60,9 +70,8 @@ class RemainderLearner:
                 levels[column] = effects
                 residuals = residuals - effects[codes]
         if len(base) < _FEWEST_FOR_TREES or not self._promising(residuals[:_PROBE_ROWS]):
-            return Remainder(levels, None, np.empty(0))
-        edges = _base_edges(base)
-        return Remainder(levels, _boost(_tree_inputs(self.bins, base, edges), residuals), edges)
+            return Remainder(levels, None)
+        return Remainder(levels, _boost(self.bins, base, residuals))
 
     def _promising(self, residuals: Floats) -> bool:
         """A cheap probe: does a product of two features, or one's bins, explain the residuals?"""
@@ -90,7 +99,8 @@ def _level_effects(codes: NDArray[np.intp], residuals: Floats, size: int, least_
     between = np.sum(totals**2 / np.maximum(counts, 1))
     noise = max(centred @ centred - between, 0.0) / (rows - seen)
     excess = between - (seen - 1) * noise
-    if excess <= least_z * np.sqrt(2 * seen) * noise + 1e-9:
+    variances = np.bincount(codes, centred**2, size) / np.maximum(counts, 1)
+    if excess <= least_z * np.sqrt(2 * variances @ variances) + 1e-9:
         return np.zeros(size)
     signal = excess / (rows - counts @ counts / rows)
     effects: Floats = totals / np.maximum(counts + noise / signal, 1)
@@ -125,20 +135,28 @@ def _tree_inputs(bins: NDArray[np.int8], base: Floats, edges: Floats) -> Floats:
     return inputs
 
 
-def _boost(inputs: Floats, residuals: Floats) -> Any:
+def _boost(bins: NDArray[np.int8], base: Floats, residuals: Floats) -> Trees | None:
     """Boosted trees, or None if they do not help on units held out from them."""
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    trees = HistGradientBoostingRegressor(
+    edges = _base_edges(base)
+    inputs = _tree_inputs(bins, base, edges)
+    model = HistGradientBoostingRegressor(
         learning_rate=0.25,
         max_iter=50,
         max_leaf_nodes=12,
         min_samples_leaf=max(30, len(inputs) // 500),
         early_stopping=True,
+        validation_fraction=float(np.clip(2_000 / len(inputs), 0.1, 0.2)),
         n_iter_no_change=6,
         random_state=0,
     )
     # Small fits gain nothing from threads, and stall badly when the cores are busy.
     with threadpool_limits(1 if len(inputs) < _FEWEST_FOR_THREADS else None, user_api="openmp"):
-        trees.fit(inputs, np.round(residuals * _GRID) / _GRID)
-    return trees if trees.validation_score_[-1] > trees.validation_score_[0] else None
+        model.fit(inputs, np.round(residuals * _GRID) / _GRID)
+        variance = model.predict(inputs[:5_000]).var()
+    gain = model.validation_score_[-1] - model.validation_score_[0]
+    if gain <= 0 or variance == 0:
+        return None
+    # The gain is cov(trees, residuals) - var(trees) / 2, which gives their held-out slope.
+    return Trees(model, edges, min(1.0, 0.5 + gain / variance))

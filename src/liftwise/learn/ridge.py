@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from liftwise.learn.encoding import Floats, Ints
 
@@ -16,7 +17,7 @@ _LEAST_EVIDENCE = 2.0  # a blend must explain this many units' variance, or it p
 _TINY = 1e-12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """A ridge regression on some of the terms, with a penalty for each."""
 
@@ -48,11 +49,14 @@ class Ridge:
         self.terms, self.weights = terms, weights
         rooted = (x * np.sqrt(w)[:, None] for x, w in zip(terms, weights, strict=True))
         self.grams = [x.T @ x for x in rooted]
-        self._inverses: dict[tuple[tuple[int, ...], int], Floats] = {}
+        self._inverses: dict[tuple[tuple[int, ...], Candidate], NDArray[np.floating]] = {}
 
     def variances(self) -> Floats:
+        """Each term's weighted variance, kept above rounding error."""
         gram = np.sum(self.grams, axis=0)
-        return np.maximum(np.diag(_centred(gram, gram, gram[0])) / gram[0, 0], _TINY)
+        squares = np.diag(_centred(gram, gram, gram[0])) + 1e-8 * np.diag(gram)
+        variances: Floats = squares / gram[0, 0] + _TINY**2
+        return variances
 
     def sums(self, fold: int, targets: Floats) -> Sums:
         weighted = targets * self.weights[fold][:, None]
@@ -96,7 +100,7 @@ class Ridge:
             best, targets = best_line(cross[1 : 1 + lines], spread), np.arange(cross.shape[1])
             slopes[targets, 0, 1 + best] = cross[1 + best, targets] / spread[best]
         for place, candidate in enumerate(candidates, start=1):
-            key = (tuple(sums), id(candidate))
+            key = (tuple(sums), candidate)
             if key not in self._inverses:
                 square = gram[np.ix_(candidate.terms, candidate.terms)]
                 self._inverses[key] = np.linalg.inv(square + np.diag(candidate.penalties))

@@ -32,8 +32,8 @@ class _Group:
     bounds: tuple[Floats, Floats]
 
     def predict(self, fold: int, units: Units) -> Floats:
-        unbounded = self.models[fold].predict(units) * self.scale + self.offsets[fold]
-        return np.clip(unbounded, *self.bounds)
+        unbounded: Floats = self.models[fold].predict(units) * self.scale + self.offsets[fold]
+        return unbounded.clip(*self.bounds)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Scorer:
                 rows = members[start : start + _ROWS_AT_ONCE]
                 units = Units(self.encoding, features[rows])
                 for group in self.groups:
-                    predictions[np.ix_(rows, group.targets)] = group.predict(fold, units)
+                    predictions[rows[:, None], group.targets] = group.predict(fold, units)
 
         _for_each_fold(score, in_threads=len(keys) > _ROWS_AT_ONCE)
         return predictions
@@ -91,7 +91,8 @@ def fit(
     features, targets, folds = features[order], targets[order], keys[order] % _FOLDS
     encoding = learn_encoding(features, categorical)
     means = np.zeros(targets.shape[1])
-    groups, best = [], {}
+    groups = []
+    best: dict[int, int | None] = {}
     for known, columns in _by_known_units(targets):
         rows = [np.flatnonzero(known & (folds == fold)) for fold in range(_FOLDS)]
         means[columns] = targets[np.argmax(known), columns]
@@ -102,7 +103,7 @@ def fit(
         learner = None
         for start in range(0, len(varying), _TARGETS_AT_ONCE):
             chunk = varying[start : start + _TARGETS_AT_ONCE]
-            outcomes = [targets[np.ix_(part, chunk)] for part in rows]
+            outcomes = [targets[part[:, None], chunk] for part in rows]
             means[chunk] = np.concatenate(outcomes).mean(axis=0)
             best.update(zip(chunk, _best_columns(parts, outcomes), strict=True))
             if sum(len(part) > 0 for part in rows) > 1:
@@ -148,7 +149,7 @@ def _fit_group(
     mean, low, high = whole.mean(axis=0), whole.min(axis=0), whole.max(axis=0)
     # The user's model may depend on the outcome's units, so only the built-in one is rescaled.
     scale = high - low if isinstance(learner, StackLearner) else np.ones(len(targets))
-    models = learner.fit([part / scale for part in outcomes])
+    models: Sequence[Stack | Custom] = learner.fit([part / scale for part in outcomes])
     at_low, at_high = np.sum(whole == low, axis=0), np.sum(whole == high, axis=0)
     pile = np.where(at_low + at_high == len(whole), 0, max(_PILE * len(whole), 1))
     bounds = np.where(at_low > pile, low, -np.inf), np.where(at_high > pile, high, np.inf)

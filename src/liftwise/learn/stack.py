@@ -20,7 +20,7 @@ _LEAST_SPREAD = 0.7  # as a share of the typical absolute residual
 _CLIPPED_SHARE = 0.002  # of the scaled residuals, at each end
 _STRAIGHT_PENALTIES = (0.1, 10.0)  # these two are multiplied by the number of features
 _CURVED_PENALTIES = (0.025, 1.0)
-_CORRECTION_PENALTY = 1000.0
+_CORRECTION_PENALTY = 400.0
 
 
 @dataclass(frozen=True)
