@@ -33,6 +33,8 @@ class Metric:
     denominator: Formula | None = None
     denominator_text: str | None = None
     quantile: float | None = None
+    #: Written with bare columns, so that a row without a value is left out.
+    is_per_row: bool = False
 
     @property
     def formulas(self) -> list[Formula]:
@@ -143,7 +145,7 @@ def _metric(name: str, text: str, parsed: Parsed, option: str) -> Metric:
             "Put each table's columns in an aggregate, such as sum(...)."
         )
     if parsed.quantile is not None:
-        return Metric(name, text, "quantile", top, quantile=parsed.quantile)
+        return Metric(name, text, "quantile", top, quantile=parsed.quantile, is_per_row=bool(bare))
     if not bare:
         return Metric(
             name, text, "ratio" if bottom else "units", top, bottom, parsed.denominator_text
@@ -154,10 +156,10 @@ def _metric(name: str, text: str, parsed: Parsed, option: str) -> Metric:
 
     if bottom is None:
         rows = Formula((Aggregate("count", top, source=bare[0].source),))
-        return Metric(name, text, "rows", total(top), rows)
+        return Metric(name, text, "rows", total(top), rows, is_per_row=True)
     # A row that lacks either side counts in neither.
     both = total(_unless_null(top, bottom)), total(_unless_null(bottom, top))
-    return Metric(name, text, "ratio", *both, parsed.denominator_text)
+    return Metric(name, text, "ratio", *both, parsed.denominator_text, is_per_row=True)
 
 
 def _unless_null(value: Formula, other: Formula) -> Formula:

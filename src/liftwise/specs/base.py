@@ -20,7 +20,7 @@ from liftwise.specs.options import (
 MOST_DRAWS = 1_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Spec:
     """A verb's options. Its docstring is the verb's help, and `example` a command that uses it."""
 

@@ -1,7 +1,7 @@
 """The Estimate: where every design ends and every interval begins."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,6 +38,20 @@ class Estimate:
     ) -> Self:
         cov = [[variance, covariance], [covariance, baseline_variance]]
         return cls(np.array([effect, baseline], float), np.array(cov, float), df)
+
+    def __getitem__(self, batch_index: Any) -> "Estimate":
+        index = batch_index if isinstance(batch_index, tuple) else (batch_index,)
+
+        def pick(array: Array, core_axes: int) -> Array:
+            return np.asarray(array[(*index, *[slice(None)] * core_axes)])
+
+        return Estimate(
+            pick(self.value, 1),
+            pick(self.cov, 2),
+            pick(np.asarray(self.df), 0) if np.ndim(self.df) else self.df,
+            None if self.third is None else pick(self.third, 3),
+            None if self.pooled is None else self.pooled[index],
+        )
 
     @property
     def effect(self) -> Array:

@@ -57,6 +57,8 @@ def fieller_set(
 
     With `pooled_limits`, r is rejected only if the pooled-variance T(r) is beyond them too.
     """
+    if limits[0] == limits[1]:  # a quantile among tied values is known exactly
+        return ((float(estimate.lift), float(estimate.lift)),)
     sign = -1.0 if estimate.baseline < 0 else 1.0
     pivots = [_Pivot.of(estimate, limits, sign)]
     if pooled_limits and estimate.pooled:

@@ -2,6 +2,8 @@
 
 import math
 
+from liftwise.results import Interval
+from liftwise.stats.distributions import normal_quantile
 from liftwise.stats.estimate import Estimate
 
 Counts = tuple[int, int]
@@ -26,17 +28,37 @@ def difference(control: Counts, treatment: Counts) -> Estimate:
     )
 
 
-def double_difference(before: tuple[Counts, Counts], after: tuple[Counts, Counts]) -> Estimate:
-    """The treated change less the control change, over what the treated rate would have been."""
-    effect = difference(*after).effect - difference(*before).effect
-    counterfactual_variance = sum(map(rate_variance, (*before, after[0])))
-    return Estimate.of(
-        float(effect),
-        rate(after[1]) - float(effect),
-        variance=rate_variance(after[1]) + counterfactual_variance,
-        baseline_variance=counterfactual_variance,
-        covariance=-counterfactual_variance,
-    )
+def fewest_expected(control: Counts, treatment: Counts) -> float:
+    """The smallest expected cell of the two-by-two table, if both arms have one rate."""
+    pooled = (control[0] + treatment[0]) / (control[1] + treatment[1])
+    return min(pooled, 1 - pooled) * min(control[1], treatment[1])
+
+
+def wilson_interval(counts: Counts, alpha: float) -> Interval:
+    z, (hits, n) = normal_quantile(1 - alpha / 2), counts
+    centre, half = hits + z * z / 2, z * math.sqrt(hits * (n - hits) / n + z * z / 4)
+    return (centre - half) / (n + z * z) if hits else 0.0, min(1.0, (centre + half) / (n + z * z))
+
+
+def score_interval(control: Counts, treatment: Counts, alpha: float) -> Interval:
+    """Newcombe's interval for the difference: the arms' Wilson intervals, joined end by end."""
+    (c_low, c_high), (t_low, t_high) = (wilson_interval(arm, alpha) for arm in (control, treatment))
+    c, t = rate(control), rate(treatment)
+    return t - c - math.hypot(t - t_low, c_high - c), t - c + math.hypot(t_high - t, c - c_low)
+
+
+def score_lift_set(control: Counts, treatment: Counts, alpha: float) -> tuple[Interval, ...]:
+    """Fieller's set, with each arm's Wilson reach in place of q standard errors."""
+    (c_low, c_high), (t_low, t_high) = (wilson_interval(arm, alpha) for arm in (control, treatment))
+    c, t = rate(control), rate(treatment)
+
+    def lowest_ratio(top: float, top_low: float, bottom: float, bottom_high: float) -> float:
+        constant = top_low * (2 * top - top_low)
+        spread = (top * bottom) ** 2 - constant * bottom_high * (2 * bottom - bottom_high)
+        return constant / (top * bottom + math.sqrt(max(spread, 0))) if constant else 0.0
+
+    inverse = lowest_ratio(c, c_low, t, t_high)
+    return ((lowest_ratio(t, t_low, c, c_high) - 1, 1 / inverse - 1 if inverse else math.inf),)
 
 
 def pooled_z(control: Counts, treatment: Counts) -> float:

@@ -82,6 +82,20 @@ class Sequential(Symmetric):
         return np.asarray(np.minimum(p, 1))
 
 
+@dataclass(frozen=True)
+class Stretched(Symmetric):
+    """A rule for a standard error that is known to be too small by a factor."""
+
+    base: Symmetric
+    factor: Array
+
+    def multiplier(self, alpha: float) -> Array:
+        return np.asarray(self.base.multiplier(alpha) * self.factor)
+
+    def tail(self, t: Array) -> Array:
+        return self.base.tail(t / self.factor)
+
+
 # Hall's correction turns back on itself at large skew, so it is capped: on the side that the
 # skew points to, and sooner on the other, where the pooled-variance t takes over.
 _CAP_WITH_SKEW = 0.8

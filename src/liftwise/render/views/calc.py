@@ -1,0 +1,51 @@
+"""What `calc` shows."""
+
+from liftwise import wording
+from liftwise.render.blocks import Block, Grid, View
+from liftwise.render.views.effects import absolute_grid, lift_grid
+from liftwise.results import Result
+
+
+def view(result: Result) -> View:
+    effect, details, confidence = result.effects[0], result.details, result.spec.confidence
+    if "naive" in details:
+        return _rollout(result)
+    control, treatment = (wording.amount(rate, rate=True) for rate in details["rates"])
+    findings: list[Block] = [
+        lift_grid([(effect.metric, effect)], confidence),
+        absolute_grid([(effect.metric, effect, True)], confidence),
+    ]
+    method = [
+        f"The p-value is from {'' if effect.method[0].isupper() else 'a '}{effect.method}.",
+        "Assumes that visitors were randomized one by one, and that each is counted once.",
+        *filter(None, [effect.note]),
+    ]
+    return View(f"Two rates: control {control}, treatment {treatment}", findings, method)
+
+
+def _rollout(result: Result) -> View:
+    effect, details = result.effects[0], result.details
+    rates = zip(("Control", "Treatment"), details["rates_before"], details["rates"], strict=True)
+    cells = [
+        [
+            name,
+            *(wording.amount(rate, rate=True) for rate in (before, after)),
+            _points(after - before),
+        ]
+        for name, before, after in rates
+    ]
+    readings = [
+        ["Difference-in-differences", _points(effect.estimate)],
+        ["Before against after (misleading)", _points(details["naive"]["before_after"])],
+        ["Treatment against control (misleading)", _points(details["naive"]["treated_vs_control"])],
+    ]
+    findings = [
+        Grid(["", "Before", "After", "Change"], cells),
+        Grid(["Reading", "Effect"], readings),
+    ]
+    method = ["Assumes that both groups would have changed by the same amount without the launch."]
+    return View("A rollout, from four totals", findings, method)
+
+
+def _points(change: float | None) -> str:
+    return wording.amount(change, rate=True, signed=True)

@@ -1,0 +1,69 @@
+"""The options of `ab`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from liftwise.errors import InputError
+from liftwise.specs.options import (
+    COLUMN,
+    Choice,
+    Flag,
+    Many,
+    Named,
+    Number,
+    Text,
+    Whole,
+    option,
+)
+from liftwise.specs.units import Split, UnitSpec
+
+INTERVALS = Choice("auto", "fieller", "bootstrap", "delta", "delta-bc", "edgeworth")
+_LOSS = Number(-1e-12, 1, "a tolerated loss from 0 to 1, such as 0.01 or 1%")
+
+
+@dataclass(frozen=True)
+class AbSpec(UnitSpec):
+    """Read out a randomized test, from a table of units, from totals or from raw logs."""
+
+    verb = "ab"
+    example = (
+        "liftwise ab users.csv --arm variant --control control \\\n"
+        "  --metric revenue --metric aov=revenue/orders --covariate pre_revenue"
+    )
+
+    arm: str = option(COLUMN, "The column that says which arm a row was in.", required=True)
+    control: str | float | bool = option(Text("ARM"), "The arm to compare with.", "control")
+    split: Mapping[str, float] = option(Split(), "An arm's planned share; equal if not given.", ())
+    primary: str | None = option(Text("METRIC"), "The metric that decides; by default the first.")
+    lower_is_better: Sequence[str] = option(Many(Text("METRIC")), "A metric that should fall.", ())
+    guardrails: Mapping[str, float] = option(
+        Named(_LOSS, "METRIC=LOSS"),
+        "A metric and the relative loss that it may suffer, such as aov=1%.",
+        (),
+        flag="guardrail",
+    )
+    segments: Sequence[str] = option(
+        Many(COLUMN, 20), "A column to break the effects down by.", (), flag="segment"
+    )
+    interval: str = option(INTERVALS, "How to bound the relative lift.", "auto")
+    planned_units: int | None = option(
+        Whole(2), "The planned size, all arms together. Makes it safe to look every day."
+    )
+    by_day: bool = option(Flag(), "From logs, give the primary metric day by day too.", True)
+    count: str | None = option(COLUMN, "For totals: how many distinct units a row adds up.")
+    sum_squares: Mapping[str, str] = option(
+        Named(COLUMN, "METRIC=COLUMN"), "For totals: the sum of squares of a metric not 0/1.", ()
+    )
+
+    def validate(self) -> None:
+        self.validate_units()
+        self._require_with("sum_squares", "count")
+        if self.time and not self.events:
+            raise InputError("`time` is for logs, so it needs `events`.")
+        if self.planned_units and self.interval in ("bootstrap", "edgeworth"):
+            raise InputError(f"`planned_units` cannot make the {self.interval} interval safe.")
+        for name in ("unit", "covariates", "cap", "events", "attributes"):
+            if self.count and self._is_set(name):
+                raise InputError(f"`{name}` needs a row for each unit, which `count` rules out.")
+        if self.count and self.interval == "bootstrap":
+            raise InputError("Totals cannot be resampled; choose another `interval`.")

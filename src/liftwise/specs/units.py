@@ -1,0 +1,178 @@
+"""The options that turn rows or logs into one row for each randomized unit."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from liftwise.errors import InputError
+from liftwise.specs.base import DataSpec
+from liftwise.specs.options import (
+    COLUMN,
+    DATA,
+    FRACTION,
+    POSITIVE,
+    Choice,
+    Kind,
+    Many,
+    Named,
+    NamedData,
+    Object,
+    Text,
+    option,
+)
+
+MOST_METRICS = 1000
+MOST_COVARIATES = 500
+
+METRIC = Text("[NAME=]SQL")
+_SPANS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) *(m(?=in)|h|d|w)(?:in|inute|our|ay|eek)?s?")
+
+
+def as_timedelta(text: str) -> timedelta:
+    match = _SPAN.fullmatch(text)
+    if not match or not 0 < float(match[1]) < 1e5:
+        raise ValueError("a length of time, such as 14d, 2w, 36h or 30min")
+    return timedelta(**{_SPANS[match[2]]: float(match[1])})
+
+
+def as_datetime(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError("a date or time, such as 2026-03-02 or 2026-03-02T12:00+01:00") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class Span(Kind):
+    metavar = "LENGTH"
+
+    def read(self, value: Any) -> str:
+        if isinstance(value, timedelta):
+            value = f"{value / timedelta(days=1):.12f}".rstrip("0").rstrip(".") + "d"
+        text = str(value).strip().lower()
+        as_timedelta(text)
+        return text
+
+
+class Moment(Kind):
+    metavar = "TIME"
+
+    def read(self, value: Any) -> str:
+        text = value.isoformat() if isinstance(value, date) else str(value).strip()
+        as_datetime(text)
+        return text
+
+
+class Covariates(Many):
+    """Columns for every metric, or METRIC=COLUMN for one. A mapping is read as the latter."""
+
+    def __init__(self) -> None:
+        super().__init__(Text("[METRIC=]COLUMN"), most=10 * MOST_METRICS)
+
+    def read(self, value: Any) -> tuple[str, ...]:
+        if isinstance(value, Mapping):
+            columns = Many(COLUMN)
+            value = [f"{name}={each}" for name in value for each in columns.read(value[name])]
+        return super().read(value)
+
+
+class Split(Named):
+    """Each arm's planned share, in any units. On the command line also a=90,b=10."""
+
+    def __init__(self) -> None:
+        super().__init__(POSITIVE, "ARM=SHARE")
+
+    def read(self, value: Any) -> dict[str, float]:
+        if not isinstance(value, Mapping):
+            texts = [value] if isinstance(value, str) else value
+            value = [
+                part for text in texts for part in re.split(r"(?<=[\d%]), *(?=.+=)", str(text))
+            ]
+        return super().read(value)
+
+
+class Cap(Named):
+    """One quantile for every metric, or one for each metric that is named."""
+
+    def __init__(self) -> None:
+        super().__init__(FRACTION, "[METRIC=]QUANTILE")
+
+    def read(self, value: Any) -> Any:
+        single = value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+        if isinstance(single, Mapping | list | tuple) or "=" in str(single):
+            return super().read(value)
+        text = str(single).strip().lower()
+        return FRACTION.read(text[1:] + "%" if text.startswith("p") else single)
+
+    def words(self, value: Any) -> list[str]:
+        return super().words(value) if isinstance(value, Mapping) else FRACTION.words(value)
+
+
+@dataclass(frozen=True)
+class UnitSpec(DataSpec):
+    """The options of every verb that works on randomized units."""
+
+    metrics: Sequence[str] = option(
+        Many(METRIC, MOST_METRICS),
+        "A column or SQL expression to measure, such as revenue or aov=revenue/orders.",
+        (),
+        flag="metric",
+    )
+    unit: str | None = option(COLUMN, "What was randomized. Rows that share it are one cluster.")
+    covariates: Sequence[str] | Mapping[str, Sequence[str]] = option(
+        Covariates(), "A column from before the test, to reduce variance.", (), flag="covariate"
+    )
+    adjust: str = option(Choice("auto", "none", "cuped", "cupac"), "How to use covariates.", "auto")
+    model: Any = option(Object(), "For CUPAC, a scikit-learn regressor in place of the built-in.")
+    history: Any = option(DATA, "For CUPAC, an earlier period with the same columns to train on.")
+    strata: Sequence[str] = option(
+        Many(COLUMN, 10), "A column within whose groups the split was fixed.", (), flag="stratum"
+    )
+    cap: float | Mapping[str, float] | None = option(
+        Cap(), "Cap each unit's value at this quantile of the non-zero values, such as 0.99."
+    )
+    events: Any = option(NamedData(), "An event log. The data is then the exposure log.")
+    attributes: Any = option(DATA, "A table with one row for each unit, joined on `unit`.")
+    time: str | None = option(COLUMN, "The time of each row of a log.")
+    event_time: str | None = option(COLUMN, "The time of an event, if not named as `time` is.")
+    window: str | timedelta | None = option(
+        Span(), "How long after its exposure a unit's events count, such as 14d."
+    )
+    until: str | date | None = option(
+        Moment(), "Count nothing from this instant on. By default, the end of the logs' last day."
+    )
+    features_before: str | date | None = option(
+        Moment(), "Build features only from events before this instant."
+    )
+
+    def validate_units(self) -> None:
+        self.require_data()
+        if not self.metrics:
+            raise InputError("`metrics` is needed: name a column or an expression to measure.")
+        self._require_with("events", "unit", "time")
+        self._require_with("attributes", "unit")
+        for name in ("event_time", "window", "until", "features_before"):
+            self._require_with(name, "events")
+        for name in ("model", "history"):
+            if self._is_set(name) and self.adjust in ("none", "cuped"):
+                raise InputError(f"`{name}` is for CUPAC; set `adjust` to cupac or auto.")
+        wants_covariates = self.adjust in ("cuped", "cupac") or any(
+            map(self._is_set, ("model", "history"))
+        )
+        if wants_covariates and not (self.covariates or self.events):
+            raise InputError(
+                "There is nothing to adjust with: name `covariates` from before the test."
+            )
+        if self.events and self._is_set("history"):
+            raise InputError("`history` is not used with `events`, whose past gives the features.")
+
+    def _is_set(self, name: str) -> bool:
+        return any(name == chosen for chosen, _, _ in self.chosen())
+
+    def _require_with(self, name: str, *others: str) -> None:
+        for other in others:
+            if self._is_set(name) and not self._is_set(other):
+                raise InputError(f"`{name}` needs `{other}`. {self.options()[other].help}")

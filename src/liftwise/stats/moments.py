@@ -1,0 +1,111 @@
+"""Moments: sums of products, which is all that most statistics need to see of the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations_with_replacement, product
+from typing import Any, Self
+
+import numpy as np
+
+from liftwise.stats.arrays import Array, divide
+from liftwise.stats.estimate import map_matrix, map_tensor
+
+
+@cache
+def monomials(size: int, order: int) -> tuple[tuple[int, ...], ...]:
+    """Each distinct product of `order` variables out of `size`, of which variable 0 is 1."""
+    return tuple(combinations_with_replacement(range(size), order))
+
+
+@cache
+def _places(size: int, order: int) -> Array:
+    """Where in the list of monomials each entry of the symmetric tensor stands."""
+    place = {monomial: index for index, monomial in enumerate(monomials(size, order))}
+    entries = [place[tuple(sorted(entry))] for entry in product(range(size), repeat=order)]
+    return np.reshape(entries, (size,) * order)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Sums over units of the products of (1, v1, v2, ...), with any leading batch axes.
+
+    Sums add, so groups merge and resamples are weights times sums. They are not centred: whoever
+    makes them first moves each variable near zero.
+    """
+
+    #: (..., monomials), in the order of `monomials(size, order)`.
+    sums: Array
+    size: int
+    order: int = 2
+
+    @classmethod
+    def of_rows(cls, values: Array, groups: Array, group_count: int, order: int = 2) -> Self:
+        """The moments of each group of rows. A row with a NaN is left out."""
+        present = ~np.isnan(values).any(axis=1)
+        if not present.all():
+            values, groups = values[present], groups[present]
+        size = values.shape[1] + 1
+        products: dict[tuple[int, ...], Array] = {(): np.ones(len(values))}
+        for monomial in monomials(size, order):
+            factors = tuple(filter(None, monomial))
+            if factors:  # its prefix came earlier in the list
+                products[factors] = products[factors[:-1]] * values[:, factors[-1] - 1]
+        sums = [np.bincount(groups, weights, group_count) for weights in products.values()]
+        return cls(np.stack(sums, axis=-1), size, order)
+
+    @classmethod
+    def stack(cls, parts: Sequence["Moments"]) -> Self:
+        return cls(np.stack([part.sums for part in parts]), parts[0].size, parts[0].order)
+
+    def with_sums(self, sums: Array) -> "Moments":
+        return Moments(sums, self.size, self.order)
+
+    def __getitem__(self, batch_index: Any) -> "Moments":
+        index = batch_index if isinstance(batch_index, tuple) else (batch_index,)
+        return self.with_sums(self.sums[(*index, slice(None))])
+
+    def total(self, axis: int | tuple[int, ...], *, keepdims: bool = False) -> "Moments":
+        """Merge the groups along batch axes; -1 is the last of them."""
+        axes = tuple(each - 1 if each < 0 else each for each in np.atleast_1d(axis).tolist())
+        return self.with_sums(self.sums.sum(axes, keepdims=keepdims))
+
+    def project(self, matrix: Array) -> "Moments":
+        """The moments of new variables: `matrix` times (1, v1, ...), with the 1 kept in front."""
+        full = np.concatenate([np.eye(self.size)[:1], matrix])
+        mapped = (map_matrix if self.order == 2 else map_tensor)(full, self._tensor)
+        entries = np.transpose(monomials(len(full), self.order))
+        return Moments(mapped[(..., *entries)], len(full), self.order)
+
+    @property
+    def _tensor(self) -> Array:
+        return self.sums[..., _places(self.size, self.order)]
+
+    @property
+    def n(self) -> Array:
+        return self.sums[..., 0]
+
+    @property
+    def mean(self) -> Array:
+        """Of v1, v2, ...; zero in an empty group."""
+        return divide(self.sums[..., 1 : self.size], self.n[..., None], otherwise=0.0)
+
+    @property
+    def products(self) -> Array:
+        """Sums of v_i v_j."""
+        return self.sums[..., _places(self.size, 2)[1:, 1:]]
+
+    @property
+    def scatter(self) -> Array:
+        """Sums of products about the group's means."""
+        return np.asarray(
+            self.products - self.mean[..., None] * self.sums[..., None, 1 : self.size]
+        )
+
+    @property
+    def cubes(self) -> Array | None:
+        """Sums of triple products about the group's means, if they were collected."""
+        if self.order < 3:
+            return None
+        identity = np.zeros((*self.n.shape, 1, 1)) + np.eye(self.size - 1)
+        return map_tensor(np.concatenate([-self.mean[..., None], identity], axis=-1), self._tensor)
