@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
+from liftwise.render.tables import write_batches
 from liftwise.render.text import render_text
 from liftwise.results import Check, Effect, Result, Verdict, plain
+from liftwise.specs.plans import require_not_input, save_plan
 from liftwise.specs.spelling import command, fingerprint
 from liftwise.version import __version__
 
@@ -56,6 +60,17 @@ class Readout:
             "seed": getattr(spec, "seed", None),
         }
         return {key: plain(value) for key, value in content.items()}
+
+    def save_plan(self, path: str | PathLike[str]) -> None:
+        """Write the plan file that repeats this analysis."""
+        save_plan(self.result.spec, path)
+
+    def export_units(self, path: str | PathLike[str]) -> None:
+        """Write the unit table of `ab`, as Parquet if the path ends so and otherwise as CSV."""
+        from liftwise.designs.ab.audit import unit_table
+
+        require_not_input(self.result.spec, path)
+        write_batches(Path(path), unit_table(self.result.spec))
 
     def __repr__(self) -> str:
         return render_text(self.result)

@@ -3,10 +3,12 @@
 import inspect
 from collections.abc import Callable
 from importlib import import_module
-from typing import ParamSpec, cast
+from os import PathLike
+from typing import Any, ParamSpec, cast
 
 from liftwise.readout import Readout
 from liftwise.specs.base import Spec
+from liftwise.specs.plans import read_plan
 
 P = ParamSpec("P")
 
@@ -14,6 +16,11 @@ P = ParamSpec("P")
 def execute(spec: Spec) -> Readout:
     """A design, and the libraries that it needs, load on first use."""
     return Readout(import_module(f"liftwise.designs.{spec.verb}").analyse(spec))
+
+
+def run(plan: str | PathLike[str], data: Any = None) -> Readout:
+    """Run the analysis in a plan file; with `data`, on that table in place of the plan's own."""
+    return execute(read_plan(plan, data))
 
 
 def as_function(make_spec: Callable[P, Spec]) -> Callable[P, Readout]:

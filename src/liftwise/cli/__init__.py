@@ -2,11 +2,11 @@
 
 import click
 
-from liftwise.cli.commands import demo_command, verb_command
+from liftwise.cli.commands import demo_command, run_command, verb_command
 from liftwise.specs import VERBS, spec_type
 from liftwise.version import __version__
 
-_OTHERS = {"demo": demo_command}
+_OTHERS = {"run": run_command, "demo": demo_command}
 
 
 class _Verbs(click.Group):

@@ -14,6 +14,7 @@ from liftwise.errors import InputError
 from liftwise.render.text import printable
 from liftwise.specs.base import Spec
 from liftwise.specs.options import Flag, Object, Option
+from liftwise.specs.plans import read_plan
 
 BAD_INPUT = 2
 
@@ -35,6 +36,21 @@ def verb_command(spec_type: type[Spec]) -> click.Command:
         params=[*parameters, *Output.parameters()],
         help=_respelled(spec_type.__doc__ or "", spec_type),
         epilog=_example(spec_type.example),
+    )
+
+
+def run_command() -> click.Command:
+    def callback(plan: Path, data: str | None, **given: Any) -> None:
+        with _reporting_errors(Spec):
+            Output.take_from(given).deliver(read_plan(plan, data))
+
+    arguments = [click.Argument(["plan"], type=Path), click.Argument(["data"], required=False)]
+    return click.Command(
+        "run",
+        callback=callback,
+        params=[*arguments, *Output.parameters()],
+        help="Run the analysis written down in a plan file.\n\nDATA replaces the plan's own.",
+        epilog=_example("liftwise run checkout.toml"),
     )
 
 

@@ -8,6 +8,7 @@ from rich.cells import cell_len, chop_cells
 from liftwise.render.blocks import Block, Bullets, Checks, Command, Grid, Heading, Paragraph
 from liftwise.render.views import view_of
 from liftwise.results import Result
+from liftwise.specs.spelling import provenance
 
 WIDTH = 80
 _GAP = "  "
@@ -33,6 +34,7 @@ def render_text(result: Result, *, colour: bool = False) -> str:
     if result.checks:
         blocks += [Heading("Checks"), Checks(result.checks)]
     blocks += [Heading("Method"), Bullets([*view.method, *result.notes])]
+    blocks.append(Paragraph(provenance(result.spec)))
     for previous, block in zip([None, *blocks], blocks, strict=False):
         if not isinstance(previous, Heading):
             page.lines.append("")

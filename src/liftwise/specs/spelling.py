@@ -7,8 +7,9 @@ import shlex
 from typing import Any
 from urllib.parse import urlsplit
 
-from liftwise.specs.base import Spec
+from liftwise.specs.base import DataSpec, Spec
 from liftwise.specs.options import Data, Flag, Object
+from liftwise.version import __version__
 
 
 def without_password(url: str) -> str:
@@ -43,6 +44,12 @@ def command(spec: Spec) -> str:
         elif not isinstance(kind, Object):
             flags += [each for word in kind.words(value) for each in (spec.flag(name), word)]
     return shlex.join(["liftwise", spec.verb, *arguments, *flags])
+
+
+def provenance(spec: Spec) -> str:
+    """What, with the data, fixes every number in a readout."""
+    seed = f", seed {spec.seed}" if isinstance(spec, DataSpec) else ""
+    return f"liftwise {__version__}, plan {fingerprint(spec)}{seed}"
 
 
 def fingerprint(spec: Spec) -> str:
