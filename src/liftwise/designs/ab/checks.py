@@ -61,7 +61,7 @@ def _imbalance(parts: Sequence[Moments]) -> Array:
     """For each quantity, the Holm-adjusted p-value that any arm differs from the control."""
     p = imbalance_p(compare(Moments.stack(parts)).estimate)
     adjusted = holm(p.ravel()).reshape(p.shape)
-    return np.asarray(np.nan_to_num(adjusted, nan=1.0).min(axis=-1))
+    return np.asarray(np.nan_to_num(adjusted, nan=1.0).min(axis=-1, initial=1.0))
 
 
 def is_balanced(cells: Moments) -> bool:

@@ -1,0 +1,28 @@
+"""The options of `aa`."""
+
+from dataclasses import dataclass
+
+from liftwise.errors import InputError
+from liftwise.specs.ab import INTERVALS
+from liftwise.specs.options import option
+from liftwise.specs.past import CHANGE, PastSpec
+
+
+@dataclass(frozen=True)
+class AaSpec(PastSpec):
+    """Count false positives in placebo splits or rollouts of data that holds no test."""
+
+    verb = "aa"
+    example = "liftwise aa users.csv --metric revenue --covariate pre_revenue --split 90/10"
+
+    effect: float | None = option(CHANGE, "Also plant this lift, and count how often it is found.")
+    interval: str = option(INTERVALS, "The method to try, as in ab.", "auto")
+
+    def validate(self) -> None:
+        self._require_with("absolute", "effect")
+        self.validate_past()
+        if self.interval == "bootstrap":
+            raise InputError(
+                "`interval` cannot be bootstrap here, as every split would need thousands of "
+                "resamples of its own. Try the default, which also corrects for skew."
+            )

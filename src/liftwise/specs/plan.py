@@ -1,0 +1,102 @@
+"""The options of `plan`."""
+
+from dataclasses import dataclass, fields
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.specs.options import FRACTION, POSITIVE, Flag, Number, Whole, option
+from liftwise.specs.past import CHANGE, MOST_ARMS, PastSpec
+from liftwise.specs.units import UnitSpec
+
+USUAL_POWER = 0.8
+MOST_DAYS = 3650
+_REDUCTION = Number(-1e-12, 1, "at least 0 and below 1, such as 0.3 or 30%", "SHARE")
+_SIZES = ("per_arm", "total", "days")
+
+
+@dataclass(frozen=True)
+class PlanSpec(PastSpec):
+    """Find the size, the power or the detectable effect of a test, whichever is left out."""
+
+    verb = "plan"
+    example = (
+        "liftwise plan --baseline 5% --mde 10% --per-week 20000\n"
+        "liftwise plan users.csv --metric revenue --covariate pre_revenue --mde 5%"
+    )
+
+    baseline: float | None = option(
+        Number(-1e100, 1e100), "Without data: today's rate, or with `sd` today's mean."
+    )
+    sd: float | None = option(
+        Number(1e-100, 1e100, POSITIVE.wanted), "Without data: one unit's standard deviation."
+    )
+    mde: float | None = option(CHANGE, "The smallest lift worth finding, such as 5%.")
+    power: float | None = option(FRACTION, "The chance of finding it; 80% if not given.")
+    per_arm: int | None = option(Whole(2), "Units in each arm; in the smallest, if they differ.")
+    total: int | None = option(Whole(4), "Units in all arms together.")
+    days: int | None = option(Whole(1, MOST_DAYS), "How long the test may run.")
+    per_week: float | None = option(POSITIVE, "New units that enter the test each week.")
+    variance_reduction: float | None = option(
+        _REDUCTION, "Without data: the share of the variance that covariates will remove."
+    )
+    arms: int | None = option(
+        Whole(2, MOST_ARMS), "How many arms, with the control; 2 if not given."
+    )
+    sides: int = option(Whole(1, 2), "Whether the test is one-sided or two-sided.", 2)
+    lower_is_better: bool = option(Flag(), "Plan for a fall in the metric.", False)
+
+    @property
+    def wanted_power(self) -> float:
+        return self.power or USUAL_POWER
+
+    @property
+    def direction(self) -> int:
+        return -1 if self.lower_is_better or (self.mde or 0) < 0 else 1
+
+    @property
+    def has_size(self) -> bool:
+        return any(map(self._is_set, _SIZES))
+
+    def validate(self) -> None:
+        self._validate_question()
+        if self.data is None:
+            self._validate_numbers()
+        else:
+            self.refuse(
+                ["baseline", "sd", "variance_reduction"], "is measured from the data; leave it out"
+            )
+            self.validate_past()
+
+    def _validate_question(self) -> None:
+        sizes = [f"`{name}`" for name in _SIZES if self._is_set(name)]
+        if len(sizes) > 1:
+            raise InputError(f"{wording.joined(sizes)} each set the size; give one of them.")
+        if sizes and self.mde and self.power:
+            raise InputError(
+                f"`mde`, `power` and {sizes[0]} are all given, so there is nothing to solve for. "
+                "Leave one out."
+            )
+        if self.wanted_power <= self.alpha + 1e-12:
+            raise InputError(
+                f"`power` must be above the significance level of {wording.level(self.alpha)}, "
+                f"which chance alone reaches; got {wording.level(self.wanted_power)}."
+            )
+        if self.days and not (self.per_week or self.time):
+            raise InputError("`days` needs `per_week`, or a log that shows how units arrive.")
+        if self.arms and self.split and self.arms != len(self.split):
+            raise InputError(f"`arms` is {self.arms}, but `split` has {len(self.split)} arms.")
+
+    def _validate_numbers(self) -> None:
+        shared = [entry.name for entry in fields(UnitSpec) if entry.name != "confidence"]
+        self.refuse([*shared, "launch"], "needs data: give a file or a table first")
+        if self.baseline is None:
+            raise InputError("Give `baseline`, such as 5%, or data to measure it from.")
+        if not (self.mde or self.has_size):
+            raise InputError("Give `mde` to get the size, or `per_arm` to get the effect it finds.")
+        if self.sd is None and not 0 < self.baseline < 1:
+            raise InputError(
+                f"`baseline` must be a rate between 0 and 100%, such as 0.05 or 5%; got "
+                f"{self.baseline:g}. If it is a mean, give `sd` too."
+            )
+        if self.baseline == 0 and self.mde and not self.absolute:
+            raise InputError("A `baseline` of zero has no relative lift; set `absolute`.")
