@@ -1,13 +1,31 @@
 """Did the change work, and can that answer be trusted?"""
 
+from liftwise.data.remote import table
 from liftwise.errors import InputError
 from liftwise.readout import Readout
+from liftwise.specs.aa import AaSpec
 from liftwise.specs.ab import AbSpec
 from liftwise.specs.calc import CalcSpec
+from liftwise.specs.did import DidSpec
+from liftwise.specs.plan import PlanSpec
 from liftwise.verbs import as_function, run
 from liftwise.version import __version__
 
 ab = as_function(AbSpec)
+plan = as_function(PlanSpec)
+aa = as_function(AaSpec)
 calc = as_function(CalcSpec)
+did = as_function(DidSpec)
 
-__all__ = ["InputError", "Readout", "__version__", "ab", "calc", "run"]
+__all__ = [
+    "InputError",
+    "Readout",
+    "__version__",
+    "aa",
+    "ab",
+    "calc",
+    "did",
+    "plan",
+    "run",
+    "table",
+]

@@ -90,7 +90,8 @@ def _parameter(spec_type: type[Spec], name: str, declared: Option) -> click.Para
     elif default is not None:
         text += f" Default: {default}."
     kind = declared.kind
-    return click.Option([flag, name], metavar=kind.metavar, multiple=kind.repeated, help=text)
+    spellings = dict.fromkeys([flag, "--" + name.replace("_", "-")])  # --metric and --metrics
+    return click.Option([*spellings, name], metavar=kind.metavar, multiple=kind.repeated, help=text)
 
 
 def _example(command: str) -> str:

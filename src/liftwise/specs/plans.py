@@ -10,7 +10,7 @@ from liftwise.errors import InputError
 from liftwise.saving import write_text
 from liftwise.specs import VERBS, spec_type
 from liftwise.specs.base import Spec
-from liftwise.specs.options import Data, Object
+from liftwise.specs.options import Data, NamedData, Object
 from liftwise.specs.spelling import written_options
 
 #: Raised only with a migration here that brings every earlier format up to date.
@@ -69,6 +69,9 @@ def plan_text(spec: Spec, folder: Path | None = None) -> str:
         raise InputError(f"`{missing[0]}` is an object in memory, which a plan cannot hold.")
     if folder is not None:
         options = _with_paths(type(spec), options, lambda each: _relative(each, folder))
+    for name, value in options.items():  # tables without names are plainer as a list
+        if isinstance(declared[name].kind, NamedData) and all(key.isdigit() for key in value):
+            options[name] = list(value.values())
     return tomli_w.dumps({"format": FORMAT, "verb": spec.verb, **options})
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from liftwise.stats.arrays import Array, divide, root
+from liftwise.stats.arrays import Array, divide
 from liftwise.stats.distributions import two_sided_p
 from liftwise.stats.estimate import Estimate, map_matrix, map_tensor
 from liftwise.stats.moments import Moments
@@ -19,8 +19,6 @@ NUMERATOR, DENOMINATOR, INDEX = range(3)
 
 # A variance this far below the size of the sums that gave it is rounding error.
 _ROUNDING = 1e-13
-# From here up, unequal denominators no longer change the critical values that matter.
-_MANY_UNITS = 100
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,10 @@ class Side:
     """One arm of a comparison, over the strata that hold both arms."""
 
     n: Array
-    #: Kish's effective number of units, which is less than n when denominators differ.
+    #: As many equal units as would measure the noise as well: less than n if denominators differ.
     effective_n: Array
+    #: The share of the noise that residuals miss, because units pull the ratio to themselves.
+    leverage: Array
     ratio: Array
     #: This arm's share of the variance of the effect.
     variance: Array
@@ -70,16 +70,12 @@ def compare(cells: Moments, level: float = 0.0, slopes: ArrayLike = 1.0) -> Comp
     paired, pairs = _spread_of_strata(control.deviation + treated.deviation, weights, ~own_error)
     weights = weights * own_error
     parts = [arm.covariances(weights) for arm in (control, treated)]
-    terms = [
-        *(
-            (part[..., 0, 0], arm.n - 1)
-            for part, arm in zip(parts, (control, treated), strict=True)
-        ),
-        (paired[..., None, 0, 0], np.maximum(pairs - 1, 1)[..., None]),
-    ]
+    covs = np.concatenate([*parts, paired[..., None, :, :]], axis=-3)
+    dfs = [np.broadcast_to(arm.n - 1, weights.shape) for arm in (control, treated)]
+    dfs.append(np.maximum(pairs - 1, 1)[..., None])
     effect = treated.ratio - control.ratio
     value = np.stack([effect, control.ratio + level, treated.index - control.index], axis=-1)
-    estimate = Estimate(value, (parts[0] + parts[1]).sum(-3) + paired, _welch_df(terms))
+    estimate = Estimate.from_parts(value, covs, np.concatenate(dfs, axis=-1))
     return Comparison(
         _with_pooled(estimate, control, treated, weights, paired),
         *(arm.side(part, shared) for arm, part in zip((control, treated), parts, strict=True)),
@@ -123,12 +119,18 @@ class _Arm:
         return np.asarray(factor[..., None, None] * self.scatter)
 
     def side(self, covariances: Array, shared: Array) -> Side:
-        total = (self.cells.sums[..., 1 + DENOMINATOR] * shared).sum(-1)
-        squares = (self.cells.products[..., DENOMINATOR, DENOMINATOR] * shared).sum(-1)
-        effective = divide(total**2, squares, otherwise=0.0)
-        return Side(
-            (self.n * shared).sum(-1), effective, self.ratio, covariances[..., 0, 0].sum(-1)
+        n, first, second, *third = (
+            (self.cells.power_sum(DENOMINATOR, power) * shared).sum(-1)
+            for power in range(self.cells.order + 1)
         )
+        kish = divide(first**2, second, otherwise=0.0)
+        variance = covariances[..., 0, 0].sum(-1)
+        if not third:
+            return Side(n, kish, divide(1, kish), self.ratio, variance)
+        # Noise is weighted by squared size, so Kish's count is too kind to very unequal units.
+        effective = divide(first * second, third[0], otherwise=0.0)
+        leverage = 2 * divide(1, effective) - divide(1, kish)
+        return Side(n, effective, leverage, self.ratio, variance)
 
 
 def _spread_of_strata(deviations: Array, weights: Array, thin: Array) -> tuple[Array, Array]:
@@ -140,12 +142,6 @@ def _spread_of_strata(deviations: Array, weights: Array, thin: Array) -> tuple[A
     spread = weights[..., None] * (deviations - (centre * (count > 1)[..., None])[..., None, :])
     factor = np.maximum(count, 1) / np.maximum(count - 1, 1)
     return factor[..., None, None] * (np.swapaxes(spread, -1, -2) @ spread), count
-
-
-def _welch_df(terms: list[tuple[Array, Array]]) -> Array:
-    total = sum(variance.sum(-1) for variance, _ in terms)
-    noise = sum(divide(variance**2, df, otherwise=0.0).sum(-1) for variance, df in terms)
-    return divide(np.square(total), noise)
 
 
 def _with_pooled(
@@ -167,26 +163,6 @@ def _with_pooled(
     imbalance = divide(per_treated**2 - per_control**2, n, otherwise=0.0)
     pooled = replace(pooled, third=summed(imbalance, treated.cubes - control.cubes))
     return replace(estimate, third=own, pooled=pooled)
-
-
-def small_sample_terms(comparison: Comparison) -> tuple[Array, Array]:
-    """Degrees of freedom, and a factor on the critical value, for few or unequal clusters.
-
-    When a few units hold most of the denominator they pull the ratio towards themselves, so
-    their residuals understate the error, and there are fewer degrees of freedom than units.
-    """
-    sides, df = (comparison.control, comparison.treated), np.asarray(comparison.estimate.df)
-    few = [(side.effective_n < np.minimum(_MANY_UNITS, side.n - 1e-6)) for side in sides]
-    spare = [np.maximum(side.effective_n - 1, 1e-9) for side in sides]
-    understated = sum(
-        is_few * side.variance * (divide(side.effective_n * (side.n - 1), left * side.n, 1.0) - 1)
-        for side, left, is_few in zip(sides, spare, few, strict=True)
-    )
-    stretch = root(1 + divide(understated, comparison.estimate.cov[..., 0, 0], otherwise=0.0))
-    for shares in ([side.variance for side in sides], [1 / (1 + left) for left in spare]):
-        terms = [(a[..., None], b[..., None]) for a, b in zip(shares, spare, strict=True)]
-        df = np.where(few[0] | few[1], np.fmin(df, _welch_df(terms)), df)
-    return df, stretch
 
 
 def imbalance_p(estimate: Estimate) -> Array:

@@ -24,6 +24,13 @@ class Estimate:
     third: Array | None = None
     #: The same estimate, had both arms' residuals come from one distribution.
     pooled: "Estimate | None" = None
+    #: The independent parts that `cov` sums, and the degrees of freedom of each. With them, `df`
+    #: follows the effect through adjustments.
+    parts: tuple[Array, Array] | None = None
+
+    @classmethod
+    def from_parts(cls, value: Array, covs: Array, dfs: Array) -> Self:
+        return cls(value, covs.sum(-3), satterthwaite(covs[..., 0, 0], dfs), parts=(covs, dfs))
 
     @classmethod
     def of(
@@ -51,6 +58,7 @@ class Estimate:
             pick(np.asarray(self.df), 0) if np.ndim(self.df) else self.df,
             None if self.third is None else pick(self.third, 3),
             None if self.pooled is None else self.pooled[index],
+            None if self.parts is None else (pick(self.parts[0], 3), pick(self.parts[1], 1)),
         )
 
     @property
@@ -95,13 +103,22 @@ class Estimate:
         return self.subtract(1, np.where(self.baseline < 0, -1, 1) * np.asarray(lift))
 
     def _transform(self, matrix: Array) -> "Estimate":
+        value = (matrix @ self.value[..., None])[..., 0]
+        if self.parts is None:
+            mapped = Estimate(value, map_matrix(matrix, self.cov), self.df)
+        else:
+            covs = map_matrix(matrix[..., None, :, :], self.parts[0])
+            mapped = Estimate.from_parts(value, covs, self.parts[1])
         return replace(
-            self,
-            value=(matrix @ self.value[..., None])[..., 0],
-            cov=map_matrix(matrix, self.cov),
+            mapped,
             third=None if self.third is None else map_tensor(matrix, self.third),
             pooled=None if self.pooled is None else self.pooled._transform(matrix),
         )
+
+
+def satterthwaite(variances: Array, dfs: Array) -> Array:
+    """The degrees of freedom of a sum of independent variance estimates, along the last axis."""
+    return divide(variances.sum(-1) ** 2, divide(variances**2, dfs, otherwise=0.0).sum(-1))
 
 
 def map_matrix(matrix: Array, second: Array) -> Array:

@@ -85,6 +85,11 @@ class Moments:
     def n(self) -> Array:
         return self.sums[..., 0]
 
+    def power_sum(self, variable: int, power: int) -> Array:
+        """The sum of a power of one of v1, v2, ..., which are numbered from 0."""
+        factors = (0,) * (self.order - power) + (variable + 1,) * power
+        return self.sums[..., _places(self.size, self.order)[factors]]
+
     @property
     def mean(self) -> Array:
         """Of v1, v2, ...; zero in an empty group."""

@@ -5,13 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from liftwise.stats.distributions import normal_quantile, t_cdf
+from liftwise.stats.rules import SkewCorrected, Student
 
 #: What a change in a metric's mean does to its spread. A rate's variance follows p (1 - p);
 #: scaled values are all multiplied by one factor; shifted values all move by one amount.
 Response = Literal["rate", "scaled", "shifted"]
 
 _MOST_DOUBLINGS = 30
+# Beyond this skewness of the estimate, its expansion says nothing more.
+_MOST_SKEW = 0.8
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,8 @@ class Outcome:
     sd: float
     response: Response
     reduction: float = 0.0
+    #: The skewness of what the adjustment leaves. It matters where the arms are unequal.
+    skew: float = 0.0
 
     def spread(self, change: float) -> float:
         """The standard deviation after a change in the mean, over that before."""
@@ -55,14 +62,21 @@ class Trial:
     shares: tuple[float, ...] = (0.5, 0.5)
 
     def size(self, change: float, power: float) -> float:
-        null, actual = self._errors(change)
-        reach = max(self._critical * null + normal_quantile(power) * actual, 0)
-        return (reach / change) ** 2 + self._spent
+        pooled, actual = self._errors(change)
+        assumed = pooled if self.outcome.response == "rate" else actual
+        reach = max(self._critical * assumed + normal_quantile(power) * actual, 0)
+        size = (reach / change) ** 2 + self._spent
+        if not self.outcome.skew:
+            return size
+        return smallest_reaching(lambda each: self.power(change, each) >= power, size) or size
 
     def power(self, change: float, size: float) -> float:
-        null, actual = self._errors(change)
+        pooled, actual = self._errors(change)
         signal = abs(change) * math.sqrt(max(size - self._spent, 0))
-        return float(t_cdf((signal - self._critical * null) / actual))
+        if self.outcome.skew and signal:
+            return self._skewed_power(change, size, signal / actual, pooled / actual)
+        assumed = pooled if self.outcome.response == "rate" else actual
+        return float(t_cdf((signal - self._critical * assumed) / actual))
 
     def detectable(self, size: float, power: float, direction: float = 1) -> float | None:
         """The smallest change that reaches this power; None if no possible one does."""
@@ -96,14 +110,36 @@ class Trial:
         )
 
     def _errors(self, change: float) -> tuple[float, float]:
-        """For a size of 1: the standard error that the test assumes, and the true one."""
+        """For a size of 1: the standard error with the arms pooled, and the true one."""
         outcome, (control, treated) = self.outcome, self._pair
         sd = outcome.sd * math.sqrt(1 - outcome.reduction)
-        actual = sd * math.sqrt(1 / control + outcome.spread(change) ** 2 / treated)
-        if outcome.response != "rate":
-            return actual, actual
         pooled = outcome.spread(change * treated / (control + treated))
-        return sd * pooled * math.sqrt(1 / control + 1 / treated), actual
+        return (
+            sd * pooled * math.sqrt(1 / control + 1 / treated),
+            sd * math.sqrt(1 / control + outcome.spread(change) ** 2 / treated),
+        )
+
+    def _skewed_power(self, change: float, size: float, signal: float, pooled: float) -> float:
+        """The power of the skew-corrected test. `signal` and `pooled` are in true standard errors.
+
+        The estimate's error e is taken as a gamma variable of skewness k, whose measured standard
+        error is then 1 + k e / 2: a small arm that is lucky also looks noisy.
+        """
+        control, treated = (share * size for share in self._pair)
+
+        def skewness(spread: float) -> float:
+            third = spread**3 / treated**2 - 1 / control**2
+            variance = spread**2 / treated + 1 / control
+            return math.copysign(1, change) * self.outcome.skew * third / math.pow(variance, 1.5)
+
+        rule, level = SkewCorrected(Student(), np.asarray(skewness(1))), 2 * t_cdf(-self._critical)
+        limit, pooled_limit = (
+            float(limits(float(level))[1]) for limits in (rule.critical, rule.pooled_critical)
+        )
+        k = max(-_MOST_SKEW, min(skewness(self.outcome.spread(change)), _MOST_SKEW))
+        needed = max((limit - signal) / max(1 - limit * k / 2, 0.1), pooled_limit * pooled - signal)
+        root = math.cbrt(1 + k * needed / 2)  # Wilson and Hilferty's normal score of a gamma
+        return float(t_cdf(-(3 * needed / (root**2 + root + 1) + k / 6)))
 
 
 def smallest_reaching(

@@ -108,6 +108,8 @@ class SkewCorrected(Rule):
 
     base: Symmetric
     skew: Array
+    #: Where the pooled-variance t must agree on both sides, whatever the skew.
+    is_guarded: Array | bool = False
 
     def critical(self, alpha: float) -> tuple[Array, Array]:
         q = self.base.multiplier(alpha)
@@ -115,17 +117,18 @@ class SkewCorrected(Rule):
 
     def pooled_critical(self, alpha: float) -> tuple[Array, Array]:
         q = self.base.multiplier(alpha)
-        return (
-            np.where(self.skew > _CAP_AGAINST_SKEW, -q, np.inf),
-            np.where(self.skew < -_CAP_AGAINST_SKEW, q, -np.inf),
-        )
+        return np.where(self._is_guarded(1), -q, np.inf), np.where(self._is_guarded(-1), q, -np.inf)
 
     def p_value(self, estimate: Estimate) -> Array:
         t, pooled_t = estimate.t, (estimate.pooled or estimate).t
         above, below = _hall(t, self._skew_above), _hall(t, self._skew_below)
-        above = np.where(self.skew < -_CAP_AGAINST_SKEW, np.minimum(above, pooled_t), above)
-        below = np.where(self.skew > _CAP_AGAINST_SKEW, np.maximum(below, pooled_t), below)
+        above = np.where(self._is_guarded(-1), np.minimum(above, pooled_t), above)
+        below = np.where(self._is_guarded(1), np.maximum(below, pooled_t), below)
         return self.base.tail(np.maximum(np.maximum(above, -below), 0))
+
+    def _is_guarded(self, sign: int) -> Array:
+        """For the side that a skew of this sign points away from."""
+        return np.asarray((sign * self.skew > _CAP_AGAINST_SKEW) | self.is_guarded)
 
     @property
     def _skew_above(self) -> Array:

@@ -123,7 +123,7 @@ def _group_label(table: Table, name: str) -> str:
 
 def _feature(table: Table, name: str, place: int) -> tuple[Feature, Trait]:
     column, stored = alias("x", place, name), table.values[name]
-    if stored.kind is Kind.TEXT and not stored.is_damaged:
+    if stored.kind is Kind.TEXT and not stored.is_mostly_numbers:
         return Feature(name, column, is_category=True), Trait(
             column, stored.sql, f"min({stored.sql})"
         )

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from liftwise.results import Reading
+from liftwise.stats import small_samples
 from liftwise.stats.adjustment import adjust, pooled_theta, stable_theta
-from liftwise.stats.arms import Comparison, compare, small_sample_terms
+from liftwise.stats.arms import Comparison, compare
 from liftwise.stats.arrays import Array, divide, root
 from liftwise.stats.estimate import Estimate
 from liftwise.stats.moments import Moments
@@ -18,13 +19,16 @@ from liftwise.stats.rules import Rule, Sequential, SkewCorrected, Stretched, Stu
 
 # Arms whose sizes are this close leave no skew worth a correction, whatever the metric.
 _NEARLY_EQUAL = 0.01
+# From this size, unequal clusters need no close look either.
+_LARGE_ARM = 1000
 _FEWEST_EFFECTIVE_UNITS = 1.5
 
 
 def moment_order(counts: Sequence[float], is_stratified: bool, interval: str) -> int:
     """3 if skewness is needed, which costs the sums of cubes."""
     imbalance = max(abs(count - counts[0]) / max(count + counts[0], 1) for count in counts)
-    return 3 if imbalance > _NEARLY_EQUAL or is_stratified or interval == "edgeworth" else 2
+    is_plain = imbalance <= _NEARLY_EQUAL and min(counts) >= _LARGE_ARM and not is_stratified
+    return 2 if is_plain and interval != "edgeworth" else 3
 
 
 @dataclass(frozen=True)
@@ -65,9 +69,9 @@ class Inference:
             return Student(df)
         return Sequential(df, Sequential.precision(self.share_of_plan, self.alpha))
 
-    def cautious(self, raw: Comparison) -> Symmetric:
-        df, stretch = small_sample_terms(raw)
-        return Stretched(self.symmetric(df), stretch)
+    def cautious(self, raw: Comparison, estimate: Estimate) -> Symmetric:
+        df = small_samples.cautious_df(raw, estimate)
+        return Stretched(self.symmetric(df), small_samples.understatement(raw, estimate, df))
 
     def rule(self, raw: Comparison, estimate: Estimate) -> Rule:
         """The rule for an estimate of this comparison, adjusted or not.
@@ -76,15 +80,30 @@ class Inference:
         """
         if self.interval not in ("auto", "bootstrap"):
             return self.symmetric(estimate.df)
-        return SkewCorrected(self.cautious(raw), (estimate.pooled or estimate).skew)
+        skew = (estimate.pooled or estimate).skew
+        return SkewCorrected(
+            self.cautious(raw, estimate), skew, small_samples.misses_tail(raw, estimate)
+        )
 
     def read(self, raw: Comparison, estimate: Estimate, rule: Rule | None = None) -> Reading:
         """The reading of a single comparison."""
         if obstacle := _obstacle(raw):
-            silent = replace(estimate, cov=np.zeros_like(estimate.cov))
+            silent = Estimate(estimate.value, np.zeros_like(estimate.cov))
             return replace(read(silent, Student(), self.alpha), note=obstacle)
-        interval = "fieller" if isinstance(rule, OrderStatistics) else self.interval
-        return read(estimate, rule or self.rule(raw, estimate), self.alpha, interval)
+        if isinstance(rule, OrderStatistics):
+            return read(estimate, rule, self.alpha)
+        reading = read(estimate, rule or self.rule(raw, estimate), self.alpha, self.interval)
+        if reading.ci and self.interval == "auto" and _falls_to_zero(raw):
+            q = float(self.cautious(raw, estimate).multiplier(self.alpha))
+            lift_set = (small_samples.lift_to_nothing(raw, q, reading.ci),)
+            return replace(reading, lift_set=lift_set, note="Every value in this arm is zero.")
+        return reading
+
+
+def _falls_to_zero(raw: Comparison) -> bool:
+    baseline = raw.estimate.baseline
+    is_zero = abs(baseline + raw.estimate.effect) < 1e-12 * abs(baseline)
+    return bool(is_zero and raw.treated.variance == 0 and raw.control.variance > 0)
 
 
 def is_testable(raw: Comparison) -> Array:
@@ -135,7 +154,7 @@ def estimate_quantile(
     estimated = _adjusted(raw, cells, is_pooled=False, allowed=smooth[0] & smooth[1:])
     rules: list[Rule | None] = [
         OrderStatistics(
-            inference.cautious(raw[arm]),
+            inference.cautious(raw[arm], raw.estimate[arm]),
             curves[0],
             treated,
             errors[arm, 0],

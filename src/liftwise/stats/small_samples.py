@@ -1,0 +1,62 @@
+"""What the default interval does when an arm has few units, or a few units outweigh the rest."""
+
+import math
+
+import numpy as np
+
+from liftwise.results import Interval
+from liftwise.stats.arms import Comparison
+from liftwise.stats.arrays import Array, divide, root
+from liftwise.stats.estimate import Estimate, satterthwaite
+
+#: From this many effective units an arm, none of these corrections matters.
+MANY_UNITS = 100
+_CALMER = 2
+
+
+def is_small(raw: Comparison) -> Array:
+    return np.asarray(np.minimum(raw.control.effective_n, raw.treated.effective_n) < MANY_UNITS)
+
+
+def misses_tail(raw: Comparison, estimate: Estimate) -> Array:
+    """Where a small arm is so much calmer than both together that it may just lack the extremes."""
+    return np.asarray(is_small(raw) & ((estimate.pooled or estimate).se > _CALMER * estimate.se))
+
+
+def cautious_df(raw: Comparison, estimate: Estimate) -> Array:
+    """Welch's degrees of freedom, on effective units, and no more than equal variances give.
+
+    A small arm whose variance came out low by chance would otherwise also seem well measured.
+    """
+    sides, df = (raw.control, raw.treated), np.asarray(estimate.df)
+    spare = np.stack([np.maximum(side.effective_n - 1, 0.1) for side in sides], axis=-1)
+    observed = satterthwaite(np.stack([side.variance for side in sides], axis=-1), spare)
+    fewest = np.fmin(df, np.fmin(observed, satterthwaite(1 / (1 + spare), spare)))
+    return np.where(is_small(raw), fewest, df)
+
+
+def understatement(raw: Comparison, estimate: Estimate, df: Array) -> Array:
+    """The factor by which the standard error is too small, from leverage and from fitting theta."""
+    missed = sum(
+        side.variance * (divide(1 - divide(1, side.n), 1 - side.leverage, otherwise=1.0) - 1)
+        for side in (raw.control, raw.treated)
+    )
+    factor = 1 + divide(missed, raw.estimate.cov[..., 0, 0], otherwise=0.0)
+    is_adjusted = estimate.cov[..., 0, 0] != raw.estimate.cov[..., 0, 0]
+    factor = factor * (1 + is_adjusted * divide(2, np.maximum(df, 4)))
+    return np.where(is_small(raw), root(np.maximum(factor, 1)), 1.0)
+
+
+def lift_to_nothing(raw: Comparison, q: float, ci: Interval) -> Interval:
+    """The lift when every treated value is zero, where Fieller's set would be exactly -100%.
+
+    An arm that kept a share s of the control's buyers would have s times its variance, so the
+    set holds each s for which seeing none is within q standard errors.
+    """
+    baseline = float(raw.estimate.baseline)
+    g = q * q * float(raw.control.variance) / baseline**2
+    kept = g / (1 - g) * float(raw.control.n / raw.treated.n) if g < 1 else math.inf
+    # The set must hold zero exactly when the absolute interval does.
+    absolute = (ci[1] if baseline > 0 else ci[0]) / baseline
+    far = min(kept - 1, absolute) if absolute < 0 else max(kept - 1, absolute)
+    return (-1.0, far) if baseline > 0 else (-far, 1.0)
