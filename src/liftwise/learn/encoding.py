@@ -14,7 +14,7 @@ Mask = NDArray[np.bool_]
 
 BINS = 100
 _TAIL_SCALE = 0.5  # puts a logarithm-like term on about the scale of a ramp
-_MOST_RAMPS = 8
+_MOST_RAMPS = 6
 _RAMP_BUDGET = 200  # over all features, as the cost of a regression is quadratic in its terms
 _MOST_INDICATORS = 30
 _INDICATOR_BUDGET = 200

@@ -19,8 +19,10 @@ _WEIGHT_POWER = 1.5  # a large unit's variance is taken to grow as the cube of i
 _LEAST_SPREAD = 0.7  # as a share of the typical absolute residual
 _CLIPPED_SHARE = 0.002  # of the scaled residuals, at each end
 _STRAIGHT_PENALTIES = (0.1, 10.0)  # these two are multiplied by the number of features
-_CURVED_PENALTIES = (0.025, 1.0)
+_CURVED_PENALTY = 0.1
 _CORRECTION_PENALTY = 400.0
+_CORRECTION_LINE_PENALTY = 50_000.0  # a line times the spread grows as a square
+_LARGEST_CORRECTION = 0.35  # in spreads
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Stack:
     def predict(self, units: Units) -> Floats:
         """Predictions up to a constant for each target."""
         base = self.base.predict(units)
-        correction = units.terms @ self.curves
+        correction = _curve(units, self.curves)
         for target, remainder in enumerate(self.remainders):
             correction[:, target] += remainder.predict(units, base[:, target])
         return base + self.spread.at(base) * correction
@@ -91,8 +93,11 @@ class StackLearner:
         unit = np.exp(np.log(np.concatenate(against_large)).mean())
         self.even = Ridge(terms, even)
         self.weighted = Ridge(terms, [weights / unit for weights in against_large])
-        bounded = np.arange(1 + self.lines, terms[0].shape[1])
-        self.correction = Candidate(bounded, np.full(len(bounded), _CORRECTION_PENALTY))
+        varying = np.arange(1, terms[0].shape[1])
+        bounded = varying[self.lines :]
+        self.correction = Candidate(
+            varying, np.where(varying > self.lines, _CORRECTION_PENALTY, _CORRECTION_LINE_PENALTY)
+        )
         # Under even weights one wild value ruins a line, so one candidate does without them.
         without_lines = Candidate(bounded, np.ones(len(bounded)))
         self.candidates = {
@@ -130,7 +135,7 @@ class StackLearner:
         curved = np.arange(1, len(scales))
         return [
             *(Candidate(straight, penalty * scales[straight]) for penalty in _STRAIGHT_PENALTIES),
-            *(Candidate(curved, penalty * scales[curved]) for penalty in _CURVED_PENALTIES),
+            Candidate(curved, _CURVED_PENALTY * scales[curved]),
         ]
 
     def _correct(self, base: Base, targets: dict[int, Floats], learner: RemainderLearner) -> Stack:
@@ -145,10 +150,14 @@ class StackLearner:
         sums = {fold: self.even.sums(fold, part) for fold, part in zip(targets, parts, strict=True)}
         # Where noise is even, the base has already found these same curves.
         curves = self.even.fit(sums, self.correction) * base.uneven
-        curved = np.concatenate([self.folds[fold].terms @ curves for fold in targets])
-        curves[0] = -curved.mean(axis=0)
-        left = ratios - curved - curves[0]
+        totals = np.sum([self.even.grams[fold][0] for fold in targets], axis=0)
+        curves[0] = -totals @ curves / totals[0]
+        left = ratios - np.concatenate([_curve(self.folds[fold], curves) for fold in targets])
         return Stack(base, spread, curves, tuple(map(learner.fit, fitted.T, left.T)))
+
+
+def _curve(units: Units, curves: Floats) -> Floats:
+    return np.clip(units.terms @ curves, -_LARGEST_CORRECTION, _LARGEST_CORRECTION)
 
 
 def _likelier(even: Blend, weighted: Blend, reach: Floats) -> Base:
