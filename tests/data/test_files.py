@@ -165,7 +165,7 @@ def test_another_column_settles_the_decimal_mark(save):
 
 
 @pytest.mark.parametrize(
-    ("cells", "is_damaged", "doubt"),
+    ("cells", "is_mostly_numbers", "doubt"),
     [
         ([*range(500), "pending"], True, '1 of its 501 values is not, such as "pending"'),
         (["0", "1", "2", "3+"] * 5, False, '"3+"'),
@@ -174,9 +174,9 @@ def test_another_column_settles_the_decimal_mark(save):
         (["ios", "web"], False, "text"),
     ],
 )
-def test_stray_words_are_told_from_categories(column, cells, is_damaged, doubt):
+def test_stray_words_are_told_from_categories(column, cells, is_mostly_numbers, doubt):
     found = column(cells)[0]
-    assert (found.kind, found.is_damaged) == (Kind.TEXT, is_damaged)
+    assert (found.kind, found.is_mostly_numbers) == (Kind.TEXT, is_mostly_numbers)
     assert doubt in found.doubt
 
 

@@ -9,9 +9,11 @@ class Dialect:
     """DuckDB's spellings. The other engines override what they spell differently."""
 
     name = "duckdb"  # as SQLGlot knows it
+    timestamp_type = "timestamp"
     double_type = "double"
     text_type = "varchar"
     most_columns = 4000
+    like_escapes = False  # whether a backslash in a LIKE pattern is special
 
     def identifier(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -36,6 +38,13 @@ class Dialect:
         """Null, never an error or infinity, where the denominator is zero."""
         return f"({self.double(numerator)} / nullif({denominator}, 0))"
 
+    def remainder(self, dividend: str, divisor: str) -> str:
+        return f"(({dividend}) % nullif({divisor}, 0))"
+
+    def rounded(self, sql: str) -> str:
+        """A double to the nearest whole number, with halves away from zero."""
+        return f"round({sql})"
+
     def key(self, parts: Sequence[str], seed: int = 0) -> str:
         """A seeded hash of the values, uniform over the integers below 2 ** KEY_BITS."""
         # Hashing twice mixes the parts, which one call only combines.
@@ -44,6 +53,13 @@ class Dialect:
     def date(self, sql: str) -> str:
         """The day of a timestamp, in UTC."""
         return f"cast({sql} as date)"
+
+    def timestamp(self, sql: str) -> str:
+        return f"cast({sql} as {self.timestamp_type})"
+
+    def truncated(self, unit: str, sql: str) -> str:
+        """The start of the year, week, day or other unit that holds a time."""
+        return f"date_trunc('{unit}', {self.timestamp(sql)})"
 
     def microseconds(self, sql: str) -> str:
         """A date or timestamp as microseconds since 1970, reading one without a zone as UTC."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from liftwise.data.dialect import flag
-from liftwise.data.table import Table
+from liftwise.data.table import Kind, Table
 
-Role = Literal["number", "numeric", "condition", "value"]
+Role = Literal["number", "numeric", "condition", "value", "to_integer", "to_double"]
 Function = Literal["sum", "count", "count_distinct", "avg", "min", "max"]
 
 
@@ -21,8 +21,13 @@ class Slot:
     source: str = ""
 
     def sql(self, table: Table) -> str:
-        if self.role == "value":
-            return table.values[self.column].sql
+        column = table.values[self.column]
+        if self.role == "value" or (self.role.startswith("to_") and column.kind is Kind.TEXT):
+            return column.sql
+        if self.role == "to_integer" and column.kind is Kind.FLOAT:
+            return table.engine.dialect.rounded(table.number(self.column))
+        if self.role.startswith("to_"):
+            return table.numeric(self.column)
         readers = {"number": table.number, "numeric": table.numeric, "condition": table.condition}
         return readers[self.role](self.column)
 

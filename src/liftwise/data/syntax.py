@@ -3,7 +3,7 @@
 A plan file may come from anyone, so this is a list of what is allowed, not of what is not.
 """
 
-import logging
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,36 +14,15 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from liftwise import wording
 from liftwise.data.formulas import Aggregate, Formula, Function, Parsed, Role, Slot
+from liftwise.data.operations import ALLOWED, CHOICES, CONDITIONS, children, function_name, role_of
+from liftwise.data.portable import NotPortableError, interval, spelled
 from liftwise.data.table import Source
 from liftwise.errors import InputError
 
-logging.getLogger("sqlglot").setLevel(logging.ERROR)
-
 MOST_CHARACTERS = 10_000
+_MOST_GENERATED = 50 * MOST_CHARACTERS  # guards repeat their arguments, and nest
 _MARK = "\0"
 
-_ARITHMETIC = (
-    *(exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs, exp.Sign),
-    *(exp.Floor, exp.Ceil, exp.Ln, exp.Log, exp.Exp, exp.Sqrt, exp.Pow),
-)
-_LOGIC = (exp.And, exp.Or, exp.Not)
-_COMPARISONS = (
-    *(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between),
-    *(exp.NullSafeEQ, exp.NullSafeNEQ),
-)
-_CONDITIONS = (
-    *_LOGIC,
-    *_COMPARISONS,
-    *(exp.Is, exp.Like, exp.ILike, exp.StartsWith, exp.Contains, exp.Boolean),
-)
-# These return one of their arguments, which are therefore read in the role of the whole.
-_CHOICES = (exp.Paren, exp.Coalesce, exp.Nullif, exp.Least, exp.Greatest, exp.Case, exp.If)
-_OTHERS = (
-    *(exp.Literal, exp.Null, exp.Cast, exp.Round, exp.Lower, exp.Upper, exp.Trim, exp.Length),
-    *(exp.Substring, exp.Left, exp.Right, exp.Concat, exp.DPipe, exp.Extract, exp.Interval),
-    *(exp.DateTrunc, exp.TimestampTrunc, exp.Year, exp.Month, exp.Day, exp.Hour, exp.Date),
-)
-_ALLOWED = (*_ARITHMETIC, *_CONDITIONS, *_CHOICES, *_OTHERS)
 _FUNCTIONS: dict[type[Any], Function] = {
     exp.Sum: "sum",
     exp.Count: "count",
@@ -138,11 +117,16 @@ class _Compiler:
             pieces = self._sql(self._rewritten(node.copy(), role)).split(_MARK)
         except (SqlglotError, RecursionError):
             raise self.refusal("this engine cannot run it, or it is nested too deeply") from None
+        except NotPortableError as error:
+            raise self.refusal(str(error)) from None
         parts = [self.holes[int(piece)] if odd % 2 else piece for odd, piece in enumerate(pieces)]
         return Formula(tuple(part for part in parts if part != ""))
 
     def _sql(self, node: Any) -> str:
-        return str(node.sql(self.dialect.name, comments=False, unsupported_level=ErrorLevel.RAISE))
+        sql = str(node.sql(self.dialect.name, comments=False, unsupported_level=ErrorLevel.RAISE))
+        if len(sql) > _MOST_GENERATED:
+            raise self.refusal("it is nested too deeply")
+        return sql
 
     def _hole(self, content: Slot | Aggregate) -> Any:
         self.holes.append(content)
@@ -153,32 +137,51 @@ class _Compiler:
         if isinstance(node, exp.Column):
             source, column = self._find(node)
             return self._hole(Slot(column, role, source))
-        if isinstance(node, exp.DataType):
-            return self._checked_type(node)
-        if isinstance(node, exp.Var) and node.name.isalpha():  # the unit of an interval or extract
+        if isinstance(node, exp.DataType | exp.Literal | exp.Interval):
+            return self._constant(node, role)
+        if isinstance(node, exp.Var) and node.name.isalpha():  # the unit of an extract
             return node
         if isinstance(node, exp.Filter) or type(node) in _FUNCTIONS:
             return self._converted(self._hole(self._aggregate(node)), False, role)
-        if not isinstance(node, _ALLOWED) or node.args.get("field"):
+        if not isinstance(node, ALLOWED) or node.args.get("field"):
             raise self.refusal(_why_not(node))
+        if role == "condition" and isinstance(node, exp.Nullif | exp.Least | exp.Greatest):
+            return self._converted(self._rewritten(node, "number"), False, role)
 
-        for child, child_role in [(each, _role(node, each, role)) for each in _children(node)]:
+        node.meta["of_column"] = isinstance(node.this, exp.Column)
+        for child, child_role in [(each, role_of(node, each, role)) for each in children(node)]:
             rewritten = self._rewritten(child, child_role)
             if rewritten is not child:
                 child.replace(rewritten)
-        if isinstance(node, _CHOICES):
-            return node
-        return self._converted(self._portable(node), isinstance(node, _CONDITIONS), role)
+        return node if isinstance(node, CHOICES) else self._finished(node, role)
 
-    def _portable(self, node: Any) -> Any:
-        if isinstance(node, exp.Div):
-            return exp.var(self.dialect.divide(self._sql(node.left), self._sql(node.right)))
-        return node
+    def _constant(self, node: Any, role: Role) -> Any:
+        if isinstance(node, exp.DataType):
+            return self._checked_type(node)
+        if isinstance(node, exp.Interval):
+            return exp.var(interval(node))
+        if node.is_number and role == "number":  # or each engine would pick its own decimal type
+            return exp.var(self.dialect.constant(float(node.to_py())))
+        if node.is_string and re.search(r"[\\$']", node.name):
+            is_pattern = isinstance(node.parent, exp.Like | exp.ILike) and node.arg_key != "this"
+            doubled = is_pattern and self.dialect.like_escapes
+            node = exp.var(self.dialect.string(node.name.replace("\\", "\\" * (1 + doubled))))
+        return self._converted(node, False, role)
+
+    def _finished(self, node: Any, role: Role) -> Any:
+        if isinstance(node, exp.Cast) and node.to.is_type("boolean"):
+            return self._converted(exp.var(f"({self._sql(node.this)})"), True, role)
+        if isinstance(node, CONDITIONS):  # in brackets, as engines rank these operators differently
+            return self._converted(
+                node if isinstance(node, exp.Boolean) else exp.paren(node), True, role
+            )
+        sql = spelled(node, self.dialect, self._sql)
+        return self._converted(exp.var(sql) if sql else node, False, role)
 
     def _converted(self, node: Any, is_condition: bool, role: Role) -> Any:
-        if is_condition and role in ("number", "numeric"):
+        if is_condition and role not in ("condition", "value"):
             return exp.var(self.dialect.double(f"cast({self._sql(node)} as integer)"))
-        if not is_condition and role == "condition" and not isinstance(node, exp.Null | exp.Cast):
+        if not is_condition and role == "condition" and not isinstance(node, exp.Null):
             return exp.var(f"({self._sql(node)} <> 0)")
         return node
 
@@ -235,33 +238,9 @@ class _Compiler:
         return found[0] if found else (keys[0], self.sources[keys[0]].find(node.name, self.option))
 
 
-def _children(node: Any) -> list[Any]:
-    return list(node.iter_expressions())
-
-
-def _role(parent: Any, child: Any, parent_role: Role) -> Role:
-    """The role in which a node reads one of its children."""
-    siblings = _children(parent)
-    if isinstance(parent, _ARITHMETIC):
-        return "value" if any(each.find(exp.Interval) for each in siblings) else "number"
-    if isinstance(parent, _LOGIC):
-        return "condition"
-    if isinstance(parent, _COMPARISONS):
-        if any(isinstance(each, exp.Boolean) for each in siblings):
-            return "condition"
-        return "numeric" if any(each.is_number for each in siblings) else "value"
-    if isinstance(parent, exp.Case | exp.If) and child.arg_key == "this":
-        is_matched = isinstance(parent, exp.Case) or (
-            isinstance(parent.parent, exp.Case) and parent.arg_key == "ifs" and parent.parent.this
-        )
-        return "value" if is_matched else "condition"
-    return parent_role if isinstance(parent, _CHOICES) else "value"
-
-
 def _why_not(node: Any) -> str:
     if isinstance(node, _QUANTILES):
         return "a quantile must be the whole metric, as in quantile(x, 0.9)"
     if isinstance(node, exp.Func):
-        name = node.name if isinstance(node, exp.Anonymous) else node.sql_name()
-        return f"the function {name.lower()} is not among those allowed"
+        return f"the function {function_name(node)} is not among those allowed"
     return "it must be one expression over the table's own columns, with no subquery or window"

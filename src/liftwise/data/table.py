@@ -28,7 +28,7 @@ class Column:
     #: For text that is neither numbers nor dates, why not: a count and examples.
     doubt: str = "it holds text"
     #: Text that was meant as numbers, which a few stray values spoil. It is not categories.
-    is_damaged: bool = False
+    is_mostly_numbers: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from liftwise import wording
 from liftwise.data.engine import Engine
 from liftwise.data.table import Column, Kind, Table, alias
 from liftwise.errors import InputError
 
+T = TypeVar("T")
+
 #: From here on, floating point skips whole numbers.
-EXACT_DOUBLE, _EXACT_SINGLE = 2**53, 2**24
+EXACT_DOUBLE = 2**53
 _DAY = 86_400_000_000
 
 
@@ -23,6 +26,19 @@ class Wanted:
         return f"{wording.quoted(self.name)} of {source}"
 
 
+def named_fields(names: Sequence[str], fields: Sequence[T], source: str) -> dict[str, T]:
+    """Columns by their trimmed names. One without a name cannot be asked for."""
+    named: dict[str, T] = {}
+    for name, field in zip(map(str.strip, names), fields, strict=True):
+        if name in named:
+            raise InputError(f"Two columns of {source} are named {wording.quoted(name)}.")
+        if name:
+            named[name] = field
+    if not named:
+        raise InputError(f"There are no columns in {source}.")
+    return named
+
+
 def wanted_columns(values: Iterable[str], labels: Iterable[str]) -> list[Wanted]:
     return [
         Wanted(name, alias(role, place, name), role == "l")
@@ -32,17 +48,19 @@ def wanted_columns(values: Iterable[str], labels: Iterable[str]) -> list[Wanted]
 
 
 def narrowed(
-    engine: Engine, source: str, relation: str, wanted: Wanted, column: Column, is_single: bool
+    engine: Engine, source: str, relation: str, wanted: Wanted, column: Column, bits: int | None
 ) -> Column:
-    """Times that are all at midnight as dates. Ids that floating point has rounded are refused."""
+    """Times that are all at midnight as dates. Ids that floating point has rounded are refused.
+
+    `bits` is the precision of a column that is stored as floating point.
+    """
 
     if column.kind is Kind.TIMESTAMP:
         timed = f"{engine.dialect.microseconds(column.sql)} % {_DAY} <> 0"
         if not engine.rows(f"select 1 from {relation} as t where {timed} limit 1"):
             return Column(engine.dialect.date(column.sql), Kind.DATE)
-    elif column.kind is Kind.FLOAT and wanted.is_label:
-        limit = _EXACT_SINGLE if is_single else EXACT_DOUBLE
-        large = f"abs({column.sql}) >= {limit}"
+    elif bits and wanted.is_label:
+        large = f"abs({column.sql}) >= {2**bits}"
         if found := engine.rows(f"select {column.sql} from {relation} as t where {large} limit 1"):
             raise inexact_ids(wanted.title(source), found[0][0])
     return column

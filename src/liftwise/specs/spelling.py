@@ -5,23 +5,31 @@ import json
 import re
 import shlex
 from typing import Any
-from urllib.parse import urlsplit
 
 from liftwise.specs.base import DataSpec, Spec
 from liftwise.specs.options import Data, Flag, Object
 from liftwise.version import __version__
 
+_SECRET_SETTING = r"[\w-]*(password|token|secret|key|authorization)="
+_PUBLIC_SETTING = re.compile(
+    r"(host|hostaddr|port|dbname|user|service|options|application_name|connect_timeout"
+    r"|target_session_attrs|channel_binding|ssl(mode|cert|key|rootcert)|use_ssl|user_id)="
+)
+
 
 def without_password(url: str) -> str:
     """A database URL that is safe to print or save."""
     scheme, _, rest = url.partition("://")
-    login, at, place = rest.rpartition("@")
-    rest = (login.split(":")[0] + at if at else "") + place
-    secret = r"[?&;](ssl)?(password|token)=[^&;]*"
-    stripped = re.sub(secret, "", rest, flags=re.IGNORECASE)
-    if "?" in rest and "?" not in stripped:
-        stripped = stripped.replace("&", "?", 1)
-    return f"{scheme}://{stripped}" if urlsplit(scheme + ":").scheme and rest else "URL"
+    if not rest or not re.fullmatch(r"[a-zA-Z][\w+]*", scheme):
+        return "URL"
+    opening, joint = (";", ";") if scheme == "sc" else ("?", "&")
+    # A password may hold any character, so the settings start only at a name that is known.
+    start = re.search(rf"[?&;]({_PUBLIC_SETTING.pattern}|{_SECRET_SETTING})", rest, re.IGNORECASE)
+    place, settings = (rest[: start.start()], rest[start.start() + 1 :]) if start else (rest, "")
+    login, at, host = place.rpartition("@")
+    kept = [each for each in settings.split(joint) if _PUBLIC_SETTING.match(each)]
+    shown = login.split(":")[0] + at + host.split(opening)[0]
+    return f"{scheme}://{shown}{opening if kept else ''}{joint.join(kept)}"
 
 
 def written_options(spec: Spec) -> dict[str, Any]:

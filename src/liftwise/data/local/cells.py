@@ -34,7 +34,7 @@ class Reading:
     kind: Kind
     note: str | None = None
     doubt: str | None = None
-    is_damaged: bool = False
+    is_mostly_numbers: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from liftwise import wording
@@ -14,9 +15,10 @@ from liftwise.data.embedded import Embedded
 from liftwise.data.local.delimited import Delimited, encoding_notes, find_encoding, open_text
 from liftwise.data.local.layout import Grid
 from liftwise.data.local.numbers import marks_shown
-from liftwise.data.local.source import Field, LocalSource, Part, named_fields
+from liftwise.data.local.source import Field, LocalSource, Part
 from liftwise.data.local.workbook import read_workbook
 from liftwise.data.table import Source
+from liftwise.data.typed import named_fields
 from liftwise.errors import InputError
 from liftwise.specs.base import DataSpec
 
@@ -102,10 +104,10 @@ def _part(path: Path, name: str, engine: Embedded, spec: DataSpec) -> Part:
         grid = text.tidied(engine.scratch_file())
         return _grid(grid, name, engine, _presumed_mark(grid, text.separator, spec))
 
-    if (grid := text.as_it_is()) is None:
+    if (clean := text.as_it_is()) is None:
         return tidied()
-    part = _grid(grid, name, engine, _presumed_mark(grid, text.separator, spec))
-    return Part(name, part.sql, part.fields, is_saved_text=True, tidied=tidied)
+    part = _grid(clean, name, engine, _presumed_mark(clean, text.separator, spec))
+    return replace(part, tidied=tidied)
 
 
 def _presumed_mark(grid: Grid, separator: str, spec: DataSpec) -> str | None:
@@ -142,9 +144,11 @@ def _grid(
 def _json(text: Delimited, engine: Embedded) -> Part:
     """JSON Lines, or an array of objects. Values are read as text, so that none is rounded."""
     path = engine.scratch_file()
-    with open_text(text.path, text.name, text.encoding) as lines:
-        with path.open("w", encoding="utf-8", newline="") as copy:
-            copy.writelines(lines)
+    with (
+        open_text(text.path, text.name, text.encoding) as lines,
+        path.open("w", encoding="utf-8", newline="") as copy,
+    ):
+        copy.writelines(lines)
     form = "array" if "".join(text.lines).lstrip().startswith("[") else "unstructured"
     source = f"{_literal(path, engine)}, format = '{form}', hive_partitioning = false"
     try:

@@ -10,8 +10,9 @@ import numpy as np
 from liftwise import wording
 from liftwise.data.embedded import Embedded
 from liftwise.data.engine import BATCH_ROWS
-from liftwise.data.local.source import Field, LocalSource, Part, named_fields
+from liftwise.data.local.source import Field, LocalSource, Part
 from liftwise.data.table import Source, Table
+from liftwise.data.typed import named_fields
 from liftwise.errors import InputError
 from liftwise.specs.base import DataSpec
 

@@ -57,15 +57,17 @@ def read_numbers(
     if strays:
         # Counts with a top class, such as 0, 1, 2 and 3+, are categories.
         variety = sum(each.distinct for each in shapes) - sum(each.distinct for each in strays)
-        is_damaged = variety > 12 or 20 * rows_in(strays) <= rows_in(shapes)
-        return Reading(text, Kind.TEXT, doubt=listing(strays, shapes), is_damaged=is_damaged)
+        is_mostly_numbers = variety > 12 or 20 * rows_in(strays) <= rows_in(shapes)
+        return Reading(
+            text, Kind.TEXT, doubt=listing(strays, shapes), is_mostly_numbers=is_mostly_numbers
+        )
 
     texts = [each for shape in shapes for each in (shape.least, shape.greatest)]
     if code := next(filter(_CODE.fullmatch, texts), None):
         doubt = f"it holds codes with leading zeros, such as {wording.quoted(code)}"
         return Reading(text, Kind.TEXT, doubt=doubt)
-    if doubt := _inconsistency(texts):
-        return Reading(text, Kind.TEXT, doubt=doubt, is_damaged=True)
+    if mixture := _inconsistency(texts):
+        return Reading(text, Kind.TEXT, doubt=mixture, is_mostly_numbers=True)
     return _converted(text, texts, _mark(cells, texts, presumed), cells.title)
 
 

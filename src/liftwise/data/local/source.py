@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from liftwise import wording
 from liftwise.data.embedded import Embedded
@@ -12,8 +11,6 @@ from liftwise.data.table import Column, Kind, Source, Table
 from liftwise.data.typed import EXACT_DOUBLE, Wanted, assemble, narrowed, wanted_columns
 from liftwise.errors import InputError
 from liftwise.specs.base import DataSpec
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -55,19 +52,6 @@ class Part:
     is_saved_text: bool = False
     #: For a file that looked clean: the slower reading, should its middle prove otherwise.
     tidied: Callable[[], "Part"] | None = None
-
-
-def named_fields(names: Sequence[str], fields: Sequence[T], source: str) -> dict[str, T]:
-    """Columns by their trimmed names. One without a name cannot be asked for."""
-    named: dict[str, T] = {}
-    for name, field in zip(map(str.strip, names), fields, strict=True):
-        if name in named:
-            raise InputError(f"Two columns of {source} are named {wording.quoted(name)}.")
-        if name:
-            named[name] = field
-    if not named:
-        raise InputError(f"There are no columns in {source}.")
-    return named
 
 
 class LocalSource(Source):
@@ -185,8 +169,9 @@ class LocalSource(Source):
         sql, kind = reading.sql, reading.kind
         if field.kind is Kind.TEXT and kind is Kind.FLOAT and self._is_whole(relation, sql, field):
             return Column(f"cast({sql} as bigint)", Kind.INTEGER)
-        column = Column(sql, kind, reading.doubt or Column.doubt, reading.is_damaged)
-        return narrowed(self.engine, self.name, relation, wanted, column, field.type == "FLOAT")
+        column = Column(sql, kind, reading.doubt or Column.doubt, reading.is_mostly_numbers)
+        bits = {"FLOAT": 24, "DOUBLE": 53}.get(field.type)
+        return narrowed(self.engine, self.name, relation, wanted, column, bits)
 
     def _is_whole(self, relation: str, sql: str, field: Field) -> bool:
         fraction = f"{sql} <> floor({sql}) or abs({sql}) >= {EXACT_DOUBLE}"

@@ -35,7 +35,7 @@ def read_values(cells: Cells, mark: str | None, date_order: str | None) -> Readi
     if reading and reading.kind is not Kind.TEXT:
         return reading
     if reading:
-        return Reading(_tidy(cells), Kind.TEXT, None, reading.doubt, reading.is_damaged)
+        return Reading(_tidy(cells), Kind.TEXT, None, reading.doubt, reading.is_mostly_numbers)
     doubt = f"it holds text, such as {wording.examples(each.least for each in shapes[:2])}"
     return Reading(_tidy(cells), Kind.TEXT, doubt=doubt)
 

@@ -1,5 +1,6 @@
 """One sheet of a workbook, as rows of text."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,9 @@ def read_workbook(path: Path, name: str, sheet: str | None, copy: Path) -> tuple
             each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
         ]
         names = [_named(sheet, book.sheet_names, name)] if sheet else visible
-        filled = [found for each in names if (found := book.get_sheet_by_name(each)).start]
+        # The library announces a change to how it reports merged cells, which are not used here.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            filled = [found for each in names if (found := book.get_sheet_by_name(each)).start]
         if len(filled) > 1:
             raise InputError(
                 f"{name} has {len(filled)} sheets: "
