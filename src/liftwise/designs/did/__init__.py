@@ -1,0 +1,5 @@
+"""`did`: the effect of a rollout that could not be randomized."""
+
+from liftwise.designs.did.analysis import analyse
+
+__all__ = ["analyse"]

@@ -1,0 +1,97 @@
+"""The options of `did`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.specs.base import DataSpec
+from liftwise.specs.options import COLUMN, Choice, Many, Text, option
+
+PERIODS = Choice("day", "week", "month")
+BASELINES = Choice("average", "last")
+SCALES = Choice("auto", "level", "proportional")
+INFERENCES = Choice("auto", "permutation", "cluster", "collapse")
+UNIT_NAMES = Many(Text("UNIT"), 1_000_000)
+
+
+@dataclass(frozen=True)
+class DidSpec(DataSpec):
+    """Measure a rollout that could not be randomized, by difference-in-differences.
+
+    Say who was treated when in one of three ways: a 0/1 column in `treated`; a column of launch
+    dates in `start`; or one `launch` for `treated_units` or for a group flag in `treated`.
+    """
+
+    verb = "did"
+    example = (
+        "liftwise did markets.csv --unit market --time week \\\n"
+        "  --metric conversions/visitors --treated is_live"
+    )
+
+    unit: str = option(COLUMN, "The column that names each market, store or city.", required=True)
+    time: str = option(COLUMN, "The column of periods, dates or timestamps.", required=True)
+    metric: str = option(
+        Text("[NAME=]SQL"), "The outcome, such as revenue or orders/visits.", required=True
+    )
+    treated: str | None = option(
+        COLUMN, "A column that is 1 while the change is live or, with `launch`, for its units."
+    )
+    start: str | None = option(COLUMN, "A column of each unit's launch; empty or 0 for never.")
+    treated_units: Sequence[str | int] = option(
+        UNIT_NAMES, "A unit that got the change at `launch`.", (), flag="treated_unit"
+    )
+    launch: str | float | date | None = option(Text("TIME"), "The first treated period or day.")
+    control_units: Sequence[str | int] = option(
+        UNIT_NAMES,
+        "A unit to compare with; by default all untreated ones.",
+        (),
+        flag="control_unit",
+    )
+    end: str | float | date | None = option(
+        Text("TIME"), "The last period or day of the campaign. Later rows are left out."
+    )
+    period: str | None = option(PERIODS, "Roll dates or timestamps up to periods of this length.")
+    baseline: str = option(
+        BASELINES, "Measure change from the average of earlier periods, or the last.", "average"
+    )
+    controls: str = option(
+        Choice("not-yet", "never", "synthetic"),
+        "Units not yet treated, those never treated, or a blend that matches the earlier trend.",
+        "not-yet",
+    )
+    scale: str = option(SCALES, "Whether units move by like amounts or like percentages.", "auto")
+    inference: str = option(INFERENCES, "How to get the interval and p-value.", "auto")
+    weights: str | None = option(COLUMN, "A column of unit weights, such as population.")
+    placebo_metrics: Sequence[str] = option(
+        Many(Text("[NAME=]SQL"), 20),
+        "A metric that the change cannot have moved.",
+        (),
+        flag="placebo_metric",
+    )
+    lower_is_better: Sequence[str] | bool = option(
+        Many(Text("METRIC|true")), "The metric's name, or true, if a fall is the good outcome.", ()
+    )
+
+    def validate(self) -> None:
+        self.require_data()
+        ways = [
+            f"`{name}`" for name in ("treated", "start", "treated_units") if getattr(self, name)
+        ]
+        if not ways:
+            raise InputError(
+                "Say who was treated when: a 0/1 column in `treated`, a column of launch dates "
+                "in `start`, or `treated_units` with `launch`."
+            )
+        if len(ways) > 1:
+            raise InputError(f"{wording.joined(ways)} each say who was treated. Give only one.")
+        if self.treated_units and self.launch is None:
+            raise InputError("`treated_units` needs `launch`, the first treated period.")
+        if self.start and self.launch is not None:
+            raise InputError("`start` gives each unit's launch, so leave `launch` out.")
+        if self.controls == "synthetic" and (self.inference, self.baseline) != ("auto", "average"):
+            raise InputError(
+                "Synthetic `controls` weigh the earlier periods themselves and are tested by "
+                "placebo. Leave `baseline` and `inference` out."
+            )

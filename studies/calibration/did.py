@@ -1,0 +1,248 @@
+"""False positives, power and false alarms of `did`, on simulated and on real placebo rollouts.
+
+    python -m studies.calibration.did [DRAWS] [TABLE ...]
+
+The tables are simulated, shapes, checks, ebay and cps. The last two read public data from the
+folder that LIFTWISE_REFERENCE_DATA names.
+"""
+
+import csv
+import math
+import os
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from liftwise.stats.distributions import two_sided_p
+from liftwise.stats.panel.inference import Method, measure
+from liftwise.stats.panel.rollout import Rollout, early_mean
+
+ALPHA = 0.05
+TESTS = {"Default": "auto", "Clustered": "cluster", "Plain permutation": "permutation"}
+PICKS = [(count, how) for count in (2, 8) for how in ("random", "smallest", "largest")]
+
+
+def pick(sizes, count, how, rng):
+    orders = {"smallest": np.argsort(sizes), "largest": np.argsort(-sizes)}
+    return orders.get(how, rng.permutation(len(sizes)))[:count]
+
+
+def launches(shape, treated, starts):
+    launch = np.full(shape[0], shape[1])
+    launch[treated] = starts
+    return launch
+
+
+def markets(
+    rng,
+    count=8,
+    how="random",
+    *,
+    effect=0.0,
+    trend=0.0,
+    spread=1.0,
+    units=40,
+    weeks=8,
+    starts=4,
+    missing=0.0,
+    wobble=0.0,
+):
+    """Conversion in markets of lognormal size, with AR(1) noise of 0.8 and binomial noise."""
+    sizes = np.maximum(7500 * rng.lognormal(-(spread**2) / 2, spread, units), 50)
+    noise = rng.normal(0, 0.0015, (units, weeks))
+    for week in range(1, weeks):
+        noise[:, week] = 0.8 * noise[:, week - 1] + 0.6 * noise[:, week]
+    launch = launches(noise.shape, pick(sizes, count, how, rng), starts)
+    week = np.arange(weeks)
+    rates = rng.normal(0.036, 0.003, (units, 1)) - 0.004 * week / weeks + noise
+    rates += effect * (week >= launch[:, None]) + trend * week * (launch < weeks)[:, None]
+    visitors = np.round(sizes[:, None] * rng.lognormal(0, wobble, noise.shape))
+    values = rng.binomial(visitors.astype(int), rates) / visitors
+    values[rng.random(values.shape) < missing] = np.nan
+    return Rollout(values, launch, early_mean(visitors, launch)), visitors
+
+
+def per_row_p(rollout, visitors=None):
+    """The test that takes every visitor, or every row, as independent."""
+    values, after = rollout.values, rollout.after[0]
+    sides = [
+        (side, when) for side in (rollout.treated, ~rollout.treated) for when in (after, ~after)
+    ]
+    signs = np.array([1, -1, -1, 1])
+    if visitors is None:
+        residuals = values - values.mean(0) - values.mean(1, keepdims=True) + values.mean()
+        row_variance = (residuals**2).sum() / ((len(values) - 1) * (rollout.periods - 1))
+        means = [values[np.ix_(*cell)].mean() for cell in sides]
+        variance = sum(row_variance / values[np.ix_(*cell)].size for cell in sides)
+    else:
+        counts = np.array([visitors[np.ix_(*cell)].sum() for cell in sides])
+        means = np.array([(values * visitors)[np.ix_(*cell)].sum() for cell in sides]) / counts
+        variance = (means * (1 - means) / counts).sum()
+    return float(two_sided_p(signs @ means / math.sqrt(variance)))
+
+
+def share(hits):
+    rate = np.mean(hits)
+    return f"{100 * rate:.1f} ± {100 * math.sqrt(rate * (1 - rate) / len(hits)):.1f}"
+
+
+def table(title, header, rows):
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def rejections(label, make, draws, tests=TESTS, *, per_row=True, **method):
+    """One row of a table: every test on the same draws."""
+    rng, hits = np.random.default_rng(list(label.encode())), []
+    for draw in range(draws):
+        rollout, visitors = make(rng)
+        chosen = Method(seed=draw // 50, **method)
+        p = [measure(rollout, replace(chosen, inference=each)).p_value for each in tests.values()]
+        hits.append(np.array([*p, *([per_row_p(rollout, visitors)] if per_row else [])]) <= ALPHA)
+    return [label, *map(share, np.transpose(hits))]
+
+
+def simulated(draws):
+    cases = {
+        f"{count} {how}": {"count": count, "how": how} for count, how in [(1, "random"), *PICKS]
+    }
+    cases["8 random, +0.25 points (power)"] = {"effect": 0.0025}
+    rows = (
+        rejections(label, partial(markets, **case), draws, scale="level")
+        for label, case in cases.items()
+    )
+    table("40 simulated markets: rejections, %", ["Treated", *TESTS, "Per visitor"], rows)
+
+
+SHAPES = {
+    "3 of 12": {"count": 3, "units": 12},
+    "8 of 12": {"units": 12},
+    "one week before, 8 smallest": {"how": "smallest", "weeks": 2, "starts": 1},
+    "3 staggered": {"count": 3, "starts": [3, 5, 7], "weeks": 10},
+    "12 smallest, staggered": {
+        "count": 12,
+        "how": "smallest",
+        "starts": [3, 5, 7] * 4,
+        "weeks": 10,
+    },
+    "all 20, staggered": {"count": 20, "units": 20, "starts": [2, 4, 6, 8] * 5, "weeks": 10},
+    "8, a fifth of cells missing": {"missing": 0.2},
+    "50 of 100, equal sizes": {"count": 50, "units": 100, "spread": 0.0},
+}
+
+
+def shapes(draws):
+    tests = {name: TESTS[name] for name in ("Default", "Clustered")}
+    rows = (
+        rejections(label, partial(markets, **case), draws, tests, per_row=False, scale="level")
+        for label, case in SHAPES.items()
+    )
+    table("Other designs: false positives, %", ["Treated", *tests], rows)
+
+
+def checks(draws):
+    from liftwise.designs.did.checks import Evidence, run_checks
+
+    cases = {
+        "demo's design": {"spread": 0.0},
+        "8 random": {},
+        "8 smallest": {"how": "smallest"},
+        "8 largest": {"how": "largest"},
+        "2 smallest": {"count": 2, "how": "smallest"},
+        **{label: SHAPES[label] for label in list(SHAPES)[3:]},
+        "demo's design, trend of 0.25 points a week": {"spread": 0.0, "trend": 0.0025},
+    }
+
+    def row(label, case):
+        rng, hits = np.random.default_rng(list(label.encode())), []
+        for draw in range(draws):
+            rollout, visitors = markets(rng, effect=0.0025, wobble=0.05, **case)
+            method = Method(scale="level", seed=draw // 50)
+            other = rng.normal(10, 1, visitors.shape)
+            evidence = Evidence(
+                measure(rollout, method),
+                denominator=Rollout(visitors, rollout.launch, np.ones(len(visitors))),
+                placebo_metrics={"other": Rollout(other, rollout.launch, np.ones(len(visitors)))},
+            )
+            hits.append(any(each.status == "fail" for each in run_checks(evidence, method)[0]))
+        return [label, share(hits)]
+
+    rows = (row(*case) for case in cases.items())
+    table("All four checks together: untrustworthy, %", ["Design", "Untrustworthy"], rows)
+
+
+def public_panel(name, unit, time, outcome, keep=lambda row: True):
+    with (Path(os.environ["LIFTWISE_REFERENCE_DATA"]) / "did" / name).open() as file:
+        rows = sorted(
+            (row[unit], row[time], float(row[outcome])) for row in csv.DictReader(file) if keep(row)
+        )
+    return np.reshape([row[2] for row in rows], (len({row[0] for row in rows}), -1))
+
+
+def ebay_placebo(rng, revenue, count, how, *, units=40, days=56, weekly=True, effect=0.0):
+    """A random set of markets over a random stretch of days, launched halfway through."""
+    first = rng.integers(revenue.shape[1] - days + 1)
+    values = revenue[rng.permutation(len(revenue))[:units], first : first + days]
+    values = values.reshape(len(values), -1, 7).sum(axis=2) if weekly else values
+    start = values.shape[1] // 2
+    launch = launches(values.shape, pick(values[:, :start].sum(axis=1), count, how, rng), start)
+    live = np.arange(values.shape[1]) >= launch[:, None]
+    return Rollout(values * (1 + effect * live), launch, np.ones(len(values))), None
+
+
+EBAY = {
+    "40 markets, 8 weeks": {},
+    "40 markets, 56 days": {"weekly": False},
+    "40 markets, 16 weeks": {"days": 112},
+    "all 142 markets, 8 weeks": {"units": 142},
+}
+
+
+def ebay(draws):
+    revenue = public_panel(
+        "ebay_paidsearch.csv", "dma", "date", "revenue", lambda row: row["search_off"] == "0"
+    )
+    for title, design in EBAY.items():
+        cases = {f"{count} {how}": {"count": count, "how": how} for count, how in PICKS}
+        cases["8 random, +5% (power)"] = {"count": 8, "how": "random", "effect": 0.05}
+        rows = (
+            rejections(label, partial(ebay_placebo, revenue=revenue, **case, **design), draws)
+            for label, case in cases.items()
+        )
+        table(f"eBay revenue, {title}: rejections, %", ["Treated", *TESTS, "Per row"], rows)
+
+
+def placebo_law(rng, wages, count):
+    """Random states pass a law in one random year from 1985 to 1995."""
+    launch = launches(wages.shape, rng.permutation(len(wages))[:count], rng.integers(6, 17))
+    return Rollout(wages, launch, np.ones(len(wages))), None
+
+
+def cps(draws):
+    wages = public_panel(
+        "cps_state_year.csv", "state", "year", "log_wage", lambda row: int(row["year"]) < 2000
+    )
+    rows = (
+        rejections(f"{count} of 50", partial(placebo_law, wages=wages, count=count), draws)
+        for count in (1, 2, 8, 25)
+    )
+    table(
+        "Placebo laws on CPS wages, 1979-1999: false positives, %",
+        ["States", *TESTS, "Per row"],
+        rows,
+    )
+
+
+def main(arguments):
+    studies = {each.__name__: each for each in (simulated, shapes, checks, ebay, cps)}
+    draws = next((int(each) for each in arguments if each.isdigit()), 2000)
+    for name in [each for each in arguments if not each.isdigit()] or studies:
+        studies[name](draws)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
