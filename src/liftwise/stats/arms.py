@@ -51,6 +51,13 @@ class Comparison:
         return Comparison(self.estimate[index], control, treated)
 
 
+def stratum_weights(counts: Array) -> Array:
+    """For each arm but the control, the share of each stratum among those that hold both."""
+    shared = (counts[..., :1, :] > 0) & (counts[..., 1:, :] > 0)
+    sizes = counts.sum(-2, keepdims=True) * shared
+    return divide(sizes, sizes.sum(-1, keepdims=True), otherwise=0.0)
+
+
 def compare(cells: Moments, level: float = 0.0, slopes: ArrayLike = 1.0) -> Comparison:
     """Each arm against the control, averaged over strata by their size.
 
@@ -59,9 +66,8 @@ def compare(cells: Moments, level: float = 0.0, slopes: ArrayLike = 1.0) -> Comp
     arm's ratio into the metric's units, where the ratio is only a stand-in, as for a quantile.
     """
     counts = cells.n
-    shared = (counts[..., :1, :] > 0) & (counts[..., 1:, :] > 0)
-    sizes = counts.sum(-2, keepdims=True) * shared
-    weights = divide(sizes, sizes.sum(-1, keepdims=True), otherwise=0.0)
+    weights = stratum_weights(counts)
+    shared = weights > 0
     slope = np.broadcast_to(slopes, counts.shape[:-1])
     control = _Arm(cells[..., :1, :], weights, level, slope[..., :1], _CONTROL)
     treated = _Arm(cells[..., 1:, :], weights, level, slope[..., 1:], _TREATED)
