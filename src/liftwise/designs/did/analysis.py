@@ -56,9 +56,13 @@ class _Sample:
         return self.panel.roster.names[self.launches.units]
 
     def _shaped(self, rollout: Rollout) -> Rollout:
-        never_only = self.spec.controls != "not-yet" or bool(self.spec.control_units)
-        from_last = self.spec.baseline == "last"
-        return self.launches.apply(replace(rollout, from_last=from_last, never_only=never_only))
+        return self.launches.apply(with_controls(rollout, self.spec))
+
+
+def with_controls(rollout: Rollout, spec: DidSpec) -> Rollout:
+    """The rollout with the controls and the baseline that were asked for."""
+    never_only = spec.controls != "not-yet" or bool(spec.control_units)
+    return replace(rollout, from_last=spec.baseline == "last", never_only=never_only)
 
 
 def analyse(spec: DidSpec) -> Result:
@@ -75,7 +79,7 @@ def analyse(spec: DidSpec) -> Result:
     rollout = replace(sample.rollout(0), weights=whole.weights[kept])
 
     progress.step("Estimating the effect")
-    method = _method(spec, rollout, is_ratio=outcome.metric.form == "ratio")
+    method = choose_method(spec, rollout, is_ratio=outcome.metric.form == "ratio")
     found = measure(rollout, method)
     if found is None:
         raise nothing_to_compare()
@@ -114,7 +118,7 @@ def _goals(spec: DidSpec, metric: str) -> Goals:
     return Goals(metric, spec.alpha, lower)
 
 
-def _method(spec: DidSpec, rollout: Rollout, *, is_ratio: bool) -> Method:
+def choose_method(spec: DidSpec, rollout: Rollout, *, is_ratio: bool) -> Method:
     if spec.scale == "proportional" and (count := int((rollout.values < 0).sum())):
         raise InputError(
             f"The metric is below zero in {wording.counted(count, 'cell')}, so `scale` cannot be "
