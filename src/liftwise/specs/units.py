@@ -87,7 +87,7 @@ class Split(Named):
 
     def read(self, value: Any) -> dict[str, float]:
         if not isinstance(value, Mapping):
-            texts = [value] if isinstance(value, str) else value
+            texts = value if isinstance(value, list | tuple) else [value]
             value = [
                 part for text in texts for part in re.split(r"(?<=[\d%]), *(?=.+=)", str(text))
             ]
