@@ -8,6 +8,7 @@ from liftwise.specs.ab import AbSpec
 from liftwise.specs.calc import CalcSpec
 from liftwise.specs.did import DidSpec
 from liftwise.specs.plan import PlanSpec
+from liftwise.specs.surrogate import SurrogateSpec
 from liftwise.verbs import as_function, run
 from liftwise.version import __version__
 
@@ -16,6 +17,7 @@ plan = as_function(PlanSpec)
 aa = as_function(AaSpec)
 calc = as_function(CalcSpec)
 did = as_function(DidSpec)
+surrogate = as_function(SurrogateSpec)
 
 __all__ = [
     "InputError",
@@ -27,5 +29,6 @@ __all__ = [
     "did",
     "plan",
     "run",
+    "surrogate",
     "table",
 ]

@@ -1,0 +1,113 @@
+"""What a test on a prediction S of the outcome Y = S + e leaves out, after Duan et al. (2021).
+
+A case is whatever gets a prediction: a row or an event. A unit's value is the sum over its cases.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from liftwise.stats.arms import DENOMINATOR, stratum_weights
+from liftwise.stats.arrays import Array, divide
+from liftwise.stats.estimate import Estimate, map_matrix
+from liftwise.stats.moments import Moments
+
+_COLLINEAR = 1e-10
+
+
+@dataclass(frozen=True)
+class PredictionError:
+    mse: float
+    #: The covariance of the errors of two cases of one unit.
+    shared: float
+    #: The covariance of the coefficients that correct the prediction.
+    coefficient_cov: Array
+    #: The degrees of freedom with which these were measured.
+    df: float = math.inf
+
+    def of_units(self, cases: Array, squared_cases: Array) -> Array:
+        """Units' error variances, added up, from the sums of their case counts and squares."""
+        return np.asarray(self.mse * cases + self.shared * (squared_cases - cases))
+
+
+def correction(gram: Array, cross: Array, unit_scores: Array) -> tuple[Array, Array]:
+    """The regression of out-of-fold errors e on terms A, and its sandwich covariance.
+
+    The arguments are A'A, A'e, and the sum over units of the outer square of each unit's A'e.
+    """
+    scale = divide(1, np.sqrt(np.diagonal(gram)), otherwise=0.0)
+    scales = scale * scale[:, None]
+    inverse = scales * np.linalg.pinv(gram * scales, rcond=_COLLINEAR, hermitian=True)
+    return inverse @ cross, map_matrix(inverse, unit_scores)
+
+
+def _unit_weights(cells: Moments) -> tuple[Array, Array]:
+    """What one unit counts for in the control's and the other arm's average: (arms, strata)."""
+    weights = stratum_weights(cells.n)
+
+    def side(arm: Moments) -> Array:
+        denominator = (weights * arm.mean[..., DENOMINATOR]).sum(-1, keepdims=True)
+        return divide(weights, arm.n * denominator, otherwise=0.0)
+
+    return side(cells[:1, :]), side(cells[1:, :])
+
+
+def error_covariance(cells: Moments, variances: Array) -> Array:
+    """What the units' own errors add to the covariance of each arm's (effect, baseline).
+
+    `cells` and `variances`, which are sums over units, have the axes (arm, stratum).
+    """
+    control, treated = _unit_weights(cells)
+    before, after = (control**2 * variances[:1]).sum(-1), (treated**2 * variances[1:]).sum(-1)
+    return np.stack([before + after, -before, -before, before], axis=-1).reshape(-1, 2, 2)
+
+
+def model_covariance(cells: Moments, terms: Array, coefficient_cov: Array) -> Array:
+    """What a finite history adds to it. `terms` are the sums of A by (arm, stratum, term)."""
+    control, treated = _unit_weights(cells)
+    baseline = control @ terms[0]
+    difference = np.einsum("as,ask->ak", treated, terms[1:]) - baseline
+    return map_matrix(np.stack([difference, baseline], axis=1), coefficient_cov)
+
+
+def widened(estimate: Estimate, added: Array, df: float) -> Estimate:
+    """The estimate with independent noise in its (effect, baseline), measured with `df`."""
+    cov = estimate.cov.copy()
+    cov[..., :2, :2] += added
+    own = np.nan_to_num(divide(estimate.cov[..., 0, 0] ** 2, estimate.df))
+    return replace(
+        estimate,
+        cov=cov,
+        df=divide(cov[..., 0, 0] ** 2, own + added[..., 0, 0] ** 2 / df, otherwise=np.inf),
+        pooled=estimate.pooled and widened(estimate.pooled, added, df),
+    )
+
+
+@dataclass(frozen=True)
+class VarianceParts:
+    """The three terms of the variance of an effect."""
+
+    sampling: float
+    error: float
+    model: float
+
+    def traffic_for(self, variance: float) -> float | None:
+        """The multiple of today's units that gets there. Only history shrinks the model term."""
+        room = variance - self.model
+        return (self.sampling + self.error) / room if room > 0 else None
+
+    def r2_for(self, variance: float, r2: float) -> float | None:
+        """The R2 at which the same naive result would have this corrected variance."""
+        if variance <= self.sampling or r2 <= 0 or not self.error + self.model:
+            return None
+        share_kept = (variance - self.sampling) / (self.error + self.model)
+        return r2 / (r2 + share_kept * (1 - r2))
+
+
+def joint_p(overall: Array, by_bucket: Array) -> float | None:
+    """One p-value for all tests of surrogacy: Bonferroni, with half the level for each family."""
+    families = [p[~np.isnan(p)] for p in (overall, by_bucket) if not np.isnan(p).all()]
+    if not families:
+        return None
+    return min(1.0, len(families) * min(float(p.min()) * len(p) for p in families))
