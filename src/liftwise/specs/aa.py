@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from liftwise.errors import InputError
 from liftwise.specs.ab import INTERVALS
 from liftwise.specs.options import option
-from liftwise.specs.past import CHANGE, PastSpec
+from liftwise.specs.past import CHANGE, PastSpec, as_in_did
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,15 @@ class AaSpec(PastSpec):
 
     effect: float | None = option(CHANGE, "Also plant this lift, and count how often it is found.")
     interval: str = option(INTERVALS, "The method to try, as in ab.", "auto")
+    baseline: str = as_in_did("baseline")
 
     def validate(self) -> None:
         self._require_with("absolute", "effect")
         self.validate_past()
+        if self.is_panel:
+            self.refuse(["interval"], "is not for a panel; `inference` is")
+        else:
+            self.refuse(["baseline"], "is for a panel")
         if self.interval == "bootstrap":
             raise InputError(
                 "`interval` cannot be bootstrap here, as every split would need thousands of "

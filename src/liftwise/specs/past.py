@@ -2,15 +2,23 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from datetime import date
 from typing import Any, Self
 
+from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.specs.options import Flag, Number, Text, option
-from liftwise.specs.units import Split, UnitSpec, as_datetime
+from liftwise.specs.did import DidSpec
+from liftwise.specs.options import Flag, Number, Whole, option
+from liftwise.specs.units import Moment, Split, UnitSpec
 
+WEEK = 7
 MOST_ARMS = 200
+#: Any of these makes the data a panel.
+_WHO = ("n_treated", "treated_units", "treated", "start")
+PANEL_OPTIONS = [*_WHO, "periods", "launch", "control_units", "end", "period"]
+PANEL_OPTIONS += ["controls", "scale", "inference", "weights"]
 _SMALLEST_SHARE = 1e-6
 
 
@@ -46,6 +54,12 @@ def arm_names(count: int) -> list[str]:
     return ["control", *others][:count]
 
 
+def as_in_did(name: str, help: str | None = None) -> Any:
+    declared = DidSpec.options()[name]
+    text = f"For a panel: {help or declared.help[0].lower() + declared.help[1:]}"
+    return option(declared.kind, text, getattr(DidSpec, name), flag=declared.flag)
+
+
 @dataclass(frozen=True)
 class PastSpec(UnitSpec):
     """The data is a table of units, exposures with `events`, an event log alone, or a panel."""
@@ -56,7 +70,24 @@ class PastSpec(UnitSpec):
     absolute: bool = option(
         Flag(), "The effect is in the metric's own units, not relative to the baseline.", False
     )
-    launch: Any = option(Text("TIME"), "In a log or a panel, when to pretend that the test began.")
+    since: str | date | None = option(
+        Moment(), "In an event log, when to pretend that the test began; by default halfway."
+    )
+    n_treated: int | None = option(Whole(1), "For a panel: how many units to treat, at random.")
+    periods: int | None = option(Whole(1), "For a panel: how many periods the rollout lasts.")
+    treated_units: Sequence[str | int] = as_in_did("treated_units", "a unit that would be treated.")
+    treated: str | None = as_in_did("treated", "a 0/1 column that marks those units.")
+    start: str | None = as_in_did("start")
+    launch: str | float | date | None = as_in_did(
+        "launch", "the real launch, from which on the data is left out."
+    )
+    control_units: Sequence[str | int] = as_in_did("control_units")
+    end: str | float | date | None = as_in_did("end", "the last period to use.")
+    period: str | None = as_in_did("period")
+    controls: str = as_in_did("controls")
+    scale: str = as_in_did("scale")
+    inference: str = as_in_did("inference")
+    weights: str | None = as_in_did("weights")
 
     @classmethod
     def build(cls, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Self:
@@ -67,7 +98,7 @@ class PastSpec(UnitSpec):
 
     @property
     def is_panel(self) -> bool:
-        return False
+        return any(map(self._is_set, _WHO))
 
     @property
     def is_lone_log(self) -> bool:
@@ -87,18 +118,36 @@ class PastSpec(UnitSpec):
             shared["events"] = {"1": self.data}
         return UnitSpec(**shared)
 
+    def did_spec(self) -> DidSpec:
+        """The options that `did` would be given. Placebos choose their own units and launch."""
+        names = {*DidSpec.options()} & {*self.options()} - {"draws", "lower_is_better"}
+        shared = {name: getattr(self, name) for name in names}
+        if not (self.treated or self.start):
+            shared |= {"treated_units": ["placebo"], "launch": "placebo"}
+        return DidSpec(metric=self.metrics[0], **shared)
+
     def validate_past(self) -> None:
         self.require_data()
+        if self.is_panel:
+            self._validate_panel()
+            return
+        self.refuse(PANEL_OPTIONS, "is for a panel, which needs `treated_units` or `n_treated`")
         self._require_with("time", "unit")
         self.unit_spec().validate_units()
-        if self.launch is None:
-            return
         if not self.is_lone_log:
-            raise InputError("`launch` is for an event log on its own, or for a panel.")
-        try:
-            as_datetime(self.launch)
-        except ValueError as wanted:
-            raise InputError(f"`launch` must be {wanted}.") from None
+            self.refuse(["since"], "is for an event log on its own, given with `unit` and `time`")
+
+    def _validate_panel(self) -> None:
+        ways = [f"`{name}`" for name in _WHO if self._is_set(name)]
+        if len(ways) > 1:
+            raise InputError(f"{wording.joined(ways)} each say who is treated. Give only one.")
+        if len(self.metrics) != 1:
+            raise InputError("A panel needs exactly one of `metrics`, as did measures one.")
+        of_units = {entry.name for entry in fields(UnitSpec)} - {*DidSpec.options(), "metrics"}
+        self.refuse(
+            [*sorted(of_units), "split", "since"], f"is not for a panel, which {ways[0]} implies"
+        )
+        self.did_spec()
 
     def refuse(self, names: list[str], reason: str) -> None:
         for name in filter(self._is_set, names):

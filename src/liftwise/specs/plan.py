@@ -1,17 +1,32 @@
 """The options of `plan`."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.specs.did import BASELINES
 from liftwise.specs.options import FRACTION, POSITIVE, Flag, Number, Whole, option
-from liftwise.specs.past import CHANGE, MOST_ARMS, PastSpec
+from liftwise.specs.past import CHANGE, MOST_ARMS, PANEL_OPTIONS, PastSpec
 from liftwise.specs.units import UnitSpec
 
 USUAL_POWER = 0.8
 MOST_DAYS = 3650
 _REDUCTION = Number(-1e-12, 1, "at least 0 and below 1, such as 0.3 or 30%", "SHARE")
-_SIZES = ("per_arm", "total", "days")
+_SIZES = ("per_arm", "total", "days", "periods")
+
+
+class Baseline(Number):
+    """A number or, as `did` has it, the name of the periods that change is measured from."""
+
+    def read(self, value: Any) -> Any:
+        try:
+            return BASELINES.read(value)
+        except ValueError:
+            return super().read(value)
+
+    def words(self, value: Any) -> list[str]:
+        return [value] if isinstance(value, str) else super().words(value)
 
 
 @dataclass(frozen=True)
@@ -24,8 +39,9 @@ class PlanSpec(PastSpec):
         "liftwise plan users.csv --metric revenue --covariate pre_revenue --mde 5%"
     )
 
-    baseline: float | None = option(
-        Number(-1e100, 1e100), "Without data: today's rate, or with `sd` today's mean."
+    baseline: float | str | None = option(
+        Baseline(-1e100, 1e100),
+        "Without data: today's rate, or with `sd` today's mean. For a panel: average or last.",
     )
     sd: float | None = option(
         Number(1e-100, 1e100, POSITIVE.wanted), "Without data: one unit's standard deviation."
@@ -61,11 +77,15 @@ class PlanSpec(PastSpec):
         self._validate_question()
         if self.data is None:
             self._validate_numbers()
-        else:
-            self.refuse(
-                ["baseline", "sd", "variance_reduction"], "is measured from the data; leave it out"
-            )
-            self.validate_past()
+            return
+        measured = ["sd", "variance_reduction"]
+        if not (self.is_panel and isinstance(self.baseline, str)):
+            measured.append("baseline")
+        self.refuse(measured, "is measured from the data; leave it out")
+        if self.is_panel:
+            sizes = ["per_arm", "total", "per_week", "arms", "sides"]
+            self.refuse(sizes, "is not for a panel, whose size is `periods` or `days`")
+        self.validate_past()
 
     def _validate_question(self) -> None:
         sizes = [f"`{name}`" for name in _SIZES if self._is_set(name)]
@@ -88,8 +108,8 @@ class PlanSpec(PastSpec):
 
     def _validate_numbers(self) -> None:
         shared = [entry.name for entry in fields(UnitSpec) if entry.name != "confidence"]
-        self.refuse([*shared, "launch"], "needs data: give a file or a table first")
-        if self.baseline is None:
+        self.refuse([*shared, "since", *PANEL_OPTIONS], "needs data: give a file or a table first")
+        if not isinstance(self.baseline, float):
             raise InputError("Give `baseline`, such as 5%, or data to measure it from.")
         if not (self.mde or self.has_size):
             raise InputError("Give `mde` to get the size, or `per_arm` to get the effect it finds.")

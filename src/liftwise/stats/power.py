@@ -15,8 +15,8 @@ from liftwise.stats.rules import SkewCorrected, Student
 Response = Literal["rate", "scaled", "shifted"]
 
 _MOST_DOUBLINGS = 30
-# Beyond this skewness of the estimate, its expansion says nothing more.
-_MOST_SKEW = 0.8
+#: Beyond this skewness of the estimate, its expansion says nothing more.
+MOST_SKEW = 0.8
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,12 @@ class Trial:
         )
         return None if found is None else direction * found
 
+    def skewness(self, size: float, spread: float = 1.0) -> float:
+        """Of the estimate, when the treated arm's spread is this multiple of the control's."""
+        control, treated = (share * size for share in self._pair)
+        third = spread**3 / treated**2 - 1 / control**2
+        return self.outcome.skew * third / math.pow(spread**2 / treated + 1 / control, 1.5)
+
     @property
     def _critical(self) -> float:
         """When one arm alone has an effect, Holm's correction is Bonferroni's."""
@@ -125,18 +131,15 @@ class Trial:
         The estimate's error e is taken as a gamma variable of skewness k, whose measured standard
         error is then 1 + k e / 2: a small arm that is lucky also looks noisy.
         """
-        control, treated = (share * size for share in self._pair)
-
-        def skewness(spread: float) -> float:
-            third = spread**3 / treated**2 - 1 / control**2
-            variance = spread**2 / treated + 1 / control
-            return math.copysign(1, change) * self.outcome.skew * third / math.pow(variance, 1.5)
-
-        rule, level = SkewCorrected(Student(), np.asarray(skewness(1))), 2 * t_cdf(-self._critical)
+        sign, spread = math.copysign(1, change), self.outcome.spread(change)
+        rule, level = (
+            SkewCorrected(Student(), np.asarray(sign * self.skewness(size))),
+            2 * t_cdf(-self._critical),
+        )
         limit, pooled_limit = (
             float(limits(float(level))[1]) for limits in (rule.critical, rule.pooled_critical)
         )
-        k = max(-_MOST_SKEW, min(skewness(self.outcome.spread(change)), _MOST_SKEW))
+        k = max(-MOST_SKEW, min(sign * self.skewness(size, spread), MOST_SKEW))
         needed = max((limit - signal) / max(1 - limit * k / 2, 0.1), pooled_limit * pooled - signal)
         root = math.cbrt(1 + k * needed / 2)  # Wilson and Hilferty's normal score of a gamma
         return float(t_cdf(-(3 * needed / (root**2 + root + 1) + k / 6)))

@@ -40,9 +40,9 @@ class _Rows(Source):
 
 
 def units_from_lone_log(
-    session: Session, spec: UnitSpec, launch: str | None, *, may_be_panel: bool
+    session: Session, spec: UnitSpec, since: object, *, may_be_panel: bool
 ) -> Units:
-    """Each unit is exposed at its first event from `launch` on; earlier events are its history."""
+    """Each unit is exposed at its first event from `since` on; earlier events are its history."""
     log = session.open(spec.data)
     unit, time = log.find(str(spec.unit), "unit"), log.find(str(spec.time), "time")
     keep = parse_filter(spec.where, log)
@@ -56,7 +56,7 @@ def units_from_lone_log(
     )[0]
     if first is None:
         raise InputError(f"No rows of {log.name} with a time are left to analyse.")
-    start = _start(first, Clock.of(spec, last), launch)
+    start = _start(first, Clock.of(spec, last), since)
 
     exposures: Source = _Rows(log, keep, time, start)
     if spec.attributes is not None:
@@ -72,12 +72,12 @@ def units_from_lone_log(
     return capped(replace(units, notes=(*notes, *units.notes)), spec.cap)
 
 
-def _start(first: int, clock: Clock, launch: str | None) -> int:
+def _start(first: int, clock: Clock, since: object) -> int:
     """By default, half of the days on which a unit could enter are kept as history."""
     opening, closing = first // DAY * DAY, clock.until - (clock.window or 0)
-    start = instant(launch) if launch else opening + max(closing - opening, 0) // DAY // 2 * DAY
+    start = instant(since) if since else opening + max(closing - opening, 0) // DAY // 2 * DAY
     if not opening <= start < closing:
-        advice = "Move `launch`" if launch else "Give a longer log"
+        advice = "Move `since`" if since else "Give a longer log"
         raise InputError(
             f"The log runs from {spelled(opening)} to {spelled(clock.until)}, which leaves no "
             f"room for a test from {spelled(start)}. {advice}, or shorten `window`."

@@ -6,4 +6,8 @@ from liftwise.specs.aa import AaSpec
 
 
 def analyse(spec: AaSpec) -> Result:
+    if spec.is_panel:
+        from liftwise.designs.aa.rollouts import placebo_rollouts
+
+        return placebo_rollouts(spec)
     return placebo_splits(spec)

@@ -26,7 +26,7 @@ _FEWEST_UNITS = 4
 def load_past(session: Session, spec: PastSpec, options: UnitSpec) -> Units:
     """Keyed units, all in one arm. `options` are those that `ab` would be given."""
     if spec.is_lone_log:
-        units = units_from_lone_log(session, options, spec.launch, may_be_panel=not spec.window)
+        units = units_from_lone_log(session, options, spec.since, may_be_panel=not spec.window)
     else:
         units = load_units(session, options, Layout())
     for measure in units.measures:

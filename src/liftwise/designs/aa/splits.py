@@ -1,6 +1,7 @@
 """Random splits without rows: an arm's moments are its assignment weights times bucket sums."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from liftwise.stats.moments import Moments
 _USUAL_BUCKETS, _MOST_BUCKETS = 1 << 14, 1 << 17
 _BUCKETS_IN_SMALLEST_ARM = 300
 _MOST_METRIC_BUCKETS = 1 << 21
+_SHORT_LOT_SHARE = 0.004
 _MOST_CELL_DRAWS = 5_000_000
 # Blocks: of (draw, arm, stratum) cells for inference, and of weights that fit the cache.
 _BLOCK_CELLS, _BLOCK_SUMS, _BLOCK_WEIGHTS = 1 << 15, 1 << 23, 1 << 17
@@ -64,11 +66,14 @@ def _arm_sums(
 ) -> Array:
     """(draw, arm, column) totals of one stratum's buckets."""
     totals = np.empty((draws, len(shares), sums.shape[1]))
-    edges, largest = np.cumsum([0, *shares]).tolist(), int(shares.argmax())
+    # Drawing the lots is much of the work, so they are as short as the smallest share allows.
+    kind = np.dtype(np.uint16 if shares.min() > _SHORT_LOT_SHARE else np.uint32)
+    edges = [round(edge * 256**kind.itemsize) for edge in np.cumsum([0, *shares]).tolist()]
+    largest = int(shares.argmax())
     block = max(8, _BLOCK_WEIGHTS // len(sums))
     for start in range(0, draws, block):
         rows = totals[start : start + block]
-        lots = _lots((len(rows), len(sums)), rng, is_fixed)
+        lots = _lots((len(rows), len(sums)), kind, rng, is_fixed)
         for arm in range(len(shares)):
             if arm != largest:
                 rows[:, arm] = ((lots >= edges[arm]) & (lots < edges[arm + 1])).astype(float) @ sums
@@ -79,12 +84,16 @@ def _arm_sums(
     return totals
 
 
-def _lots(shape: tuple[int, int], rng: np.random.Generator, is_fixed: bool) -> Array:
-    """A number from 0 to 1 for each draw and bucket.
+def _lots(
+    shape: tuple[int, int], kind: np.dtype[Any], rng: np.random.Generator, is_fixed: bool
+) -> Array:
+    """A number for each draw and bucket, uniform over the range of an unsigned type.
 
     They are independent, as when ids are hashed, or else evenly spaced, which fixes the split.
     """
-    if not is_fixed:
-        return rng.random(shape, dtype=np.float32)
-    spaced = (np.arange(shape[1]) + rng.random((shape[0], 1))) / shape[1]
-    return rng.permuted(spaced, axis=1)
+    if is_fixed:
+        spaced = (np.arange(shape[1]) + rng.random((shape[0], 1))) / shape[1]
+        return rng.permuted((spaced * 256**kind.itemsize).astype(kind), axis=1)
+    count = shape[0] * shape[1]
+    words = np.asarray(rng.bit_generator.random_raw(count * kind.itemsize // 8 + 1))
+    return words.view(kind)[:count].reshape(shape)

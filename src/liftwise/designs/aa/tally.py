@@ -35,19 +35,24 @@ class Draws:
         return cls(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
 
 
-def _share(hits: Array) -> tuple[float | None, Interval | None]:
-    known = hits[~np.isnan(hits)]
-    if not len(known):
-        return None, None
-    return float(known.mean()), wilson_interval((int(known.sum()), len(known)), _SIMULATION_ALPHA)
+def _interval(rate: float, draws: int, alpha: float) -> Interval:
+    return wilson_interval((round(rate * draws), draws), alpha)
 
 
-def summary(placebos: Draws, planted: Draws | None) -> dict[str, Any]:
-    """One metric's entry in `rates`."""
+def summary(placebos: Draws, planted: Draws | None, independent: int) -> dict[str, Any]:
+    """One metric's entry in `rates`. The draws are worth this many `independent` ones."""
+
+    def share(hits: Array) -> tuple[float | None, Interval | None]:
+        known = hits[~np.isnan(hits)]
+        if not (len(known) and len(p_values)):
+            return None, None
+        rate = float(known.mean())
+        return rate, _interval(rate, min(len(known), independent), _SIMULATION_ALPHA)
+
     p_values = placebos.p_values[~np.isnan(placebos.p_values)]
-    rate, ci = _share(placebos.found) if len(p_values) else (None, None)
-    coverage, coverage_ci = _share((planted or placebos).covered)
-    power, power_ci = _share(planted.found) if planted and len(p_values) else (None, None)
+    rate, ci = share(placebos.found)
+    coverage, coverage_ci = share((planted or placebos).covered)
+    power, power_ci = share(planted.found) if planted else (None, None)
     lifts = (planted or placebos).lifts
     lifts = lifts[np.isfinite(lifts)]
     return {
@@ -69,10 +74,10 @@ def rate_check(rate: dict[str, Any], draws: int, alpha: float, metrics: int, adv
     if share is None:
         return Check(CHECK, "warn", f"No placebo of {name} had a p-value.", metric=name)
     message = (
-        f"{name} was significant in {wording.percent(share)} of {draws:,} placebos, where "
+        f"{name} was significant in {wording.percent(share)} of placebos, where "
         f"{wording.level(alpha)} is expected."
     )
-    lowest = wilson_interval((round(share * draws), draws), 2 * _ALARM / metrics)[0]
+    lowest = _interval(share, draws, 2 * _ALARM / metrics)[0]
     if lowest > _TOLERANCE * alpha:
         return Check(CHECK, "fail", f"{message} {advice}", metric=name)
     if rate["untestable"] > alpha:

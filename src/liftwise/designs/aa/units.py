@@ -125,11 +125,11 @@ class _Rehearsal:
     def rate(self, prepared: Prepared) -> dict[str, Any]:
         seen, name = self.seen, self.measure.name
         reductions = np.concatenate(seen["reductions"])
-        reductions = reductions[np.isfinite(reductions)]
+        draws, reductions = len(reductions), reductions[np.isfinite(reductions)]
         lifted = Draws.joined(seen["planted"]) if seen["planted"] else None
         return {
             "metric": name,
-            **summary(Draws.joined(seen["placebos"]), lifted),
+            **summary(Draws.joined(seen["placebos"]), lifted, draws),
             "method": prepared.indexes[name].method,
             "variance_reduction": float(np.median(reductions)) if len(reductions) else None,
             "default_rate": float(np.concatenate(seen["default"]).mean())

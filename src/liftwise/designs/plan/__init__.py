@@ -12,6 +12,10 @@ def analyse(spec: PlanSpec) -> Result:
     """Whatever reads data loads only when there is data, which keeps the calculator quick."""
     if spec.data is None:
         return _from_numbers(spec)
+    if spec.is_panel:
+        from liftwise.designs.plan.rollout import from_panel
+
+        return from_panel(spec)
     from liftwise.designs.plan.measured import from_units
 
     return from_units(spec)

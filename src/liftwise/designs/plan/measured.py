@@ -14,13 +14,15 @@ from liftwise.data.units.past import arrivals
 from liftwise.data.units.traits import DAY
 from liftwise.designs.aa.rehearsal import data_checks, load_past, outcome_of, survey_past
 from liftwise.designs.aa.tally import distrust
+from liftwise.designs.ab.infer import moment_order
 from liftwise.designs.ab.prepare import uses_learner
 from liftwise.designs.ab.scoring import Cut
 from liftwise.designs.ab.survey import Survey
 from liftwise.designs.plan.reductions import Adjusted, Adjustments, adjusted
-from liftwise.designs.plan.sizing import WEEK, Question, Traffic, headline, size_checks
+from liftwise.designs.plan.sizing import Question, Traffic, headline, size_checks
 from liftwise.errors import InputError
 from liftwise.results import Check, Result, Verdict
+from liftwise.specs.past import WEEK
 from liftwise.specs.plan import PlanSpec
 from liftwise.specs.units import UnitSpec, as_timedelta
 from liftwise.stats.power import Outcome
@@ -80,16 +82,20 @@ def _measure(session: Session, spec: PlanSpec, options: UnitSpec) -> _Past:
     if survey.units.is_from_logs:
         start, entered = arrivals(survey.units)
         cut = Cut(floored(f"({EXPOSED} - ({start}))", WEEK * DAY))
+    sizes = [share * survey.units.size for share in spec.shares().values()]
+    order = moment_order(sizes, False, "auto")
     plain = replace(options, adjust="none", model=None, history=None)
-    found, notes = {"none": adjusted(session, plain, survey, cut)[0]}, tuple[str, ...]()
+    found, notes = {"none": adjusted(session, plain, survey, cut, order)[0]}, tuple[str, ...]()
     if options.adjust != "none" and survey.units.features:
         linear = replace(plain, adjust="cuped")
         # From logs, CUPED builds a covariate of its own.
         is_rebuilt = bool(entered) and options.adjust != "cuped"
         own = survey_past(load_past(session, spec, linear)) if is_rebuilt else survey
-        found["cuped"], _, notes = adjusted(session, linear, own, cut)
+        found["cuped"], _, notes = adjusted(session, linear, own, cut, order)
     if options.adjust in ("auto", "cupac") and survey.units.features:
-        found["cupac"], single, _ = adjusted(session, replace(options, adjust="cupac"), survey, cut)
+        found["cupac"], single, _ = adjusted(
+            session, replace(options, adjust="cupac"), survey, cut, order
+        )
         if options.adjust == "auto" and not entered:  # the model must beat CUPED at its best
             found["cuped"] = {
                 name: max(each, single.get(name, each), key=Adjusted.reduction)
@@ -117,9 +123,7 @@ def _plan(
         raw = _outcome(spec, past, measure, last_code, count)
         if raw is None:
             continue
-        outcomes = {
-            adjust: replace(raw, reduction=way.reduction(last_code)) for adjust, way in ways.items()
-        }
+        outcomes = {adjust: way.applied(raw, last_code) for adjust, way in ways.items()}
         if question.answer(outcomes[chosen])["total"] <= count:
             break
     if raw is None:

@@ -13,9 +13,10 @@ from liftwise.designs.ab.prepare import prepare
 from liftwise.designs.ab.scoring import Cut
 from liftwise.designs.ab.survey import Survey
 from liftwise.specs.units import UnitSpec
-from liftwise.stats.adjustment import correlation, pooled_scatter, regression
+from liftwise.stats.adjustment import correlation, pooled_scatter, pooled_theta, regression
 from liftwise.stats.arrays import divide
 from liftwise.stats.moments import Moments
+from liftwise.stats.power import Outcome
 
 _FOLDS = 5
 # A covariate that explains more than this is the metric itself, and `ab` would not use it.
@@ -41,16 +42,34 @@ class Adjusted:
         explained = float(correlation(self.cells(last_code))) ** 2
         return self.kept * explained if explained < _ALL else 0.0
 
+    def applied(self, raw: Outcome, last_code: float) -> Outcome:
+        """A rate's formula allows for its skew already."""
+        skew = 0.0 if raw.response == "rate" else self._skew(last_code)
+        return replace(raw, reduction=self.reduction(last_code), skew=skew)
+
+    def _skew(self, last_code: float) -> float:
+        """Of the metric's residuals after adjustment; zero if cubes were not collected."""
+        cells = self.cells(last_code)
+        if cells.order < 3:
+            return 0.0
+        top, bottom, _ = cells.total((0, 1)).mean
+        theta = float(pooled_theta(cells)[0]) * bottom * bool(self.reduction(last_code))
+        left = cells.project(np.array([[0, 1, -top / bottom, -theta]]))
+        spread = max(left.scatter.sum() / left.n.sum(), 0)
+        return float(
+            divide(np.asarray(left.cubes).sum() / left.n.sum(), spread**1.5, otherwise=0.0)
+        )
+
 
 #: By metric.
 Adjustments = Mapping[str, Adjusted]
 
 
 def adjusted(
-    session: Session, options: UnitSpec, survey: Survey, cut: Cut
+    session: Session, options: UnitSpec, survey: Survey, cut: Cut, order: int
 ) -> tuple[Adjustments, Adjustments, tuple[str, ...]]:
     """As `ab` would adjust; beside a learner, with the best single covariate; and any notes."""
-    prepared = prepare(session, options, survey, order=2)
+    prepared = prepare(session, options, survey, order)
     found, whole, single = prepared.reduce([cut]), {}, {}
     for measure in survey.units.measures:
         name = measure.name

@@ -11,10 +11,10 @@ from liftwise import wording
 from liftwise.designs.effect_size import change_in
 from liftwise.errors import InputError
 from liftwise.results import Check
+from liftwise.specs.past import WEEK
 from liftwise.specs.plan import MOST_DAYS, PlanSpec
-from liftwise.stats.power import Outcome, Trial
+from liftwise.stats.power import MOST_SKEW, Outcome, Trial
 
-WEEK = 7
 _CURVE_POINTS = 40
 _WEEKS_SHOWN = (1, 2, 3, 4, 6, 8, 12)
 _FEWEST_IN_ARM = 2
@@ -86,6 +86,9 @@ class Question:
             "baseline": outcome.baseline,
             "sd": outcome.sd,
             "is_rate": outcome.response == "rate",
+            "skewness": max(
+                (self._trial(each).skewness(answer["total"]) for each in outcomes.values()), key=abs
+            ),
             "adjust": chosen,
             "adjustments": [{"adjust": adjust, **each} for adjust, each in answers.items()],
             "curves": [
@@ -211,6 +214,12 @@ def size_checks(details: Mapping[str, Any]) -> list[Check]:
         noun = "conversions or misses" if details["is_rate"] else "units"
         message = f"An arm would hold fewer than {_FEW} {noun}, so these figures are rough."
         checks.append(Check("sample_size", "warn", message))
+    if abs(details["skewness"]) > MOST_SKEW:
+        message = (
+            "A few large values drive the small arm, so the power is rough. Split more evenly, "
+            "cap the metric, or confirm it with aa --effect."
+        )
+        checks.append(Check("skew", "warn", message))
     if details["by_length"] and not details["days"]:
         message = "At this traffic the test would take over ten years. Plan for a larger effect."
         checks.append(Check("duration", "warn", message))

@@ -22,7 +22,7 @@ def view(result: Result) -> View:
             _rates(rates, "Power", "power", "power_ci", spec),
         ]
     findings += [Heading("Placebo p-values, which should spread evenly"), _histogram(rates)]
-    title, method = _splits(spec, details)
+    title, method = _rollouts(details) if spec.is_panel else _splits(spec, details)
     is_trusted = result.verdict.decision != "untrustworthy"
     method.append("Intervals show the simulation's own error, at 95%.")
     return View(title, findings, method, headline="placebos" if is_trusted else None)
@@ -74,3 +74,22 @@ def _splits(spec: AaSpec, details: Mapping[str, Any]) -> tuple[str, list[str]]:
             "and power are those of the smallest arm after the control."
         )
     return title, method
+
+
+def _rollouts(details: Mapping[str, Any]) -> tuple[str, list[str]]:
+    title = (
+        f"{details['draws']:,} placebo rollouts: {details['treated']:,} of {details['units']:,} "
+        f"units, for {wording.counted(details['periods'], 'period')}"
+    )
+    return title, placebo_method(details, details["rates"][0]["method"])
+
+
+def placebo_method(details: Mapping[str, Any], method: str | None) -> list[str]:
+    who = "units at random"
+    if details["is_named"]:
+        who = "the named units or others most like them in size and noise"
+    return [
+        f"Each placebo treats {who}, from a random launch within {details['history']:,} periods "
+        "that are taken to hold no real change.",
+        *[f"They are read as did would read them, most often by {method}."] * bool(method),
+    ]

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from liftwise import wording
 from liftwise.render.blocks import Block, Grid, Heading, Paragraph, View
+from liftwise.render.views.aa import placebo_method
 from liftwise.results import Result
 from liftwise.specs.plan import PlanSpec
 
@@ -16,6 +17,8 @@ _NAMES = {"none": "None", "given": "As given", "cuped": "CUPED", "cupac": "CUPAC
 def view(result: Result) -> View:
     spec, details = cast(PlanSpec, result.spec), result.details
     headline = "plan" if result.verdict.decision != "untrustworthy" else None
+    if spec.is_panel:
+        return _rollout(details, spec, headline)
     findings: list[Block] = []
     if details["kind"] == "numbers":
         title = f"A test plan for {_described(details)}"
@@ -28,6 +31,29 @@ def view(result: Result) -> View:
         name = f", for {details['metric']}" if "metric" in details else ""
         findings += [Heading(f"By length of test{name}"), _by_length(details, spec)]
     return View(title, findings, _method(details, spec), headline)
+
+
+def _rollout(plan: Plan, spec: PlanSpec, headline: str | None) -> View:
+    rows, is_rate = plan["by_length"], plan["is_rate"]
+    columns = {"Periods": [f"{row['periods']:,}" for row in rows]}
+    if plan["days"] and plan["days"] != plan["periods"]:
+        columns["Days"] = [f"{row['days']:,}" for row in rows]
+    columns["Detectable"] = [_effect(row, is_rate, spec) for row in rows]
+    if spec.mde:
+        powers = [wording.percent(row["power"]) for row in rows]
+        columns[f"Power for {_effect(plan, is_rate, spec)}"] = powers
+    method = [
+        f"A detectable effect is one that {wording.level(spec.wanted_power)} of placebo rollouts "
+        f"would have found, at {wording.level(spec.confidence)} confidence.",
+        *placebo_method(plan, plan["method"]),
+        "Units drift apart with time, so a longer test does not always find a smaller effect.",
+    ]
+    title = f"A rollout plan for {plan['treated']:,} of {plan['total']:,} units"
+    return View(title, [_grid(columns, labels=0)], method, headline)
+
+
+def _grid(columns: Mapping[str, list[str]], labels: int = 1) -> Grid:
+    return Grid(list(columns), list(zip(*columns.values(), strict=True)), labels)
 
 
 def _described(plan: Plan) -> str:
@@ -73,7 +99,7 @@ def _adjustments(plan: Plan, spec: PlanSpec) -> Grid:
     else:
         columns["Detectable"] = [_effect(row, is_rate, spec) for row in rows]
         columns["Power"] = [wording.percent(row["power"]) for row in rows]
-    return Grid(list(columns), list(zip(*columns.values(), strict=True)))
+    return _grid(columns)
 
 
 def _worth(model: Plan) -> str:
