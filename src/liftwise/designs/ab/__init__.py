@@ -61,7 +61,7 @@ def analyse(spec: AbSpec) -> Result:
         effects=tuple(effects),
         checks=tuple(found),
         details=_design_details(units, goals) | details,
-        notes=(*units.notes, *prepared.notes, *_stratum_notes(survey)),
+        notes=(*units.notes, *prepared.notes, *stratum_notes(survey)),
         queries=tuple(session.queries),
     )
 
@@ -185,7 +185,7 @@ def _design_details(units: Units, goals: Goals) -> dict[str, Any]:
     }
 
 
-def _stratum_notes(survey: Survey) -> list[str]:
+def stratum_notes(survey: Survey) -> list[str]:
     counts = survey.counts
     if counts.shape[1] == 1:
         return []
