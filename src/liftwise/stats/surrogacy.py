@@ -73,15 +73,18 @@ def model_covariance(cells: Moments, terms: Array, coefficient_cov: Array) -> Ar
 
 def widened(estimate: Estimate, added: Array, df: float) -> Estimate:
     """The estimate with independent noise in its (effect, baseline), measured with `df`."""
-    cov = estimate.cov.copy()
-    cov[..., :2, :2] += added
-    own = np.nan_to_num(divide(estimate.cov[..., 0, 0] ** 2, estimate.df))
-    return replace(
-        estimate,
-        cov=cov,
-        df=divide(cov[..., 0, 0] ** 2, own + added[..., 0, 0] ** 2 / df, otherwise=np.inf),
-        pooled=estimate.pooled and widened(estimate.pooled, added, df),
+    extra = np.zeros_like(estimate.cov)
+    extra[..., :2, :2] = added
+    if estimate.parts is None:
+        return replace(estimate, cov=estimate.cov + extra)
+    covs, dfs = estimate.parts
+    wider = Estimate.from_parts(
+        estimate.value,
+        np.concatenate([covs, extra[..., None, :, :]], axis=-3),
+        np.concatenate([dfs, np.full_like(dfs[..., :1], df)], axis=-1),
     )
+    pooled = estimate.pooled and widened(estimate.pooled, added, df)
+    return replace(wider, third=estimate.third, pooled=pooled)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """`surrogate`: learn the outcome on history, read out the test on it, and try it on past tests."""
 
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from liftwise import wording
 from liftwise.data.metrics import find_metric
 from liftwise.data.session import Session
 from liftwise.data.table import Source
-from liftwise.designs.ab import checks
+from liftwise.designs.ab import checks, stratum_notes
 from liftwise.designs.ab.infer import Inference, moment_order
 from liftwise.designs.ab.sample_ratio import sample_ratio
 from liftwise.designs.ab.survey import take_survey
@@ -68,7 +69,7 @@ def analyse(spec: SurrogateSpec) -> Result:
         details={"outcome": name, "lower_is_better": lower, "r2": r2}
         | _details(test, census, fitted, learned_from, validation)
         | {"naive": [{"arm": each.arm, **each.details["naive"]} for each in effects]},
-        notes=(*test.units.notes, *_cluster_notes(test, fitted), *notes),
+        notes=tuple(dict.fromkeys([*test.units.notes, *_cluster_notes(test, fitted), *notes])),
         queries=tuple(session.queries),
     )
 
@@ -86,7 +87,7 @@ def _past_tests(
         unnamed = f"past test {name}" if len(tables) > 1 else "the past test"
         source = session.open(data, unnamed if name.isdigit() else name)
         events = _events(session, dict(logs).get(name, logs[place][1]) if logs else None)
-        label = source.name if name.isdigit() else name
+        label = PurePath(source.name).name if name.isdigit() else name
         label += f" ({name})" * any(label == taken for taken, _ in found)
         found.append((label, cases.load_past_test(spec, source, events, history)))
     return found
@@ -94,8 +95,8 @@ def _past_tests(
 
 def _check_assignment(spec: SurrogateSpec, test: Cases) -> tuple[Cases, bool, list[Check]]:
     """The test with only its sound covariates, whether its rows a unit are even, and the checks."""
-    units = test.units
-    survey = take_survey(units, lambda _: [])
+    survey = take_survey(test.units, lambda _: [])
+    units = test.units.noting(*stratum_notes(survey))
     balance, leaked = checks.covariate_balance(survey)
     found = [
         sample_ratio(survey, spec.split),

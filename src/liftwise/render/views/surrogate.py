@@ -75,7 +75,7 @@ def _settling(effect: Effect, r2: float | None) -> list[str]:
         traffic = "No amount of traffic within reach settles an effect of this size"
         traffic += " without more history." if just is None else "."
     else:
-        traffic = f"If the estimate holds, {just:,.1f} times the traffic would settle it"
+        traffic = f"If the estimate holds, {just:,.2f} times the traffic would settle it"
         power = wording.level(needs["power"])
         traffic += f"; {likely:,.1f} times gives {power} power." if likely else "."
     if needs["r2"] is None:
@@ -165,6 +165,4 @@ def _method(spec: SurrogateSpec, result: Result) -> list[str]:
     if first.variance_reduction:
         saved = wording.percent(first.variance_reduction)
         lines.append(f"Covariates take {saved} off the corrected variance.")
-    if spec.strata:
-        lines.append("Arms are compared within strata, averaged by size.")
     return lines
