@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The studies run beside peers, which need Python 3.12 or later.
+PEER_PYTHON ?= python3.12
 
 .PHONY: demo test test-engines lint calibration bench
 
@@ -18,6 +20,22 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+calibration: .venv-peers/.ready
+	.venv-peers/bin/python -m studies.calibration $(ONLY)
+
+bench: .venv-peers/.ready .venv-increment/.ready
+	INCREMENT_PYTHON=.venv-increment/bin/python .venv-peers/bin/python -m studies.benchmarks $(ONLY)
+
+.venv-peers/.ready: pyproject.toml studies/requirements-peers.txt
+	$(PEER_PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install -q -e ".[postgres,spark]" pandas polars -r studies/requirements-peers.txt
+	touch $@
+
+.venv-increment/.ready:
+	$(PEER_PYTHON) -m venv .venv-increment
+	.venv-increment/bin/pip install -q increment==0.1.0a2 "duckdb==1.4.*" "ibis-framework[duckdb]"
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,1 @@
+"""Times liftwise beside its peers. Run with `make bench`."""

@@ -1,0 +1,262 @@
+"""The races: a piece of work, its data, and who runs it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from studies.benchmarks import data, ours, peers, warehouses
+
+SIZES = {"1,000": 1000, "100,000": 100_000, "1M": 10**6, "10M": 10**7}
+FEATURES = [
+    "pre_revenue",
+    "pre_orders",
+    "pre_visits",
+    "cart_value",
+    "idle_days",
+    "tenure_days",
+    "device",
+    "is_member",
+]
+SIGNALS = [f"s{place}" for place in range(10)]
+ARMS = {"arm": "variant", "control": 0}
+
+
+@dataclass(frozen=True)
+class Race:
+    data: object
+    contestants: dict
+
+
+RACES = {}
+
+
+def race(name, table, liftwise, **others):
+    names = {key.replace("_", "-"): entry for key, entry in others.items()}
+    RACES[name] = Race(table, {"liftwise": liftwise, **names})
+
+
+def verb(name, kind="Polars", **options):
+    return lambda path: ours.verb(name, path, kind, **options)
+
+
+def csv_of(table, *arguments):
+    def made():
+        data.as_csv(table(*arguments))
+        return table(*arguments)
+
+    return made
+
+
+def cuped_races():
+    flags = " ".join(f"--metric y{i} --covariate y{i}=x{i}" for i in range(10))
+    command = "ab {} --arm variant --control 0 --adjust cuped " + flags
+    for label in ("1,000", "100,000", "10M"):
+        users = csv_of(data.users, SIZES[label])
+        for kind in ("Polars", "pandas", "Arrow", "Parquet", "CSV"):
+            entry, peer = (partial(each, kind=kind) for each in (ours.cuped, peers.tea_cuped))
+            race(f"ab: 10 CUPED metrics, {label} users, {kind}", users, entry, tea_tasting=peer)
+        race(
+            f"ab: 10 CUPED metrics, {label} users, whole command",
+            users,
+            lambda path: ours.command(command, data.as_csv(path)),
+            tea_tasting=peers.tea_command,
+        )
+    shapes = {
+        "10 CUPED metrics, 1M users": (10**6, 10, 2),
+        "200 CUPED metrics, 100,000 users": (100_000, 200, 2),
+        "20 arms, 10 CUPED metrics, 1M users": (10**6, 10, 20),
+    }
+    for name, shape in shapes.items():
+        entry, peer = (
+            partial(each, kind="Polars", metrics=shape[1]) for each in (ours.cuped, peers.tea_cuped)
+        )
+        race(f"ab: {name}, Polars", partial(data.users, *shape), entry, tea_tasting=peer)
+    race(
+        "ab: 1 CUPED metric, 100M users, Parquet",
+        partial(data.users, 10**8, 1),
+        partial(ours.cuped, kind="Parquet", metrics=1, unit="user_id"),
+    )
+
+
+def other_ab_races():
+    sessions, by_user = (
+        partial(data.sessions, 5 * 10**6),
+        {"arm": "variant", "unit": "user_id", "metrics": "y"},
+    )
+    race(
+        "ab: text ids, 5M rows of 1M users",
+        sessions,
+        verb("ab", **by_user),
+        tea_tasting=peers.tea_clustered,
+    )
+    race(
+        "ab: the same with 1,000 categories as covariate",
+        sessions,
+        verb("ab", **by_user, covariates="city"),
+    )
+    race("ab: the same with 1,000 segments", sessions, verb("ab", **by_user, segments="city"))
+    for label, count in SIZES.items():
+        options = {
+            "arm": "variant",
+            "unit": "user_id",
+            "metrics": "revenue",
+            "covariates": FEATURES,
+        }
+        peer = partial(peers.lightgbm_folds, target="revenue", features=FEATURES)
+        race(
+            f"ab: CUPAC on 8 features, {label} users",
+            partial(data.checkout, count),
+            verb("ab", remark=ours.reduction, **options),
+            **({"LightGBM": peer} if label != "10M" else {}),
+        )
+    for label in ("100,000", "1M"):
+        users, is_small = partial(data.users, SIZES[label], 1), label == "100,000"
+        race(
+            f"ab: 2,000 bootstrap draws, {label} users",
+            users,
+            verb("ab", **ARMS, unit="user_id", metrics="y0", interval="bootstrap"),
+            **({"tea_tasting": peers.tea_resampled} if is_small else {}),
+        )
+        race(
+            f"ab: 90th percentile, {label} users",
+            users,
+            verb("ab", **ARMS, metrics="quantile(y0, 0.9)"),
+            **({"tea_tasting": partial(peers.tea_resampled, quantile=0.9)} if is_small else {}),
+        )
+
+
+def log_races():
+    def logs(count):
+        return lambda: [data.exposures(10**6), data.events(count, 10**6)]
+
+    name, cuped = "logs: 1M users, 20M events, CUPED", partial(ours.logs, adjust="cuped")
+    race(name, logs(2 * 10**7), cuped, increment=peers.increment_logs, one_query=peers.logs_by_hand)
+    race(
+        f"{name}, no by_day",
+        logs(2 * 10**7),
+        partial(cuped, by_day=False),
+        one_query=peers.logs_by_hand,
+    )
+    race("logs: 1M users, 20M events, CUPAC", logs(2 * 10**7), ours.logs)
+    race("logs: 1M users, 200M events, CUPED", logs(2 * 10**8), cuped)
+
+
+def did_races():
+    race(
+        "did: 20,000 permutations, 40 x 8",
+        partial(data.panel, 40, 8, 1),
+        partial(ours.did, inference="permutation", draws=20_000),
+        diff_diff=peers.diff_diff_permutations,
+    )
+    staggered = {"diff_diff": peers.diff_diff_staggered, "pyfixest_TWFE": peers.pyfixest_twfe}
+    bacon = partial(peers.diff_diff_staggered, bacon=True)
+    for units in (100, 10_000, 200_000):
+        panel = partial(data.panel, units, 12, 4)
+        race(
+            f"did: staggered with bands and Bacon, {units:,} x 12",
+            panel,
+            ours.did,
+            **staggered,
+            diff_diff_Bacon=bacon,
+        )
+    for units, periods in ((100_000, 24), (10**6, 24), (200, 1000)):
+        race(
+            f"did: staggered, {units:,} x {periods:,}",
+            partial(data.panel, units, periods, 4),
+            ours.did,
+        )
+
+
+def surrogate_races():
+    def entry(paths):
+        options = {
+            "outcome": "outcome",
+            "surrogates": SIGNALS,
+            "history": data.loaded(paths[1], "Polars"),
+        }
+        return ours.verb(
+            "surrogate",
+            paths[0],
+            "Polars",
+            lambda found: f"R² {found.details['r2']:.1%}",
+            **ARMS,
+            **options,
+        )
+
+    for label, count in SIZES.items():
+        peer = {"LightGBM": lambda paths: peers.lightgbm_folds(paths[1], "outcome", SIGNALS)}
+        race(
+            f"surrogate: 10 signals, {label} units in history and in the test",
+            lambda count=count: [data.signals(count, part) for part in (0, 1)],
+            entry,
+            **(peer if label != "10M" else {}),
+        )
+
+
+def planning_races():
+    for label, count in SIZES.items():
+        users, options = (
+            partial(data.users, count, 1),
+            {"metrics": "y0", "covariates": "x0", "unit": "user_id"},
+        )
+        peer = {"tea_tasting": peers.tea_simulate} if count <= 100_000 else {}
+        race(f"aa: 1,000 splits, {label} users", users, verb("aa", **options, draws=1000), **peer)
+        race(
+            f"plan: CUPED, {label} users",
+            users,
+            verb("plan", **options, mde=0.02, adjust="cuped"),
+            tea_tasting=peers.tea_power,
+        )
+
+
+def command_races():
+    surrogate = (
+        "surrogate {0} --history {0} --arm variant --control 0 --outcome outcome --surrogate s0"
+    )
+    commands = {
+        "calc": ("calc 900/18000 972/18000", data.users, 1000),
+        "plan from numbers": ("plan --baseline 5% --mde 10%", data.users, 1000),
+        "ab, 1,000 users": (
+            "ab {} --arm variant --control 0 --metric y0 --covariate x0",
+            data.users,
+            1000,
+        ),
+        "aa, 100,000 users": ("aa {} --metric y0 --covariate x0", data.users, 100_000),
+        "did, 40 x 8": (
+            "did {} --unit market --time period --metric y --start first",
+            data.panel,
+            40,
+            8,
+            1,
+        ),
+        "surrogate, 1,000 units": (surrogate, data.signals, 1000, 0),
+    }
+    for name, (text, *table) in commands.items():
+        race(
+            f"command: {name}",
+            csv_of(*table),
+            lambda path, text=text: ours.command(text, data.as_csv(path)),
+        )
+
+
+def warehouse_races():
+    for name, count, entry in (
+        ("PostgreSQL, 10M", 10**7, warehouses.in_postgres),
+        ("Spark, 20M", 2 * 10**7, warehouses.in_spark),
+    ):
+        users = partial(data.users, count, warehouses.METRICS)
+        race(
+            f"engine: 3 CUPED metrics, {name} users",
+            users,
+            partial(entry, by_hand=False),
+            one_query=partial(entry, by_hand=True),
+        )
+
+
+cuped_races()
+other_ab_races()
+log_races()
+did_races()
+surrogate_races()
+planning_races()
+command_races()
+warehouse_races()

@@ -1,0 +1,1 @@
+"""Error rates by simulation, on made-up and on public data. Run with `make calibration`."""

@@ -1,0 +1,9 @@
+"""python -m studies.calibration [TOPIC ...] runs those topics, or all of them."""
+
+import subprocess
+import sys
+
+TOPICS = ("randomized", "adjustment", "published", "monitoring", "did", "surrogate", "planning")
+
+for topic in sys.argv[1:] or TOPICS:
+    subprocess.run([sys.executable, "-m", f"studies.calibration.{topic}"], check=True)
