@@ -52,7 +52,7 @@ def markets(
 ):
     """Conversion in markets of lognormal size, with AR(1) noise of 0.8 and binomial noise."""
     sizes = np.maximum(7500 * rng.lognormal(-(spread**2) / 2, spread, units), 50)
-    noise = rng.normal(0, 0.0015, (units, weeks))
+    noise = rng.normal(0, 0.001, (units, weeks))
     for week in range(1, weeks):
         noise[:, week] = 0.8 * noise[:, week - 1] + 0.6 * noise[:, week]
     launch = launches(noise.shape, pick(sizes, count, how, rng), starts)

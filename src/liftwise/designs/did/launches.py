@@ -46,12 +46,12 @@ def assign_launches(panel: Panel, spec: DidSpec) -> Launches:
     else:
         times = roster.first_live if roster.start is None else roster.start
     period = timeline.find(times)
-    begins = np.append(timeline.firsts, np.inf)[period]
+
     if spec.treated and panel.launch is None:
         periods = _periods_before_switching_off(panel, spec, period)
-        midway = roster.last_idle >= begins
+        midway = (timeline.find(roster.last_idle) == period) & (period < periods)
     else:
-        midway = times > begins
+        midway = times > np.append(timeline.firsts, np.inf)[period]
     if periods < len(timeline.labels):
         notes.append(f"Left out {timeline.labels[-1]}, by when the campaign had ended.")
     if midway.any():

@@ -4,23 +4,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from liftwise.stats.arrays import Array, divide
+from liftwise.stats.arrays import Array, divide, root
 from liftwise.stats.panel.rollout import Rollout, row_means
 
 # The candidates for the ratio of a unit's own variance to the variance that all units have.
-_OWN_SHARES = 1 / (1 + np.exp(-np.linspace(-3, 5, 17)))[:, None]
+_OWN_SHARES = 1 / (1 + np.exp(-np.linspace(-1, 3, 17)))[:, None]
 _FEWEST_TO_FIT = 6
+# How firmly the drift with size is pulled towards zero, in units of typical weight, and how much
+# of its remaining uncertainty counts as error. Both were set on placebo rollouts.
+_DRIFT_RIDGE = 2.0
+_DRIFT_DOUBT = 0.45
 
 
 @dataclass(frozen=True)
 class Noise:
-    #: Units x periods on the unit-free scale, without unit, period or treatment effects.
-    residuals: Array
-    #: The standard deviation of each unit's change, up to a common factor.
+    #: Units x periods, without unit, period or treatment effects, each over its unit's `sd`.
+    paths: Array
+    #: The standard deviation of each unit's change on the unit-free scale, up to a common factor.
     sd: Array
+    #: Minus one over the square root of each unit's relative size, up to a factor.
     size: Array
-    #: For each period, the residual that goes with one more unit of `size`, among the controls.
-    drift: Array
 
 
 def model_noise(rollout: Rollout, effects: Array) -> Noise:
@@ -29,26 +32,50 @@ def model_noise(rollout: Rollout, effects: Array) -> Noise:
     paths -= np.vstack([effects * rollout.after, np.zeros(rollout.periods)])[rollout.group]
     if not rollout.balanced:
         paths -= replace(rollout, values=paths, weights=rollout.mass, proportional=False).trend
-    untreated, size = ~rollout.live, _size(rollout)
+    untreated = ~rollout.live
     paths -= row_means(paths, untreated)[:, None]
 
+    log_size, is_guess = _log_size(rollout)
     jitter = np.ones(len(paths))
     for _ in range(2):  # noisy units must not lend their noise to quiet ones through the mean
-        jitter = _jitter(_centred(paths, 1 / jitter), untreated, size)
+        jitter = _jitter(_centred(paths, 1 / jitter), untreated, log_size)
+    if is_guess and _slope(log_size, np.log(jitter), np.ones(len(jitter))) > -0.5:
+        log_size = np.zeros(len(jitter))  # higher units are no steadier, so they are no larger
     variance = _change_variance(rollout, _filled(_centred(paths, 1 / jitter)), jitter)
     residuals = _filled(_centred(paths, 1 / variance))
     residuals[np.abs(residuals) * rollout.unit_scale[:, None] <= rollout.rounding] = 0
-    controls = ~rollout.treated
-    drift = _slope(size[controls], residuals[controls], 1 / variance[controls])
-    return Noise(residuals, np.sqrt(variance), size, drift)
+    sd = np.sqrt(variance)
+    return Noise(residuals / sd[:, None], sd, -2 * np.exp(-np.maximum(log_size, -6) / 2))
 
 
-def _size(rollout: Rollout) -> Array:
-    """The log of a unit's weight where weights differ, and otherwise its level before launch."""
-    for candidate in (rollout.mass, rollout.level):
-        if candidate.min() > 0 and candidate.max() > 1.5 * candidate.min():
-            return np.asarray(np.log(candidate))
-    return rollout.level
+def size_shocks(rollout: Rollout, noise: Noise, by_size: Array, draws: int, seed: int) -> Array:
+    """Draws x columns: an error that units of like size share, so that it does not average out.
+
+    `by_size` is units x columns: the estimates, were every unit to follow that unit's path in
+    proportion to its size. The controls show how far residuals really go with size.
+    """
+    treated, mass = rollout.treated, rollout.mass
+    precision = ~treated / noise.sd**2
+    size = noise.size - np.average(noise.size, weights=precision)
+    information = precision @ size**2 + _DRIFT_RIDGE * np.median(noise.sd**-2)
+    gap = (precision * size * noise.sd) @ by_size / information
+    variance = gap**2 + _DRIFT_DOUBT * (by_size**2).mean(axis=0) / information
+
+    # The permutation already allows for as much imbalance as a random choice of units has.
+    contrast = mass / np.where(treated, mass[treated].sum(), -mass[~treated].sum())
+    by_chance = ((contrast * noise.sd) ** 2).sum() * (size / noise.sd).var()
+    unusual = 1 - divide(by_chance, (contrast @ size) ** 2, otherwise=1.0)
+    sd = np.copysign(root(unusual * variance), gap)
+    return np.asarray(np.random.default_rng([seed, 1]).standard_normal((draws, 1)) * sd)
+
+
+def _log_size(rollout: Rollout) -> tuple[Array, bool]:
+    """About zero for a typical unit. Without sizes, a guess: the metric may itself be a log."""
+    for candidate, ratio in ((rollout.mass, 1.5), (rollout.level, 10)):
+        if candidate.min() > 0 and candidate.max() > ratio * candidate.min():
+            return np.log(candidate) - np.log(candidate).mean(), False
+    level = rollout.level - rollout.level.mean()
+    return divide(level, level.std() * (level.std() > rollout.rounding), otherwise=0.0), True
 
 
 def _centred(paths: Array, weights: Array) -> Array:
@@ -65,12 +92,10 @@ def _filled(paths: Array) -> Array:
     return np.take_along_axis(paths, np.maximum.accumulate(source, axis=1), axis=1)
 
 
-def _slope(x: Array, y: Array, weights: Array) -> Array:
-    """The weighted least-squares slope of y, or of each of its columns; zero if it has none."""
-    if np.count_nonzero(weights) < _FEWEST_TO_FIT or np.ptp(x) <= 1e-9 * np.abs(x).max():
-        return np.zeros(y.shape[1:])
+def _slope(x: Array, y: Array, weights: Array) -> float:
+    """The weighted least-squares slope; zero if x does not vary."""
     lever = weights * (x - np.average(x, weights=weights))
-    return divide(lever @ y, lever @ x, otherwise=0.0)
+    return float(lever @ y / (lever @ x)) if np.ptp(x[weights > 0]) > 1e-9 else 0.0
 
 
 def _jitter(paths: Array, untreated: Array, size: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from liftwise.stats.arrays import Array, divide, root
 from liftwise.stats.panel.comparisons import Comparisons, Summaries
-from liftwise.stats.panel.noise import model_noise
+from liftwise.stats.panel.noise import model_noise, size_shocks
 from liftwise.stats.panel.placebos import Placebos, shuffles
 from liftwise.stats.panel.rollout import Rollout
 
@@ -24,30 +24,27 @@ def permute_noise(summaries: Summaries, draws: int, seed: int) -> Placebos:
     whole = found.rollout
     rollout, stretch = _thinned(whole)
     noise = model_noise(rollout, event_effects(found))
-    standardised = noise.residuals / noise.sd[:, None]
-    launch_paths = np.vstack([whole.after, np.zeros(whole.periods)])
-    paths = np.vstack([standardised, launch_paths, noise.drift])
-    units, mass, stand_in = len(standardised), rollout.mass, len(stretch) < len(whole.launch)
+    spread, units = rollout.mass * noise.sd * stretch, len(stretch)
+    share, strength = _stakes(rollout, np.abs(spread))
+    paths = np.vstack([noise.paths, whole.after, np.zeros(whole.periods)])
+    masses = np.bincount(whole.group, whole.mass)
 
     errors, overlap = np.zeros((2, draws, summaries.count))
-    gap = np.zeros(summaries.count)
-    for group, shares in _contributions(summaries, paths):
+    by_size = np.zeros((units, summaries.count))
+    for group, added in _contributions(summaries, paths):
         members = rollout.members[group]
-        spread, own = (mass * noise.sd * stretch)[members], mass[members]
-        gap += (
-            shares[-1]
-            * whole.mass[whole.members[group]].sum()
-            * np.average(noise.size[members], weights=own)
-        )
+        size = np.average(noise.size[members], weights=rollout.mass[members])
+        by_size += added[:units] * masses[group] * size
+        effect = added[units:][rollout.group] * strength[:, None] * masses[group]
         for first in range(0, draws, _BLOCK_DRAWS):
             rows = slice(first, first + _BLOCK_DRAWS)
             donors = _donors(units, min(_BLOCK_DRAWS, draws - first), seed, first)
             donors = donors[:, members[0] : members[-1] + 1]
-            errors[rows] += _dealt(shares[:units], donors, spread)
-            if not stand_in:
-                overlap[rows] += _dealt(shares[units:-1][rollout.group], donors, own)
+            errors[rows] += _dealt(added[:units], donors, spread[members])
+            if units == len(whole.launch):  # a sample of a large panel overlaps too little to count
+                overlap[rows] += _dealt(effect, donors, share[members])
 
-    errors = errors * _gap_inflation(summaries) + size_shocks(gap, draws, seed)
+    errors = errors * _gap_inflation(summaries) + size_shocks(rollout, noise, by_size, draws, seed)
     overlap = np.clip(divide(overlap, summaries.exposure, otherwise=0.0), -1, 1)
     if summaries.detailed:
         overlap[:, summaries.events][:, summaries.event_times < 0] = 0
@@ -55,12 +52,15 @@ def permute_noise(summaries: Summaries, draws: int, seed: int) -> Placebos:
     return Placebos(errors, overlap, floor=1 / whole.assignments)
 
 
-def size_shocks(gap: Array, draws: int, seed: int) -> Array:
-    """An error that units of one size share, so that it does not average out among them.
+def _stakes(rollout: Rollout, spread: Array) -> tuple[Array, Array]:
+    """Each unit's share of its group's error, and how much of that error its own path holds.
 
-    `gap` is the effect that the treated units' sizes alone would lead one to expect.
+    An error in the estimate comes mostly from the treated units that weigh most, so theirs are
+    the paths that take it along when they are dealt to other units.
     """
-    return np.asarray(np.random.default_rng([seed, 1]).standard_normal((draws, 1)) * gap)
+    group, stake = rollout.group, np.where(rollout.treated, spread, 1.0)
+    share = stake / np.bincount(group, stake)[group]
+    return share, share / np.bincount(group, share**2)[group]
 
 
 def event_effects(found: Comparisons) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 
 from liftwise.stats.arrays import Array
 from liftwise.stats.panel.comparisons import Comparisons, Summaries, compare
-from liftwise.stats.panel.noise import model_noise
+from liftwise.stats.panel.noise import model_noise, size_shocks
 from liftwise.stats.panel.placebos import Placebos, every_assignment, shuffles
 from liftwise.stats.panel.rollout import Rollout
-from liftwise.stats.panel.size_aware import event_effects, size_shocks
+from liftwise.stats.panel.size_aware import event_effects
 
 #: Beyond this many controls, only those nearest in trend are candidates.
 MOST_DONORS = 200
@@ -63,20 +63,21 @@ def synthetic_placebos(fit: Synthetic, summaries: Summaries, draws: int, seed: i
 
     found = fit.comparisons
     exposure = found.exposure(found.treated)
-    errors, gap = np.zeros((len(dealt), summaries.count)), np.zeros(summaries.count)
+    errors, by_size = (np.zeros((len(rows), summaries.count)) for rows in (dealt, paths))
     for cohort, real in enumerate(rollout.members[:-1]):
         blend = fit.unit_weights[cohort]
         real_spread = spread(real, pool, blend[pool])
         apart = np.average(noise.size[real], weights=mass[real]) - blend @ noise.size
-        drift = noise.drift - noise.drift @ fit.period_weights[cohort]
-        summaries.add(gap, cohort, apart * drift * exposure[cohort])
+        changes = noise.paths - noise.paths @ fit.period_weights[cohort, :, None]
+        summaries.add(by_size, cohort, apart * changes * exposure[cohort])
         for totals, row in zip(errors, dealt, strict=True):
             members, donors = pool[row == cohort], pool[row == len(counts) - 1]
             blend, periods = _weights(rollout, paths, members, donors, cohort)
             path = np.average(paths[members], 0, mass[members]) - blend @ paths[donors]
             path = (path - path @ periods) * real_spread / spread(members, donors, blend)
             summaries.add(totals, cohort, path * exposure[cohort])
-    errors = (errors + size_shocks(gap, len(dealt), seed)) / summaries.weight
+    errors += size_shocks(rollout, noise, by_size, len(dealt), seed)
+    errors /= summaries.weight
     errors[np.abs(errors) <= rollout.rounding] = 0
     return Placebos(errors, np.zeros_like(errors))
 
