@@ -335,6 +335,25 @@ def test_json_lines(save):
     assert (0.5, 1234567890123456789) in read(late, ["a", "b/c"])[1]
 
 
+def test_json_numbers_keep_their_point_whatever_the_text_has(save):
+    path = save('// exported\n{"number": 1.234, "text": "1,234"}', "a.jsonl")
+    assert read(path, ["number", "text"], decimal="comma")[1] == [(1.234, 1.234)]
+    with pytest.raises(InputError, match="`decimal`"):
+        read(path, ["text"])
+
+
+@pytest.mark.parametrize("above", ["", "Owner,growth\n\n"])
+def test_the_header_of_a_table_of_words(save, above):
+    path = save(above + "arm,bought\na,yes\n\na,no\nb,yes\n")
+    assert len(read(path, ["bought"], ["arm"])[1]) == 3
+
+
+def test_many_files(save, tmp_path):
+    for number in range(1100):
+        save(f"x\n{number}\n", f"{number}.csv")
+    assert sorted(read(tmp_path / "*.csv", ["x"])[1]) == [(each,) for each in range(1100)]
+
+
 def test_parquet(tmp_path):
     for arm, users, revenue in ("control", [1], [1234.5]), ("new", [2, 3], ["0", "-19.99"]):
         (tmp_path / f"arm={arm}").mkdir()
@@ -353,7 +372,12 @@ def test_workbooks(tmp_path):
     book.save(path)
     assert usual(path)[1] == ROWS
     assert read(path, ["day", "x"], decimal="comma")[1][0] == (date(2026, 1, 2), 1.125)
-    book.create_sheet("Notes").append(["About"])
+    book.create_sheet("Notes", 0).append(["About this test"])
+    book.save(path)
+    table, found = usual(path)
+    assert found == ROWS
+    assert 'sheet "Sheet"' in table.notes[0]
+    book["Notes"].append(["Owner", "growth"])
     book.save(path)
     with pytest.raises(InputError, match=r"2 sheets.*`sheet`"):
         usual(path)

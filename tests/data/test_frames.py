@@ -75,6 +75,13 @@ def test_pandas_types(series, expected):
     assert fetch(pd.DataFrame({"X": 0, "x": series}), "x") == expected
 
 
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("last", [" b", None])
+def test_a_long_column_of_few_labels(make, last):
+    found = fetch(make({"arm": ["a", "b"] * 60_000 + [last]}), "arm", as_label=True)
+    assert found == ["a"] * 60_000 + ["b"] * 60_000 + [last and "b"]
+
+
 @pytest.mark.parametrize("ids", [np.array([2.0**60]), np.array([2e7], dtype="float32")])
 def test_rounded_ids_are_refused(ids):
     with pytest.raises(InputError, match="rounded"):

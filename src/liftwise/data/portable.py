@@ -40,6 +40,8 @@ def spelled(node: Any, dialect: Dialect, sql: Callable[[Any], str]) -> str | Non
     if isinstance(node, exp.DateTrunc | exp.TimestampTrunc):
         unit = _unit(node.text("unit").lower(), _UNITS)
         return dialect.truncated(unit, sql(node.this))
+    if isinstance(node, exp.Contains):
+        return f"position(({sql(node.expression)}) in ({sql(node.this)})) > 0"
     if isinstance(node, exp.Date):
         return dialect.date(sql(node.this))
     return _arithmetic(node, dialect, sql)

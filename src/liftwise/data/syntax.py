@@ -171,12 +171,13 @@ class _Compiler:
     def _finished(self, node: Any, role: Role) -> Any:
         if isinstance(node, exp.Cast) and node.to.is_type("boolean"):
             return self._converted(exp.var(f"({self._sql(node.this)})"), True, role)
+        sql = spelled(node, self.dialect, self._sql)
+        portable = exp.var(sql) if sql else node
         if isinstance(node, CONDITIONS):  # in brackets, as engines rank these operators differently
             return self._converted(
-                node if isinstance(node, exp.Boolean) else exp.paren(node), True, role
+                node if isinstance(node, exp.Boolean) else exp.paren(portable), True, role
             )
-        sql = spelled(node, self.dialect, self._sql)
-        return self._converted(exp.var(sql) if sql else node, False, role)
+        return self._converted(portable, False, role)
 
     def _converted(self, node: Any, is_condition: bool, role: Role) -> Any:
         if is_condition and role not in ("condition", "value"):

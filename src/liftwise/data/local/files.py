@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from liftwise import wording
 from liftwise.data.embedded import Embedded
 from liftwise.data.local.delimited import Delimited, encoding_notes, find_encoding, open_text
 from liftwise.data.local.layout import Grid
-from liftwise.data.local.numbers import marks_shown
+from liftwise.data.local.numbers import Mark, marks_shown
 from liftwise.data.local.source import Field, LocalSource, Part
 from liftwise.data.local.workbook import read_workbook
 from liftwise.data.table import Source
@@ -97,8 +97,8 @@ def _part(path: Path, name: str, engine: Embedded, spec: DataSpec) -> Part:
         grid, fractions = read_workbook(path, name, spec.sheet, engine.scratch_file())
         return _grid(grid, name, engine, _presumed_mark(grid, "", spec), fractions)
     text = Delimited(path, name, find_encoding(path, name, spec.encoding))
-    if re.match(r'\s*(\[\s*)?\{\s*["}]', "".join(text.lines[:5])):
-        return _json(text, engine)
+    if re.match(r'\s*(\[\s*)?\{\s*["}]', "".join(_uncommented(text.lines))):
+        return _json(text, engine, spec)
 
     def tidied() -> Part:
         grid = text.tidied(engine.scratch_file())
@@ -110,7 +110,7 @@ def _part(path: Path, name: str, engine: Embedded, spec: DataSpec) -> Part:
     return replace(part, tidied=tidied)
 
 
-def _presumed_mark(grid: Grid, separator: str, spec: DataSpec) -> str | None:
+def _presumed_mark(grid: Grid, separator: str, spec: DataSpec) -> Mark:
     """How to read 1.234 or 1,234 in a column that does not settle it. None is to ask."""
     if spec.decimal:
         return spec.decimal
@@ -120,14 +120,19 @@ def _presumed_mark(grid: Grid, separator: str, spec: DataSpec) -> str | None:
     return None if separator == ";" or shown == {"comma"} else "plain"
 
 
+def _beside_numbers(mark: Mark) -> Mark:
+    """What was stored as a number has a point, whatever mark the text beside it has."""
+    return "either" if mark == "comma" else mark or "plain"
+
+
 def _grid(
-    grid: Grid, name: str, engine: Embedded, mark: str | None, pointed: Collection[int] = ()
+    grid: Grid, name: str, engine: Embedded, mark: Mark, pointed: Collection[int] = ()
 ) -> Part:
     fields = [
         Field(
             f"c{place}",
             "VARCHAR",
-            "point" if place in pointed else mark,
+            _beside_numbers(mark) if place in pointed else mark,
             tuple(row[place] for row in grid.head if place < len(row)),
         )
         for place in range(len(grid.header))
@@ -141,15 +146,19 @@ def _grid(
     return Part(name, sql, named_fields(grid.header, fields, name), grid.notes, is_saved_text=True)
 
 
-def _json(text: Delimited, engine: Embedded) -> Part:
+def _uncommented(lines: Iterable[str]) -> Iterator[str]:
+    return (line for line in lines if not line.startswith(("#", "//", "```")))
+
+
+def _json(text: Delimited, engine: Embedded, spec: DataSpec) -> Part:
     """JSON Lines, or an array of objects. Values are read as text, so that none is rounded."""
     path = engine.scratch_file()
     with (
         open_text(text.path, text.name, text.encoding) as lines,
         path.open("w", encoding="utf-8", newline="") as copy,
     ):
-        copy.writelines(lines)
-    form = "array" if "".join(text.lines).lstrip().startswith("[") else "unstructured"
+        copy.writelines(_uncommented(lines))
+    form = "array" if "".join(_uncommented(text.lines)).lstrip().startswith("[") else "unstructured"
     source = f"{_literal(path, engine)}, format = '{form}', hive_partitioning = false"
     try:
         lists = engine.rows(f"select distinct json_keys(json) from read_json_objects({source})")
@@ -157,7 +166,8 @@ def _json(text: Delimited, engine: Embedded) -> Part:
         cause = re.sub(r'.*?in file ".*?", ', "", str(error))
         raise InputError(f"{text.name} is cut short or is not JSON Lines: {cause}") from None
     keys = list(dict.fromkeys(key for (each,) in sorted(lists) for key in each))
-    fields = [Field(f"c{place}", "VARCHAR", "point") for place in range(len(keys))]
+    mark = _beside_numbers(spec.decimal or "plain")
+    fields = [Field(f"c{place}", "VARCHAR", mark) for place in range(len(keys))]
     pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
     listed = ", ".join(map(engine.dialect.string, pointers))
     picked = ", ".join(f"cells[{place + 1}] as {each.sql}" for place, each in enumerate(fields))

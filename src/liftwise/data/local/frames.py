@@ -16,6 +16,9 @@ from liftwise.data.typed import named_fields
 from liftwise.errors import InputError
 from liftwise.specs.base import DataSpec
 
+_WORTH_ENCODING = 100_000  # rows
+_SAMPLE = 2000
+
 
 @dataclass(frozen=True)
 class _Frame:
@@ -40,7 +43,6 @@ class _FrameSource(Source):
         return source.load(values=values, labels=labels)
 
     def _part(self, names: list[str]) -> Part:
-        import pyarrow as pa
 
         arrays = [_arrow(each) for each in self.frame.fetch([self.places[each] for each in names])]
         if len({len(each) for each in arrays}) > 1:
@@ -51,15 +53,29 @@ class _FrameSource(Source):
             raise InputError(f"The columns of {self.name} differ in length: {', '.join(lengths)}.")
         if not len(arrays[0]):
             raise InputError(f"There are no rows in {self.name}.")
-        table = pa.table(arrays, names=[f"c{place}" for place in range(len(names))])
-        # The engine gives each batch to one thread.
-        sql = self.engine.register(_Batches(table.schema, table.to_batches(4 * BATCH_ROWS)))
+        arrays = list(map(_encoded, arrays))
+        sql = self._register({f"c{place}": each for place, each in enumerate(arrays)})
         mark = self.spec.decimal or "plain"
         fields = [
-            Field(column, kind, mark, may_hold_nan=_may_hold_nan(array))
+            Field(column, kind, mark, (), _may_hold_nan(array), self._categories(array))
             for (column, kind), array in zip(self.engine.describe(sql), arrays, strict=True)
         ]
         return Part(self.name, sql, dict(zip(names, fields, strict=True)))
+
+    def _register(self, columns: dict[str, Any]) -> str:
+        import pyarrow as pa
+
+        table = pa.table(columns)
+        # The engine gives each batch to one thread.
+        return self.engine.register(_Batches(table.schema, table.to_batches(4 * BATCH_ROWS)))
+
+    def _categories(self, array: Any) -> str | None:
+        import pyarrow as pa
+
+        if not pa.types.is_dictionary(array.type) or len(array) < _WORTH_ENCODING:
+            return None
+        chunks = getattr(array, "chunks", [array])
+        return self._register({"value": pa.chunked_array([each.dictionary for each in chunks])})
 
 
 @dataclass(frozen=True)
@@ -169,6 +185,14 @@ def _arrow(column: Any) -> Any:
         return array.cast(pa.float32())
     if pa.types.is_duration(array.type):  # in seconds
         return pa.array(array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    return array
+
+
+def _encoded(array: Any) -> Any:
+    """Text with few distinct values as codes, which the engine groups three times as fast."""
+    is_text = str(array.type) in ("string", "large_string", "string_view")
+    if is_text and len(array) >= _WORTH_ENCODING and len(array[:_SAMPLE].unique()) < _SAMPLE / 10:
+        return array.dictionary_encode()
     return array
 
 

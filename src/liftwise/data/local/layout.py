@@ -61,9 +61,16 @@ def find_header(head: Sequence[Row]) -> int:
                 break
             if filled == len(used):
                 return place
-        elif filled > most or (filled == most and is_blank(head[place - 1]) and place < 20):
+        elif filled > most or (filled == most and _starts_afresh(head, place)):
             best, most = place, filled
     return next(n for n, row in enumerate(head) if not is_blank(row)) if best is None else best
+
+
+def _starts_afresh(head: Sequence[Row], place: int) -> bool:
+    """Whether a row follows a gap and is unlike all the others, as names below details are."""
+    cells = {each for each in enumerate(head[place]) if each[1].strip()}
+    others = (row for number, row in enumerate(head) if number != place)
+    return is_blank(head[place - 1]) and all(cells.isdisjoint(enumerate(row)) for row in others)
 
 
 def _is_datum(cell: str) -> bool:

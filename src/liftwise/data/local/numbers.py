@@ -7,6 +7,10 @@ from liftwise import wording
 from liftwise.data.local.cells import Cells, Reading, Shape, listing, misfits, rows_in
 from liftwise.data.table import Kind
 
+#: How to read 1.234 and 1,234 in a column that does not settle them: "point" or "comma" is the
+#: decimal mark; "either" takes both for one; "plain" asks only about 1,234; None asks about both.
+Mark = str | None
+
 PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
 _CODE = re.compile(r"0\d+")
 _CURRENCY = (
@@ -48,7 +52,7 @@ def marks_shown(texts: Iterable[str]) -> set[str]:
 
 
 def read_numbers(
-    cells: Cells, text: str, shapes: Sequence[Shape], presumed: str | None
+    cells: Cells, text: str, shapes: Sequence[Shape], presumed: Mark
 ) -> Reading | None:
     """Numbers; or text with a doubt, if only most values are numbers; or None."""
     strays = misfits(shapes, marks_of)
@@ -85,7 +89,7 @@ def _inconsistency(texts: Sequence[str]) -> str | None:
     return None
 
 
-def _mark(cells: Cells, texts: Sequence[str], presumed: str | None) -> str:
+def _mark(cells: Cells, texts: Sequence[str], presumed: Mark) -> str:
     if shown := marks_shown(texts):
         return shown.pop()
     doubtful = next((each for each in texts if re.search(r"[.,]\d", each)), None)
@@ -93,8 +97,10 @@ def _mark(cells: Cells, texts: Sequence[str], presumed: str | None) -> str:
         return "point"
     if presumed in ("point", "comma"):
         return presumed
-    if presumed == "plain" and "," not in doubtful:
+    if presumed and not any("," in each for each in texts):
         return "point"
+    if presumed == "either" and not any("." in each for each in texts):
+        return "comma"
     raise cells.error(
         f"has numbers such as {wording.quoted(doubtful)}, whose mark could set off decimals or "
         "thousands. Set `decimal` to point or comma."

@@ -7,6 +7,7 @@ from liftwise import wording
 from liftwise.data.embedded import Embedded
 from liftwise.data.local import text
 from liftwise.data.local.cells import Cells, Reading
+from liftwise.data.local.numbers import Mark
 from liftwise.data.table import Column, Kind, Source, Table
 from liftwise.data.typed import EXACT_DOUBLE, Wanted, assemble, narrowed, wanted_columns
 from liftwise.errors import InputError
@@ -19,11 +20,12 @@ class Field:
 
     sql: str
     type: str
-    #: The decimal mark to presume where text leaves it open.
-    mark: str | None
+    mark: Mark
     #: The first cells of a text file.
     head: tuple[str, ...] = ()
     may_hold_nan: bool = True
+    #: For categories: a table of the distinct values, in a column named "value".
+    categories: str | None = None
 
     @property
     def kind(self) -> Kind:
@@ -93,7 +95,7 @@ class LocalSource(Source):
             before.kind is Kind.TEXT and after.sql != before.sql
             for before, after in zip(stored, readings, strict=True)
         )
-        # Parquet may be larger than the disk that is free, so only its parsed text is held.
+        # Parquet and frames are scanned in place, unless each scan would parse text again.
         is_parsed = any(a.kind is not b.kind for a, b in zip(stored, readings, strict=True))
         if is_parsed or (is_held and is_converted):
             relation, readings = self._hold(relation, wanted, readings)
@@ -108,6 +110,8 @@ class LocalSource(Source):
     def _field(self, wanted: Wanted) -> Field:
         """The column across all parts. Where their types clash, it is text."""
         found = [_find(part, wanted.name) for part in self.parts]
+        if len(found) == 1:
+            return replace(found[0], sql=wanted.alias)
         types, marks = {each.type for each in found}, {each.mark for each in found}
         if len(marks) > 1:
             marks -= {None, "plain"}
@@ -116,7 +120,6 @@ class LocalSource(Source):
             types.pop() if len(types) == 1 else "VARCHAR",
             marks.pop() if len(marks) == 1 else None,
             tuple(cell for each in found for cell in each.head),
-            any(each.may_hold_nan for each in found),
         )
 
     def _stacked(self, wanted: Sequence[Wanted], fields: Sequence[Field]) -> str:
@@ -161,6 +164,10 @@ class LocalSource(Source):
         if stored.kind is not Kind.TEXT:
             return stored
         cells = Cells(self.engine, relation, stored.sql, wanted.title(self.name))
+        if wanted.is_label and field.categories:  # far fewer to look through than the rows
+            cells = replace(
+                cells, relation=f"(select value as {wanted.alias} from {field.categories})"
+            )
         if wanted.is_label:
             return text.read_labels(cells)
         return text.read_values(cells, field.mark, self.spec.date_order)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from liftwise import wording
 from liftwise.data.local.cells import MISSING, Cells, Reading, is_untidy, misfits, tidied
 from liftwise.data.local.dates import ISO, from_iso, read_dates
-from liftwise.data.local.numbers import PLAIN, marks_shown, read_numbers
+from liftwise.data.local.numbers import PLAIN, Mark, marks_shown, read_numbers
 from liftwise.data.table import Kind
 from liftwise.data.typed import inexact_ids
 
@@ -19,8 +19,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _USUAL_MISSING = ("NA", "NaN", "nan", "NULL", "null", "\\N")
 
 
-def read_values(cells: Cells, mark: str | None, date_order: str | None) -> Reading:
-    """`mark` settles numbers such as 1,234: point, comma, or plain to take only 1.234 as it is."""
+def read_values(cells: Cells, mark: Mark, date_order: str | None) -> Reading:
     found = cells.shapes()
     markers = [each for each in found if each.least.casefold() in MISSING]
     shapes = [each for each in found if each.least.casefold() not in MISSING]
@@ -60,7 +59,7 @@ def _tidy(cells: Cells) -> str:
     return cells.sql if cells.example(f"{text} is distinct from {cells.sql}") is None else text
 
 
-def quick_values(sql: str, head: Sequence[str], mark: str | None) -> Reading | None:
+def quick_values(sql: str, head: Sequence[str], mark: Mark) -> Reading | None:
     """A guess from the first rows, in SQL that stops with NOT_PLAIN unless every row bears it out.
 
     Where it does not stop, it gives what `read_values` would.

@@ -62,13 +62,17 @@ class SparkDialect(Dialect):
         return f"shiftrightunsigned(xxhash64({seed}, {listed}), {64 - KEY_BITS})"
 
     def microseconds(self, sql: str) -> str:
-        return f"timestampdiff(microsecond, {_EPOCH}, {self.timestamp(sql)})"
+        """Not by timestampdiff, which passes through the session's zone."""
+        seconds = f"cast({self.timestamp(sql)} - {_EPOCH} as decimal(18, 6))"
+        return f"cast({seconds} * 1000000 as bigint)"
 
     def truncated(self, unit: str, sql: str) -> str:
         """Spark's own date_trunc works in the session's zone."""
         time = self.timestamp(sql)
         if unit in ("hour", "minute"):
-            return f"timestampadd({unit}, timestampdiff({unit}, {_EPOCH}, {time}), {_EPOCH})"
+            minute = f"minute({time})" if unit == "minute" else "0"
+            fields = ", ".join(f"{each}({time})" for each in ("year", "month", "day", "hour"))
+            return f"make_timestamp_ntz({fields}, {minute}, 0)"
         day = self.date(time)
         return self.timestamp(day if unit == "day" else f"trunc({day}, '{unit}')")
 
