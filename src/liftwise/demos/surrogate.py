@@ -11,6 +11,8 @@ from liftwise.stats.arrays import Array
 
 SEEKERS, PAST_SEEKERS = 40_000, 60_000
 BOOST = 0.08
+#: What that does to hires, to the nearest percent.
+TRUE_LIFT = 0.07
 #: How much more each finished test made people apply.
 PAST_BOOSTS = {"easy_apply": 0.25, "job_alerts": 0.06, "new_colours": 0.0, "longer_form": -0.15}
 SIGNALS = ("applies", "good_matches", "replies")
@@ -36,12 +38,6 @@ def simulate_seekers(seekers: int, boost: float, seed: int) -> dict[str, Array]:
         "hired": (rng.random(seekers) < chance).astype(int),
         "chance": chance,
     }
-
-
-def true_lift(boost: float) -> float:
-    everyone = simulate_seekers(2_000_000, boost, seed=99)
-    chance, is_new = everyone["chance"], everyone["variant"] == "new"
-    return float(chance[is_new].mean() / chance[~is_new].mean() - 1)
 
 
 def _write(path: Path, columns: dict[str, Array], *names: str) -> str:
@@ -74,7 +70,7 @@ def make(folder: Path) -> Demo:
     )
     story = (
         f"This was a simulated job marketplace test of {SEEKERS:,} seekers. The new arm applies "
-        f"{BOOST:.0%} more often, which in six months truly gives {true_lift(BOOST):.0%} more "
+        f"{BOOST:.0%} more often, which in six months truly gives {TRUE_LIFT:.0%} more "
         f"hires. The test, its history and {len(finished)} finished tests are in {folder}."
     )
     return Demo(story, spec)

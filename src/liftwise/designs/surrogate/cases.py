@@ -35,6 +35,8 @@ class Cases:
     is_grouped: bool = False
     #: Whether a unit's cases are added up, rather than averaged over all cases.
     is_summed: bool = False
+    #: In a table from the past, the column that was read as the unit.
+    unit: str | None = None
 
     @property
     def engine(self) -> Engine:
@@ -80,13 +82,15 @@ def load_past_test(
             "both cannot be recognised. Give `validation` and `history` both as files or frames, "
             "or both as tables of one database."
         )
-    has_unit = events or source.match(spec.unit or "") or (history and history.units.has_ids)
+    keyed_by = history.unit if history else None
+    unit = next((name for name in (spec.unit, keyed_by) if name and source.match(name)), None)
     options = UnitSpec(
-        unit=spec.unit if has_unit else None, strata=list(filter(source.match, spec.strata))
+        unit=unit or (spec.unit if events or keyed_by else None),
+        strata=list(filter(source.match, spec.strata)),
     )
     layout = Layout(spec.arm, str(spec.control))
     cases = _load_past(spec, options, layout, source, events)
-    if history and cases.units.has_ids and not (history.units.has_ids or cases.is_grouped):
+    if history and cases.unit and not (keyed_by or cases.is_grouped):
         return _load_past(spec, replace(options, unit=None), layout, source, events)
     return cases
 
@@ -100,8 +104,8 @@ def _load_past(
     if repeats := cases.units.audit.repeats:
         cases = _load(spec, replace(options, unit=repeats.column), layout, source, events, outcome)
         note = f"Rows that share {wording.quoted(repeats.column)} are read as one unit."
-        return replace(cases, units=cases.units.noting(note))
-    return cases
+        return replace(cases, units=cases.units.noting(note), unit=repeats.column)
+    return replace(cases, unit=options.unit)
 
 
 def _load(

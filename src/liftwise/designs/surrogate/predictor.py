@@ -17,7 +17,7 @@ from liftwise.stats.arrays import Array
 from liftwise.stats.surrogacy import PredictionError, correction
 
 _FEWEST_CASES, _FEWEST_UNITS = 30, 10
-_CASES_PER_TERM = 10
+_UNITS_PER_TERM = 10
 _MOST_TERMS = 250
 _BOUND = 4  # standard deviations, so that the squares of a heavy tail do not decide the fit
 
@@ -137,7 +137,7 @@ def fit(spec: SurrogateSpec, history: Cases, signals: Sequence[Signal], census: 
             f"The outcome is always {rows.outcome[0]:g} in {history.name}, so it cannot be learned."
         )
     is_text = [each.levels is not None for each in signals]
-    budget = min(_MOST_TERMS, size / _CASES_PER_TERM)
+    budget = min(_MOST_TERMS, min(size, history.units.size) / _UNITS_PER_TERM)
     basis = Basis.within(budget, learn_encoding(rows.signals, is_text))
     _require_enough(history, size, 2 * basis.size, "rows")
     base = (

@@ -170,7 +170,9 @@ def signal_range(census: Census, signals: Sequence[Signal], history_size: float)
         if share
     ]
     if not found:
-        return Check("signal_range", "pass", "The test's signals lie within what history covered.")
+        strays = f", but for {wording.counted(census.outside.sum(), 'value')}"
+        message = f"The signals lie within what history covered{strays * bool(shares.any())}."
+        return Check("signal_range", "pass", message)
     message = (
         f"Outside what history covered: {wording.joined(found[:5])}"
         f"{' and more' * (len(found) > 5)}. There the prediction is a guess; add history like "
