@@ -1,12 +1,13 @@
 """The options of `plan`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.specs.did import BASELINES
-from liftwise.specs.options import FRACTION, POSITIVE, Flag, Number, Whole, option
+from liftwise.specs.did import BASELINES, DidSpec
+from liftwise.specs.options import FRACTION, Number, Whole, option
 from liftwise.specs.past import CHANGE, MOST_ARMS, PANEL_OPTIONS, PastSpec
 from liftwise.specs.units import UnitSpec
 
@@ -44,14 +45,18 @@ class PlanSpec(PastSpec):
         "Without data: today's rate, or with `sd` today's mean. For a panel: average or last.",
     )
     sd: float | None = option(
-        Number(1e-100, 1e100, POSITIVE.wanted), "Without data: one unit's standard deviation."
+        Number(1e-100, 1e100, "a number above zero and below 1e100"),
+        "Without data: one unit's standard deviation.",
     )
     mde: float | None = option(CHANGE, "The smallest lift worth finding, such as 5%.")
     power: float | None = option(FRACTION, "The chance of finding it; 80% if not given.")
     per_arm: int | None = option(Whole(2), "Units in each arm; in the smallest, if they differ.")
     total: int | None = option(Whole(4), "Units in all arms together.")
     days: int | None = option(Whole(1, MOST_DAYS), "How long the test may run.")
-    per_week: float | None = option(POSITIVE, "New units that enter the test each week.")
+    per_week: float | None = option(
+        Number(0, 1e12, "above zero and below a trillion"),
+        "New units that enter the test each week.",
+    )
     variance_reduction: float | None = option(
         _REDUCTION, "Without data: the share of the variance that covariates will remove."
     )
@@ -59,15 +64,24 @@ class PlanSpec(PastSpec):
         Whole(2, MOST_ARMS), "How many arms, with the control; 2 if not given."
     )
     sides: int = option(Whole(1, 2), "Whether the test is one-sided or two-sided.", 2)
-    lower_is_better: bool = option(Flag(), "Plan for a fall in the metric.", False)
+    lower_is_better: Sequence[str] | bool = option(
+        DidSpec.options()["lower_is_better"].kind, "A metric whose fall to plan for, or true.", ()
+    )
 
     @property
     def wanted_power(self) -> float:
         return self.power or USUAL_POWER
 
     @property
-    def direction(self) -> int:
-        return -1 if self.lower_is_better or (self.mde or 0) < 0 else 1
+    def falling(self) -> list[str]:
+        """The metrics that `lower_is_better` names."""
+        given = self.lower_is_better if isinstance(self.lower_is_better, tuple) else ()
+        return [name for name in given if name.lower() not in ("true", "false")]
+
+    def direction(self, metric: str) -> int:
+        given = self.lower_is_better if isinstance(self.lower_is_better, tuple) else ()
+        falls = {"true", wording.folded(metric)} & set(map(wording.folded, given))
+        return -1 if falls or (self.mde or 0) < 0 else 1
 
     @property
     def has_size(self) -> bool:
@@ -111,6 +125,8 @@ class PlanSpec(PastSpec):
         self.refuse([*shared, "since", *PANEL_OPTIONS], "needs data: give a file or a table first")
         if not isinstance(self.baseline, float):
             raise InputError("Give `baseline`, such as 5%, or data to measure it from.")
+        if self.falling:
+            raise InputError("Without data there are no metrics, so `lower_is_better` takes true.")
         if not (self.mde or self.has_size):
             raise InputError("Give `mde` to get the size, or `per_arm` to get the effect it finds.")
         if self.sd is None and not 0 < self.baseline < 1:

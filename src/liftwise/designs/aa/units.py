@@ -15,6 +15,7 @@ from liftwise.designs.aa.tally import Draws, conclude, rate_check, summary
 from liftwise.designs.ab.infer import Estimated, Inference, estimate, is_testable, moment_order
 from liftwise.designs.ab.prepare import Prepared, prepare
 from liftwise.designs.effect_size import change_in
+from liftwise.errors import InputError
 from liftwise.results import Result
 from liftwise.specs.aa import AaSpec
 from liftwise.stats.arms import DENOMINATOR, NUMERATOR
@@ -56,7 +57,7 @@ def placebo_splits(spec: AaSpec) -> Result:
         verdict=conclude(rates, checks, spec.alpha),
         checks=tuple(checks),
         details=details | {"effect": spec.effect, "rates": rates},
-        notes=(*units.notes, *prepared.notes),
+        notes=(*units.notes, *prepared.notes, *(each.note for each in rehearsals if each.note)),
         queries=tuple(session.queries),
     )
 
@@ -79,14 +80,20 @@ class _Rehearsal:
     #: The planted change in the metric's units, and the arm that gets it: the smallest.
     change: float
     arm: int
+    note: str | None
     seen: dict[str, list[Any]]
 
     @classmethod
     def of(cls, prepared: Prepared, measure: Measure, spec: AaSpec, shares: Array) -> "_Rehearsal":
-        survey, change = prepared.survey, 0.0
+        survey, change, note = prepared.survey, 0.0, None
         outcome = outcome_of(survey, measure, survey.outcome(measure), spec.absolute)
         if outcome and spec.effect:
-            change = change_in(outcome, spec.effect, spec.absolute, "effect", measure.name)
+            try:
+                change = change_in(outcome, spec.effect, spec.absolute, "effect", measure.name)
+            except InputError as error:
+                if measure is survey.units.measures[0]:
+                    raise
+                note = f"Not planted: {error}".replace("`", "")
         return cls(
             measure,
             survey.profile.level(measure),
@@ -95,6 +102,7 @@ class _Rehearsal:
             outcome,
             change,
             int(shares[1:].argmin()) + 1,
+            note,
             {"placebos": [], "planted": [], "default": [], "reductions": []},
         )
 

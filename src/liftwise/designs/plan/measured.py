@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from liftwise import wording
+from liftwise.data.metrics import find_metric
 from liftwise.data.session import Session
 from liftwise.data.units.exposures import EXPOSED, floored
 from liftwise.data.units.model import Measure
@@ -53,10 +54,14 @@ def from_units(spec: PlanSpec) -> Result:
         past = _measure(session, spec, options)
         units, checks = past.survey.units, data_checks(past.survey)
     traffic = _traffic(spec, options, past)
-    plans = [_plan(spec, options, past, measure, traffic) for measure in units.measures]
-    first = plans[0]
-    if first["note"]:
-        raise InputError(f"{first['metric']} does not vary, so no test of it can be planned.")
+    for name in spec.falling:
+        find_metric(name, [measure.name for measure in units.measures], "lower_is_better")
+    plans = [first := _plan(spec, options, past, units.measures[0], traffic)]
+    for measure in units.measures[1:]:
+        try:
+            plans.append(_plan(spec, options, past, measure, traffic))
+        except InputError as error:  # one bad metric does not stop the others
+            plans.append({"metric": measure.name, "note": str(error).replace("`", "")})
     checks += [*size_checks(first), *_extrapolation(spec, first, traffic)]
     failed = [check for check in checks if check.status == "fail"]
     reason = headline(first, first["metric"])
@@ -69,7 +74,7 @@ def from_units(spec: PlanSpec) -> Result:
             **first,
             "window": options.window,
             "arrivals": past.arrivals,
-            "metrics": [{key: each[key] for key in each if key != "curves"} for each in plans],
+            "metrics": plans,
         },
         notes=(*units.notes, *past.notes),
         queries=tuple(session.queries),
@@ -127,7 +132,7 @@ def _plan(
         if question.answer(outcomes[chosen])["total"] <= count:
             break
     if raw is None:
-        return {"metric": name, "note": "It does not vary, so no test of it can be planned."}
+        raise InputError(f"{name} in `metrics` does not vary, so no test of it can be planned.")
 
     details = question.details(outcomes, chosen)
     for row in details["adjustments"]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from liftwise import wording
+from liftwise.data.metrics import find_metric
 from liftwise.data.session import Session
 from liftwise.designs.aa.history import History, load_history
 from liftwise.designs.aa.rollouts import Placebos
@@ -26,8 +27,12 @@ _CURVE_POINTS = 40
 def from_panel(spec: PlanSpec) -> Result:
     with Session(spec) as session:
         history = load_history(session, spec)
+    for name in spec.falling:
+        find_metric(name, [history.metric], "lower_is_better")
     if spec.mde:
-        history.require_possible(spec.direction * abs(spec.mde), spec.absolute, "mde")
+        history.require_possible(
+            spec.direction(history.metric) * abs(spec.mde), spec.absolute, "mde"
+        )
     solved = "mde" if not spec.mde else "power" if spec.has_size else "size"
     runs, length = _runs(spec, history, solved)
     rows = {each: _row(spec, run) for each, run in sorted(runs.items())}
@@ -87,11 +92,12 @@ def _given_length(spec: PlanSpec, history: History) -> int:
 
 def _thresholds(spec: PlanSpec, placebos: Placebos) -> Array:
     """For each placebo, the least effect that would have moved its interval clear of zero."""
+    direction = spec.direction(placebos.history.metric)
 
     def threshold(reading: Reading) -> float:
         if not reading.ci or reading.baseline is None or reading.estimate is None:
             return math.inf
-        gap = -reading.ci[0] if spec.direction > 0 else reading.ci[1]
+        gap = -reading.ci[0] if direction > 0 else reading.ci[1]
         scale = 1 if spec.absolute else abs(reading.baseline + reading.estimate)
         return float(divide(gap, scale, otherwise=math.inf))
 
@@ -100,7 +106,7 @@ def _thresholds(spec: PlanSpec, placebos: Placebos) -> Array:
 
 def _effect(spec: PlanSpec, history: History, size: float) -> dict[str, float | None]:
     """A size in the terms of `mde`, as a lift and as an amount."""
-    change, scale = spec.direction * size, abs(history.baseline)
+    change, scale = spec.direction(history.metric) * size, abs(history.baseline)
     if spec.absolute:
         return {"mde": finite(divide(change, scale)), "mde_absolute": finite(change)}
     return {"mde": finite(change), "mde_absolute": finite(change * scale)}

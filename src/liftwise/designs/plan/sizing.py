@@ -18,6 +18,7 @@ from liftwise.stats.power import MOST_SKEW, Outcome, Trial
 _CURVE_POINTS = 40
 _WEEKS_SHOWN = (1, 2, 3, 4, 6, 8, 12)
 _FEWEST_IN_ARM = 2
+_SMALLEST_CHANGE = 1e-9  # in standard deviations
 # Below this many expected conversions, or units, in an arm the normal formulas are rough.
 _FEW = 10
 
@@ -72,6 +73,10 @@ class Question:
         return "mde" if not self.spec.mde else "power" if self.spec.has_size else "size"
 
     @property
+    def direction(self) -> int:
+        return self.spec.direction(self.metric)
+
+    @property
     def split(self) -> dict[str, float]:
         return self.spec.shares(self.spec.arms or 2)
 
@@ -102,7 +107,7 @@ class Question:
         spec, trial, change = self.spec, self._trial(outcome), self._change(outcome)
         power, size = spec.wanted_power, self._given_size()
         if change is None:
-            change = trial.detectable(size, power, spec.direction)
+            change = trial.detectable(size, power, self.direction)
         elif spec.has_size:
             power = trial.power(change, size)
         else:
@@ -125,7 +130,7 @@ class Question:
     def point(self, outcome: Outcome, change: float | None, size: float) -> dict[str, Any]:
         """At one size: the power to find this change, and the change that can be found."""
         trial = self._trial(outcome)
-        found = trial.detectable(size, self.spec.wanted_power, self.spec.direction)
+        found = trial.detectable(size, self.spec.wanted_power, self.direction)
         return {
             "total": round(size),
             "days": self._days(size),
@@ -141,7 +146,11 @@ class Question:
         spec = self.spec
         if not spec.mde:
             return None
-        return change_in(outcome, spec.direction * abs(spec.mde), spec.absolute, "mde", self.metric)
+        effect = self.direction * abs(spec.mde)
+        change = change_in(outcome, effect, spec.absolute, "mde", self.metric)
+        if abs(change) < _SMALLEST_CHANGE * outcome.sd:
+            raise InputError(f"`mde` is too small a change in {self.metric} for any test to find.")
+        return change
 
     def _given_size(self) -> float:
         spec, smallest = self.spec, min(self.split.values())

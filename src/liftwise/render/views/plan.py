@@ -65,7 +65,7 @@ def _described(plan: Plan) -> str:
 
 def _metric(plan: Plan, spec: PlanSpec) -> list[Block]:
     if plan["note"]:
-        return [Paragraph(f"{plan['metric']}: {plan['note']}")]
+        return [Paragraph(plan["note"])]
     blocks: list[Block] = [
         Heading(f"{plan['metric']}: {_described(plan)}"),
         _adjustments(plan, spec),
