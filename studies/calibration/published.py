@@ -4,6 +4,8 @@ import numpy as np
 
 import liftwise as lw
 from liftwise.designs.ab.infer import Inference, estimate
+from liftwise.stats.reading import read
+from liftwise.stats.rules import Student
 from studies.calibration.populations import Population, cells
 from studies.calibration.tables import ALPHA, average, share, table
 
@@ -38,9 +40,14 @@ def small_samples():
             kind: [Inference(ALPHA, kind).read(each, each.estimate) for each in draws]
             for kind in INTERVALS
         }
+        # The paper takes normal quantiles where liftwise takes Student's.
+        as_published = [
+            [read(each.estimate, Student(), ALPHA, kind) for each in draws]
+            for kind in INTERVALS[:2]
+        ]
         hits = (
             [any(a <= truth <= b for a, b in each.lift_set or ()) for each in found]
-            for found in readings.values()
+            for found in (*as_published, *readings.values())
         )
         coverage.append([name, paper, *map(share, hits)])
         errors = (
@@ -50,7 +57,7 @@ def small_samples():
         bias.append([name, *(average(each, 2) for each in errors)])
     table(
         "Coverage of the lift with 20 units an arm, %",
-        ["Model", "Paper: delta, delta-bc", *INTERVALS],
+        ["Model", "Paper: delta, delta-bc", "delta, z", "delta-bc, z", *INTERVALS],
         coverage,
     )
     table(

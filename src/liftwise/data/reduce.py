@@ -10,6 +10,8 @@ from liftwise.data.units.model import ARM, STRATUM, Units
 from liftwise.stats.arrays import Array
 from liftwise.stats.moments import Moments, monomials
 
+_SMALL_CODE = 1 << 18
+
 
 @dataclass(frozen=True)
 class Block:
@@ -39,11 +41,11 @@ class Grouped:
     @property
     def strata(self) -> Array:
         """Each group's stratum, numbered from 0."""
-        return np.unique(self.codes[:, 1], return_inverse=True)[1]
+        return _numbered(self.codes[:, 1])[1]
 
     def by_code(self, arms: int) -> tuple[Array, Moments]:
         """The further codes, and moments with the batch axes (code, arm, stratum)."""
-        codes, place = np.unique(self.codes[:, 2], return_inverse=True)
+        codes, place = _numbered(self.codes[:, 2])
         strata = self.strata
         sums = np.zeros((len(codes), arms, strata.max() + 1, self.moments.sums.shape[-1]))
         sums[place, self.codes[:, 0], strata] = self.moments.sums
@@ -54,15 +56,25 @@ class Grouped:
         return self.by_code(arms)[1][0]
 
 
+def _numbered(codes: Array) -> tuple[Array, Array]:
+    """The distinct codes in order, and each one's place among them. Small codes need no sort."""
+    if len(codes) and codes.min() >= 0 and codes.max() < _SMALL_CODE:
+        is_present = np.bincount(codes) > 0
+        return np.flatnonzero(is_present), (np.cumsum(is_present) - 1)[codes]
+    return np.unique(codes, return_inverse=True)
+
+
 def group_rows(codes: Array) -> tuple[Array, Array]:
     """The distinct rows of a matrix of codes, in order, and each row's place among them."""
-    combined = np.zeros(len(codes), np.int64)
+    codes, combined = codes.astype(np.int64), np.zeros(len(codes), np.int64)
     for column in codes.T:
-        if len(column) and column.min() < column.max():
-            distinct, place = np.unique(column, return_inverse=True)
+        if column.any():
+            distinct, place = _numbered(column)
             combined = combined * len(distinct) + place
-    _, first, place = np.unique(combined, return_index=True, return_inverse=True)
-    return codes[first].astype(np.int64), place
+    distinct, place = _numbered(combined)
+    example = np.zeros(len(distinct), np.int64)
+    example[place] = np.arange(len(codes))
+    return codes[example], place
 
 
 def group_columns(units: Units, by: str | None) -> list[str]:
@@ -75,10 +87,14 @@ class Reducer:
     def __init__(self, units: Units) -> None:
         self.units = units
         self._known: dict[tuple[Block, str | None], Grouped] = {}
+        self._cells: dict[Block, Moments] = {}
 
     def cells(self, blocks: Sequence[Block]) -> list[Moments]:
         """Each block's moments, with the batch axes (arm, stratum)."""
-        return [each.cells(len(self.units.arms)) for each in self.grouped(blocks)]
+        if new := [block for block in blocks if block not in self._cells]:
+            for block, grouped in zip(new, self.grouped(new), strict=True):
+                self._cells[block] = grouped.cells(len(self.units.arms))
+        return [self._cells[block] for block in blocks]
 
     def grouped(self, blocks: Sequence[Block], by: str | None = None) -> list[Grouped]:
         self.fetch(blocks, by)
@@ -152,9 +168,7 @@ class Reducer:
                 f"{', '.join(f'{sql} as {name}' for name, sql in inner.items())}\n"
                 f"from {self.units.sql} u) v\ngroup by {grouping}"
             )
-            table = np.array(
-                [[0 if cell is None else cell for cell in row] for row in found], float
-            )
+            table = np.array([[cell or 0 for cell in row] for row in found], float)
             table = table[np.lexsort(table[:, 2::-1].T)]
             columns |= dict(zip(chunk, table[:, 3:].T, strict=True))
         return table[:, :3].astype(np.int64), columns

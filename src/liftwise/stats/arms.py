@@ -58,7 +58,7 @@ def stratum_weights(counts: Array) -> Array:
     return divide(sizes, sizes.sum(-1, keepdims=True), otherwise=0.0)
 
 
-def compare(cells: Moments, level: float = 0.0, slopes: ArrayLike = 1.0) -> Comparison:
+def compare(cells: Moments, level: Array | float = 0.0, slopes: ArrayLike = 1.0) -> Comparison:
     """Each arm against the control, averaged over strata by their size.
 
     `cells` has the batch axes (..., arm, stratum), with the control first; the result has
@@ -97,7 +97,7 @@ class _Arm:
     """One arm's ratio, linearised: each stratum's contribution to the estimate."""
 
     def __init__(
-        self, cells: Moments, weights: Array, level: float, slope: Array, entry: Array
+        self, cells: Moments, weights: Array, level: Array | float, slope: Array, entry: Array
     ) -> None:
         self.cells, self.n = cells, cells.n
         means, scatter = cells.mean, cells.scatter
@@ -112,7 +112,7 @@ class _Arm:
         self.deviation = (entry @ gradient @ (means - mean[..., None, :])[..., None])[..., 0]
 
         products = np.abs(cells.products)
-        products[..., 0, 0] += _ROUNDING * level**2 * products[..., 1, 1] / 100
+        products[..., 0, 0] += _ROUNDING * np.square(level)[..., None] * products[..., 1, 1] / 100
         size = np.diagonal(map_matrix(np.abs(gradient), products), axis1=-2, axis2=-1)
         varies = np.diagonal(map_matrix(gradient, scatter), axis1=-2, axis2=-1) > _ROUNDING * size
         influence = entry @ np.where(varies[..., None], gradient, 0.0)

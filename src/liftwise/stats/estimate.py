@@ -1,6 +1,7 @@
 """The Estimate: where every design ends and every interval begins."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -69,7 +70,7 @@ class Estimate:
     def baseline(self) -> Array:
         return self.value[..., 1]
 
-    @property
+    @cached_property
     def se(self) -> Array:
         return root(self.cov[..., 0, 0])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations_with_replacement, product
 from typing import Any, Self
 
@@ -65,10 +65,10 @@ class Moments:
         index = batch_index if isinstance(batch_index, tuple) else (batch_index,)
         return self.with_sums(self.sums[(*index, slice(None))])
 
-    def total(self, axis: int | tuple[int, ...], *, keepdims: bool = False) -> "Moments":
+    def total(self, axis: int | tuple[int, ...]) -> "Moments":
         """Merge the groups along batch axes; -1 is the last of them."""
-        axes = tuple(each - 1 if each < 0 else each for each in np.atleast_1d(axis).tolist())
-        return self.with_sums(self.sums.sum(axes, keepdims=keepdims))
+        axes = axis if isinstance(axis, tuple) else (axis,)
+        return self.with_sums(self.sums.sum(tuple(each - (each < 0) for each in axes)))
 
     def project(self, matrix: Array) -> "Moments":
         """The moments of new variables: `matrix` times (1, v1, ...), with the 1 kept in front."""
@@ -90,12 +90,12 @@ class Moments:
         factors = (0,) * (self.order - power) + (variable + 1,) * power
         return self.sums[..., _places(self.size, self.order)[factors]]
 
-    @property
+    @cached_property
     def mean(self) -> Array:
         """Of v1, v2, ...; zero in an empty group."""
         return divide(self.sums[..., 1 : self.size], self.n[..., None], otherwise=0.0)
 
-    @property
+    @cached_property
     def products(self) -> Array:
         """Sums of v_i v_j."""
         return self.sums[..., _places(self.size, 2)[1:, 1:]]

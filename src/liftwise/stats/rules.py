@@ -29,6 +29,32 @@ class Rule(ABC):
         return None
 
 
+@dataclass(frozen=True)
+class Tabulated(Rule):
+    """A rule worked out for a whole batch of estimates at one level, to be read one by one."""
+
+    #: (..., 5): the critical values, the pooled ones, and the p-value.
+    table: Array
+
+    @classmethod
+    def of(cls, rule: Rule, estimate: Estimate, alpha: float) -> "Tabulated":
+        pooled = rule.pooled_critical(alpha) or (np.inf, -np.inf)
+        columns = np.broadcast_arrays(*rule.critical(alpha), *pooled, rule.p_value(estimate))
+        return cls(np.stack(columns, axis=-1))
+
+    def __getitem__(self, batch_index: tuple[int, ...]) -> "Tabulated":
+        return Tabulated(self.table[batch_index])
+
+    def critical(self, alpha: float) -> tuple[Array, Array]:
+        return self.table[..., 0], self.table[..., 1]
+
+    def pooled_critical(self, alpha: float) -> tuple[Array, Array]:
+        return self.table[..., 2], self.table[..., 3]
+
+    def p_value(self, estimate: Estimate) -> Array:
+        return self.table[..., 4]
+
+
 class Symmetric(Rule):
     @abstractmethod
     def multiplier(self, alpha: float) -> Array:

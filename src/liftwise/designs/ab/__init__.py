@@ -5,27 +5,23 @@ from typing import Any
 
 from liftwise import wording
 from liftwise.data.metrics import find_metric
-from liftwise.data.reduce import Grouped
 from liftwise.data.session import Session
 from liftwise.data.units import load_units
-from liftwise.data.units.model import Measure, Units
+from liftwise.data.units.model import Units
 from liftwise.data.units.quantiles import as_shares
 from liftwise.data.units.totals import units_from_totals
 from liftwise.data.units.traits import Layout
 from liftwise.designs.ab import checks
 from liftwise.designs.ab.blocks import mean_block, metric_block
-from liftwise.designs.ab.effects import Reader, with_adjusted_p
-from liftwise.designs.ab.infer import Inference, estimate, moment_order
+from liftwise.designs.ab.effects import Reader
+from liftwise.designs.ab.infer import Inference, moment_order
+from liftwise.designs.ab.measuring import measure_effects
 from liftwise.designs.ab.prepare import likely_blocks, prepare, uses_learner
-from liftwise.designs.ab.resampling import DEFAULT_DRAWS, bootstrap_cut, bootstrap_rules, resample
 from liftwise.designs.ab.sample_ratio import planned_shares, sample_ratio
-from liftwise.designs.ab.scoring import Cut
-from liftwise.designs.ab.segments import find_segments, segment_effects
 from liftwise.designs.ab.survey import Survey, take_survey
 from liftwise.designs.verdict import Goals, decide, guardrail_state
 from liftwise.results import Check, Effect, Result
 from liftwise.specs.ab import AbSpec
-from liftwise.stats.multiple import holm
 
 
 def analyse(spec: AbSpec) -> Result:
@@ -52,8 +48,8 @@ def analyse(spec: AbSpec) -> Result:
             session, spec, survey, order, leaked=leaked, moved_rows=_moved_rows(survey)
         )
         share_of_plan = units.size / spec.planned_units if spec.planned_units else None
-        reader = Reader(prepared, Inference(spec.alpha, spec.interval, share_of_plan), curves)
-        effects, details = _measure(reader, spec)
+        reader = Reader(survey, Inference(spec.alpha, spec.interval, share_of_plan), curves)
+        effects, details = measure_effects(reader, prepared, spec)
     effects = [_annotated(effect, found, goals) for effect in effects]
     return Result(
         spec=spec,
@@ -111,51 +107,6 @@ def _moved_rows(survey: Survey) -> list[str]:
         for each, cells in zip(counted, found, strict=True)
         if not checks.is_balanced(cells)
     ]
-
-
-def _measure(reader: Reader, spec: AbSpec) -> tuple[list[Effect], dict[str, Any]]:
-    survey = reader.prepared.survey
-    segments = find_segments(survey)
-    draws = spec.draws or DEFAULT_DRAWS
-    buckets = [bootstrap_cut(survey, draws)] if spec.interval == "bootstrap" else []
-    moments = reader.prepared.reduce([Cut(), *buckets, *(cut for cut, _ in segments.values())])
-    effects = []
-    for measure in survey.units.measures:
-        resampled = [moments[measure.name, cut] for cut in buckets]
-        effects += _overall(reader, spec, measure, moments[measure.name, Cut()], *resampled)
-    within, tests = segment_effects(reader, segments, moments)
-    return [*effects, *within], {"segments": tests, "by_day": _by_day(reader)}
-
-
-def _overall(
-    reader: Reader, spec: AbSpec, measure: Measure, grouped: Grouped, buckets: Grouped | None = None
-) -> list[Effect]:
-    prepared = reader.prepared
-    arms = len(prepared.survey.units.arms)
-    cells = grouped.cells(arms)
-    estimated, rules = reader.estimated(measure, cells)
-    if buckets and measure.metric.form != "quantile":
-        drawn = resample(buckets, arms, spec.draws or DEFAULT_DRAWS, spec.seed)
-        rules = bootstrap_rules(estimated, reader.estimated(measure, drawn)[0])
-    effects = reader.effects(measure, cells, estimated, rules)
-    if plain := reader.plain_cuped(measure):
-        pairs = zip(effects, plain, strict=True)
-        effects = [replace(each, details={**each.details, "cuped": one}) for each, one in pairs]
-    return with_adjusted_p(effects, holm)
-
-
-def _by_day(reader: Reader) -> list[dict[str, Any]]:
-    survey, days = reader.prepared.survey, []
-    for measure in survey.units.daily:
-        cells = survey.cells(metric_block(survey.profile, measure, order=reader.prepared.order))
-        raw = estimate(cells, survey.profile.level(measure), is_pooled=True).raw
-        first, last = measure.days or (0, 0)
-        for place, arm in enumerate(survey.units.arms[1:]):
-            reading = reader.inference.read(raw[place], raw[place].estimate)
-            days.append(
-                {"metric": measure.name, "arm": arm, "day": first, "last_day": last} | vars(reading)
-            )
-    return days
 
 
 def _annotated(effect: Effect, found: list[Check], goals: Goals) -> Effect:

@@ -137,7 +137,11 @@ def outliers(survey: Survey) -> list[Check]:
 def _largest_share(survey: Survey, measure: Measure) -> float:
     """The share of the variance that the most extreme unit holds, or zero if it is unremarkable."""
     total = survey.outcome(measure).total((0, 1))
-    if measure.metric.form == "quantile" or survey.is_rate(measure) or not total.mean[DENOMINATOR]:
+    if (
+        measure.metric.form == "quantile"
+        or measure.name in survey.rates
+        or not total.mean[DENOMINATOR]
+    ):
         return 0.0
     residual = np.array([1, -total.mean[NUMERATOR] / total.mean[DENOMINATOR], 0])
     squares = residual @ total.products @ residual

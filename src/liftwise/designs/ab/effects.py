@@ -1,68 +1,124 @@
-"""Each metric's effects, overall and within segments."""
+"""Turns metrics' moments into effects, many at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from liftwise.data.units.model import Measure
 from liftwise.data.units.quantiles import Curves
+from liftwise.designs.ab.indexes import Index
 from liftwise.designs.ab.infer import Estimated, Inference, estimate, estimate_quantile
-from liftwise.designs.ab.prepare import Prepared
-from liftwise.results import Effect, Reading
+from liftwise.designs.ab.survey import Survey
+from liftwise.results import Effect
 from liftwise.stats.adjustment import correlation
 from liftwise.stats.arrays import Array, finite
+from liftwise.stats.bootstrap import studentised
 from liftwise.stats.moments import Moments
-from liftwise.stats.rules import Rule
+from liftwise.stats.rules import Rule, Tabulated
 
-#: For one arm, the rules of the adjusted and the unadjusted estimate; None is the usual rule.
+#: For one arm, the rules of the adjusted and of the unadjusted estimate.
 RulePair = tuple[Rule | None, Rule | None]
+
+_BATCH_CELLS = 50_000
+
+
+@dataclass(frozen=True)
+class Case:
+    """A metric to read: over all units, in a segment, or on some days."""
+
+    measure: Measure
+    index: Index
+    #: With the batch axes (arm, stratum).
+    cells: Moments
+    #: The segment's column and code, by which a quantile finds its curves.
+    segment: tuple[str, int] = ("", 0)
+    #: For the bootstrap, makes the moments of resamples, with a leading axis of draws.
+    resample: Callable[[], Moments] | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    """One effect for each arm but the control, and the estimates behind them."""
+
+    effects: list[Effect]
+    estimated: Estimated
 
 
 @dataclass(frozen=True)
 class Reader:
-    """Turns a metric's moments into its effects."""
-
-    prepared: Prepared
+    survey: Survey
     inference: Inference
     curves: Mapping[tuple[str, str], Curves]
 
-    def estimated(
-        self, measure: Measure, cells: Moments, segment: str = "", code: int = 0
-    ) -> tuple[Estimated, list[RulePair]]:
-        survey, arms = self.prepared.survey, len(cells.n)
-        if measure.metric.form == "quantile":
-            curves = [self.curves[measure.name, segment].get((code, arm)) for arm in range(arms)]
-            estimated, rules = estimate_quantile(cells, curves, self.inference)
-            return estimated, [(rule, rule) for rule in rules]
-        is_pooled = self.prepared.indexes[measure.name].is_pooled
-        return estimate(cells, survey.profile.level(measure), is_pooled), [(None, None)] * (
-            arms - 1
+    def read(self, cases: Sequence[Case]) -> list[Found]:
+        found: dict[int, Found] = {}
+        alike: dict[tuple[int, bool], list[int]] = {}
+        for place, case in enumerate(cases):
+            if case.measure.metric.form == "quantile":
+                found[place] = self._quantile(case)
+            elif case.resample:
+                found[place] = self._bootstrapped(case, case.resample())
+            else:
+                alike.setdefault((case.cells.order, case.index.is_pooled), []).append(place)
+        size = max(1, _BATCH_CELLS // self.survey.counts.size)
+        for places in alike.values():
+            for batch in (places[start : start + size] for start in range(0, len(places), size)):
+                found |= zip(batch, self._together([cases[each] for each in batch]), strict=True)
+        return [found[place] for place in range(len(cases))]
+
+    def _together(self, cases: Sequence[Case]) -> Iterator[Found]:
+        cells = Moments.stack([case.cells for case in cases])
+        levels = np.array([[self.survey.profile.level(case.measure)] for case in cases])
+        batch, correlations = estimate(cells, levels, cases[0].index.is_pooled), correlation(cells)
+        adjusted, plain = (
+            Tabulated.of(self.inference.rule(batch.raw, each), each, self.inference.alpha)
+            for each in (batch.adjusted, batch.raw.estimate)
+        )
+        for place, case in enumerate(cases):
+            rules = [
+                (adjusted[place, arm], plain[place, arm]) for arm in range(len(case.cells.n) - 1)
+            ]
+            yield self._found(case, batch[place], rules, correlations[place])
+
+    def _quantile(self, case: Case) -> Found:
+        column, code = case.segment
+        by_arm = self.curves[case.measure.name, column]
+        curves = [by_arm.get((code, arm)) for arm in range(len(case.cells.n))]
+        estimated, rules = estimate_quantile(case.cells, curves, self.inference)
+        return self._found(
+            case, estimated, [(each, each) for each in rules], correlation(case.cells)
         )
 
-    def effects(
-        self, measure: Measure, cells: Moments, estimated: Estimated, rules: Sequence[RulePair]
-    ) -> list[Effect]:
-        """One effect for each arm but the control."""
-        survey = self.prepared.survey
-        rho, is_rate = finite(correlation(cells)), survey.is_rate(measure)
-        return [
-            replace(
-                self._effect(measure, arm, estimated[place], rules[place], rho), is_rate=is_rate
+    def _bootstrapped(self, case: Case, drawn: Moments) -> Found:
+        level = self.survey.profile.level(case.measure)
+        one, many = (estimate(cells, level, case.index.is_pooled) for cells in (case.cells, drawn))
+        rules = [
+            (
+                studentised(one.adjusted[arm], many.adjusted[:, arm]),
+                studentised(one.raw.estimate[arm], many.raw.estimate[:, arm]),
             )
-            for place, arm in enumerate(survey.units.arms[1:])
+            for arm in range(len(one.theta))
         ]
+        return self._found(case, one, rules, correlation(case.cells))
+
+    def _found(self, case: Case, found: Estimated, rules: Sequence[RulePair], rho: Array) -> Found:
+        effects = [
+            self._effect(case, arm, found[place], rules[place], finite(rho))
+            for place, arm in enumerate(self.survey.units.arms[1:])
+        ]
+        return Found(effects, found)
 
     def _effect(
-        self, measure: Measure, arm: str, found: Estimated, rules: RulePair, rho: float | None
+        self, case: Case, arm: str, found: Estimated, rules: RulePair, rho: float | None
     ) -> Effect:
         raw, is_adjusted = found.raw, bool(found.theta != 0)
         unadjusted = self.inference.read(raw, raw.estimate, rules[1])
         reading = self.inference.read(raw, found.adjusted, rules[0]) if is_adjusted else unadjusted
         reduction = finite(found.variance_reduction) if reading.se else None
         n_control, n_treated = int(raw.control.n), int(raw.treated.n)
-        details: dict[str, Any] = {"covariance": found.adjusted.cov[:2, :2]}
+        details: dict[str, Any] = {"covariance": found.adjusted.cov[:2, :2].tolist()}
         if is_adjusted and reduction is not None:
             details |= {
                 "theta": float(found.theta),
@@ -70,33 +126,17 @@ class Reader:
                 "equivalent_units": round((n_control + n_treated) / (1 - reduction)),
             }
         return Effect(
-            **{entry.name: getattr(reading, entry.name) for entry in fields(Reading)},
-            metric=measure.name,
+            **vars(reading),
+            metric=case.measure.name,
             arm=arm,
-            method=self.prepared.indexes[measure.name].method if is_adjusted else "no adjustment",
+            method=(case.index if is_adjusted else Index()).method,
             n_control=n_control,
             n_treated=n_treated,
             variance_reduction=reduction,
             unadjusted=unadjusted,
+            is_rate=case.measure.name in self.survey.rates,
             details=details,
         )
-
-    def plain_cuped(self, measure: Measure) -> list[dict[str, Any]] | None:
-        """Beside CUPAC: what CUPED on the best single covariate gives for each arm."""
-        index = self.prepared.plain.get(measure.name)
-        if index is None or measure.metric.form == "quantile":
-            return None
-        survey = self.prepared.survey
-        cells = survey.cells(self.prepared.block(measure, index))
-        found = estimate(cells, survey.profile.level(measure), is_pooled=True)
-        return [
-            {
-                **vars(self.inference.read(each.raw, each.adjusted)),
-                "method": index.method,
-                "variance_reduction": finite(each.variance_reduction),
-            }
-            for each in (found[arm] for arm in range(len(found.theta)))
-        ]
 
 
 def with_adjusted_p(

@@ -47,7 +47,7 @@ class Estimated:
         return 1 - divide(self.adjusted.cov[..., 0, 0], self.raw.estimate.cov[..., 0, 0])
 
 
-def estimate(cells: Moments, level: float, is_pooled: bool) -> Estimated:
+def estimate(cells: Moments, level: Array | float, is_pooled: bool) -> Estimated:
     """`cells` has the batch axes (..., arm, stratum)."""
     return _adjusted(compare(cells, level), cells, is_pooled)
 

@@ -4,13 +4,11 @@ import numpy as np
 
 from liftwise import progress
 from liftwise.data.reduce import Grouped
-from liftwise.designs.ab.effects import RulePair
-from liftwise.designs.ab.infer import Estimated
 from liftwise.designs.ab.prepare import random_buckets
 from liftwise.designs.ab.scoring import Cut
 from liftwise.designs.ab.survey import Survey
 from liftwise.errors import InputError
-from liftwise.stats.bootstrap import resampled_sums, studentised
+from liftwise.stats.bootstrap import resampled_sums
 from liftwise.stats.moments import Moments
 
 DEFAULT_DRAWS = 2000
@@ -45,11 +43,3 @@ def resample(grouped: Grouped, arms: int, draws: int, seed: int) -> Moments:
         if own.any():
             drawn[:, arm, stratum] = resampled_sums(sums[own], draws, rng)
     return grouped.moments.with_sums(drawn)
-
-
-def bootstrap_rules(original: Estimated, resamples: Estimated) -> list[RulePair]:
-    pairs = [(original[arm], resamples[:, arm]) for arm in range(len(original.theta))]
-    return [
-        (studentised(one.adjusted, many.adjusted), studentised(one.raw.estimate, many.raw.estimate))
-        for one, many in pairs
-    ]

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,9 @@ import numpy as np
 from liftwise import wording
 from liftwise.data.reduce import Grouped
 from liftwise.data.units.model import Measure, Segment
-from liftwise.designs.ab.effects import Reader, with_adjusted_p
+from liftwise.designs.ab.effects import Case, Reader, with_adjusted_p
 from liftwise.designs.ab.infer import Estimated, is_testable
+from liftwise.designs.ab.prepare import Prepared
 from liftwise.designs.ab.scoring import Cut
 from liftwise.designs.ab.survey import Survey
 from liftwise.errors import InputError
@@ -47,29 +50,34 @@ def find_segments(survey: Survey) -> Segmentation:
 
 
 def segment_effects(
-    reader: Reader, segments: Segmentation, moments: Mapping[tuple[str, Cut], Grouped]
+    reader: Reader,
+    prepared: Prepared,
+    segments: Segmentation,
+    moments: Mapping[tuple[str, Cut], Grouped],
 ) -> tuple[list[Effect], list[dict[str, Any]]]:
     """The effects, corrected together for false discoveries, and the tests that they differ."""
-    units, effects, tests = reader.prepared.survey.units, [], []
-    for segment, (cut, labels) in segments.items():
-        for measure in units.measures:
-            codes, by_code = moments[measure.name, cut].by_code(len(units.arms))
-            found = []
-            for place, code in sorted(enumerate(codes.tolist()), key=lambda pair: labels[pair[1]]):
-                estimated, rules = reader.estimated(
-                    cut.of(measure), by_code[place], segment.column, code
-                )
-                found.append(estimated)
-                effects += [
-                    replace(
-                        effect,
-                        segment=f"{segment.name}={labels[code]}",
-                        details={**effect.details, "column": segment.name, "value": labels[code]},
-                    )
-                    for effect in reader.effects(measure, by_code[place], estimated, rules)
-                ]
-            tests += _heterogeneity(segment, measure, units.arms[1:], found)
+    units, effects, tests = prepared.survey.units, [], []
+    for (segment, (cut, labels)), measure in product(segments.items(), units.measures):
+        codes, by_code = moments[measure.name, cut].by_code(len(units.arms))
+        values = sorted((labels[code], code, place) for place, code in enumerate(codes.tolist()))
+        case = partial(Case, cut.of(measure), prepared.indexes[measure.name])
+        found = reader.read(
+            [case(by_code[place], (segment.column, code)) for _, code, place in values]
+        )
+        effects += [
+            _within(effect, segment, label)
+            for (label, _, _), each in zip(values, found, strict=True)
+            for effect in each.effects
+        ]
+        tests += _heterogeneity(
+            segment, measure, units.arms[1:], [each.estimated for each in found]
+        )
     return with_adjusted_p(effects, benjamini_hochberg), tests
+
+
+def _within(effect: Effect, segment: Segment, label: str) -> Effect:
+    details = {**effect.details, "column": segment.name, "value": label}
+    return replace(effect, segment=f"{segment.name}={label}", details=details)
 
 
 def _heterogeneity(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class Survey:
         return {name: self.cells(block) for name, block in blocks.items()}
 
     def varies(self, feature: Feature) -> bool:
-        parts = [cells.total((0, 1)) for cells in self.balance(feature).values()]
+        parts = (cells.total((0, 1)) for cells in self.balance(feature).values())
         return any(part.scatter[0, 0] > 1e-12 * part.products[0, 0] for part in parts)
 
     def missing(self, measure: Measure) -> Moments | None:
@@ -55,8 +56,12 @@ class Survey:
         """The largest square of one unit's centred numerator."""
         return float(self.extras[_peak(self.profile, measure)].max())
 
+    @cached_property
+    def rates(self) -> set[str]:
+        """The metrics that count successes, and so read best as percentages."""
+        return {measure.name for measure in self.units.measures if self.is_rate(measure)}
+
     def is_rate(self, measure: Measure) -> bool:
-        """Whether the metric counts successes, so that it reads best as a percentage."""
         if measure.metric.form == "quantile":
             return False
         if measure.denominator:
