@@ -2,8 +2,8 @@
 
     python -m studies.calibration.did [DRAWS] [TABLE ...]
 
-The tables are simulated, shapes, checks, ebay and cps. The last two read public data from the
-folder that LIFTWISE_REFERENCE_DATA names.
+The tables are simulated, shapes, checks, ebay, ebay_variants and cps. The last three read public
+data from the folder that LIFTWISE_REFERENCE_DATA names. Each permutation test uses 399 placebos.
 """
 
 import csv
@@ -21,7 +21,9 @@ from liftwise.stats.panel.inference import Method, measure
 from liftwise.stats.panel.rollout import Rollout, early_mean
 
 ALPHA = 0.05
-TESTS = {"Default": "auto", "Clustered": "cluster", "Plain permutation": "permutation"}
+PLACEBOS = 399
+USUAL = {"Default": "auto", "Clustered": "cluster"}
+TESTS = {**USUAL, "Plain permutation": "permutation"}
 PICKS = [(count, how) for count in (2, 8) for how in ("random", "smallest", "largest")]
 
 
@@ -100,7 +102,7 @@ def rejections(label, make, draws, tests=TESTS, *, per_row=True, **method):
     rng, hits = np.random.default_rng(list(label.encode())), []
     for draw in range(draws):
         rollout, visitors = make(rng)
-        chosen = Method(seed=draw // 50, **method)
+        chosen = Method(draws=PLACEBOS, seed=draw // 20, **method)
         p = [measure(rollout, replace(chosen, inference=each)).p_value for each in tests.values()]
         hits.append(np.array([*p, *([per_row_p(rollout, visitors)] if per_row else [])]) <= ALPHA)
     return [label, *map(share, np.transpose(hits))]
@@ -136,12 +138,11 @@ SHAPES = {
 
 
 def shapes(draws):
-    tests = {name: TESTS[name] for name in ("Default", "Clustered")}
     rows = (
-        rejections(label, partial(markets, **case), draws, tests, per_row=False, scale="level")
+        rejections(label, partial(markets, **case), draws, USUAL, per_row=False, scale="level")
         for label, case in SHAPES.items()
     )
-    table("Other designs: false positives, %", ["Treated", *tests], rows)
+    table("Other designs: false positives, %", ["Treated", *USUAL], rows)
 
 
 def checks(draws):
@@ -202,18 +203,24 @@ EBAY = {
 }
 
 
-def ebay(draws):
+def ebay(draws, designs=slice(1)):
     revenue = public_panel(
         "ebay_paidsearch.csv", "dma", "date", "revenue", lambda row: row["search_off"] == "0"
     )
-    for title, design in EBAY.items():
+    for title, design in list(EBAY.items())[designs]:
         cases = {f"{count} {how}": {"count": count, "how": how} for count, how in PICKS}
         cases["8 random, +5% (power)"] = {"count": 8, "how": "random", "effect": 0.05}
         rows = (
-            rejections(label, partial(ebay_placebo, revenue=revenue, **case, **design), draws)
+            rejections(
+                label, partial(ebay_placebo, revenue=revenue, **case, **design), draws, USUAL
+            )
             for label, case in cases.items()
         )
-        table(f"eBay revenue, {title}: rejections, %", ["Treated", *TESTS, "Per row"], rows)
+        table(f"eBay revenue, {title}: rejections, %", ["Treated", *USUAL, "Per row"], rows)
+
+
+def ebay_variants(draws):
+    ebay(draws, slice(1, None))
 
 
 def placebo_law(rng, wages, count):
@@ -227,18 +234,20 @@ def cps(draws):
         "cps_state_year.csv", "state", "year", "log_wage", lambda row: int(row["year"]) < 2000
     )
     rows = (
-        rejections(f"{count} of 50", partial(placebo_law, wages=wages, count=count), draws)
+        rejections(f"{count} of 50", partial(placebo_law, wages=wages, count=count), draws, USUAL)
         for count in (1, 2, 8, 25)
     )
     table(
         "Placebo laws on CPS wages, 1979-1999: false positives, %",
-        ["States", *TESTS, "Per row"],
+        ["States", *USUAL, "Per row"],
         rows,
     )
 
 
 def main(arguments):
-    studies = {each.__name__: each for each in (simulated, shapes, checks, ebay, cps)}
+    studies = {
+        each.__name__: each for each in (simulated, shapes, checks, ebay, ebay_variants, cps)
+    }
     draws = next((int(each) for each in arguments if each.isdigit()), 2000)
     for name in [each for each in arguments if not each.isdigit()] or studies:
         studies[name](draws)

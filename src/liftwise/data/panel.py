@@ -9,16 +9,21 @@ from liftwise import progress, wording
 from liftwise.data.dialect import flag
 from liftwise.data.formulas import Aggregate, Formula, Slot
 from liftwise.data.metrics import Metric, parse_filter, parse_metrics
-from liftwise.data.panel_cells import Grid, Series, as_series, between_rows, value_without_rows
-from liftwise.data.panel_time import DAY, MOST_PERIODS, Axis, Timeline, period_sql, whole_periods
-from liftwise.data.panel_units import Roster, list_units
-from liftwise.data.table import Kind, Source, Table
+from liftwise.data.panel_cells import (
+    MOST_CELLS,
+    Grid,
+    Series,
+    as_series,
+    between_rows,
+    value_without_rows,
+)
+from liftwise.data.panel_periods import cut_periods, given_periods, period_sql
+from liftwise.data.panel_time import Axis, Timeline
+from liftwise.data.panel_units import Roster, first_launch, list_units
+from liftwise.data.table import Source, Table
 from liftwise.errors import InputError
 from liftwise.stats.arrays import Array
 from liftwise.stats.panel.rollout import Rollout, early_mean
-
-#: Units x periods x metrics.
-MOST_CELLS = 50_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,28 +82,28 @@ def load_panel(source: Source, request: PanelRequest) -> Panel:
     axis = Axis.of(table, request.time, where.sql(table))
     keep, notes = _usable_rows(axis, request, where.sql(table), metrics)
     launch = None if request.launch is None else axis.position(request.launch, "launch")
-    roster = list_units(axis, request.unit, keep, live, request.start)
+    marker = axis.launch_sql(request.start) if request.start else live.sql(table) if live else None
     if request.period:
-        timeline, rows, dropped = _bucketed(axis, request.period, keep, _anchor(roster, launch))
+        anchor = launch
+        if launch is None and marker:
+            anchor = first_launch(axis, request.unit, keep, marker, is_flag=not request.start)
+        timeline, rows, dropped = cut_periods(axis, request.period, keep, anchor)
+        first, last = map(table.engine.dialect.constant, (timeline.firsts[0], timeline.lasts[-1]))
+        keep += f" and {axis.sql} between {first} and {last}"
         notes += dropped
     else:
-        timeline, rows = _as_given(axis, keep)
-    _require_room(len(roster.names), len(timeline.labels), len(metrics))
+        timeline, rows = given_periods(axis, keep)
+    period = period_sql(axis, timeline) if request.period else axis.sql
+    grid = Grid(table, request.unit, keep, period, timeline.firsts, rows)
+    _require_room(grid, len(metrics))
 
     progress.step("Rolling up to units and periods")
-    constant, unit = table.engine.dialect.constant, table.labels[request.unit].sql
-    if request.period:
-        first, last = constant(timeline.firsts[0]), constant(timeline.lasts[-1])
-        keep += f" and {axis.sql} between {first} and {last}"
-    grid = Grid(
-        table,
-        f"{table.sql} as t join {roster.sql} as u on t.{unit} = u.unit_id where {keep}",
-        "u.unit_number",
-        period_sql(axis, timeline) if request.period else axis.sql,
-        len(roster.names),
-        timeline.firsts,
+    cells = grid.read(formulas, marker)
+    roster, matrices, present = (
+        list_units(cells, grid, request.start),
+        cells.matrices,
+        cells.present,
     )
-    matrices, present = grid.read(formulas, rows)
     occupied = np.asarray(present.any(axis=0))
     if not occupied.all():
         notes.append(f"Left out {wording.counted((~occupied).sum(), 'period')} without any rows.")
@@ -183,64 +188,9 @@ def _usable_rows(
     return met[-1], notes
 
 
-def _tally(table: Table, key: str, keep: str, most: int) -> Array:
-    """The distinct values of a key, in order, and their row counts."""
-    query = f"select {key} as c0, count(*) as c1 from {table.sql} as t where {keep} group by 1"
-    return np.array(sorted(table.engine.rows(f"{query} limit {most}")), float).T
-
-
-def _as_given(axis: Axis, keep: str) -> tuple[Timeline, int]:
-    positions, counts = _tally(axis.table, axis.sql, keep, MOST_PERIODS + 1)
-    if len(positions) > MOST_PERIODS:
-        raise axis.too_many(None)
-    if np.isinf(positions).any():
-        raise InputError(f"Column {wording.quoted(axis.column)} holds an infinite time.")
-    return axis.timeline(positions), int(counts.sum())
-
-
-def _anchor(roster: Roster, launch: float | None) -> float | None:
-    """The instant at which a period must begin: the first launch that has rows before it."""
-    if launch is not None:
-        return launch
-    if roster.start is not None:
-        launches = roster.start[roster.start > roster.earliest]
-    else:  # the first treated row comes a little after the launch itself
-        launches = roster.first_live[roster.last_idle < roster.first_live] // DAY * DAY
-    return float(launches.min()) if len(launches) else None
-
-
-def _bucketed(
-    axis: Axis, period: str, keep: str, anchor: float | None
-) -> tuple[Timeline, int, list[str]]:
-    table, constant = axis.table, axis.table.engine.dialect.constant
-    if axis.kind not in (Kind.DATE, Kind.TIMESTAMP):
-        raise InputError(
-            f"`period` rolls up dates, and column {wording.quoted(axis.column)} holds none. "
-            "Leave `period` out to use its values as the periods."
-        )
-    origin = anchor or 0.0
-    if period == "month" or axis.kind is Kind.DATE:
-        origin = origin // DAY * DAY
-    day = f"floor(({axis.sql} - {constant(origin)}) / {constant(DAY)})"
-    days, counts = _tally(table, day, keep, 32 * MOST_PERIODS)
-    if anchor is None:
-        origin, days = days[0] * DAY, days - days[0]
-    timeline = whole_periods(axis, period, origin, days)
-    if len(timeline.labels) < 2:
-        raise InputError(
-            f"The {wording.counted(len(days), 'day')} in {table.name} fill fewer than two whole "
-            f"{period}s. Use a shorter `period`."
-        )
-    positions = origin + days * DAY
-    inside = (positions >= timeline.firsts[0]) & (positions <= timeline.lasts[-1])
-    left_out = (
-        f"Left out {wording.counted(counts[~inside].sum(), 'row')} from "
-        f"{wording.counted((~inside).sum(), 'day')} that fill only a partial {period}."
-    )
-    return timeline, int(counts[inside].sum()), [] if inside.all() else [left_out]
-
-
-def _require_room(units: int, periods: int, metrics: int) -> None:
+def _require_room(grid: Grid, metrics: int) -> None:
+    periods = len(grid.firsts)
+    units = grid.count_units()[0] if grid.rows * periods * metrics > MOST_CELLS else 0
     if units * periods * metrics > MOST_CELLS:
         times = f" x {metrics} metrics" if metrics > 1 else ""
         raise InputError(

@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liftwise.data.engine import to_matrix
 from liftwise.data.formulas import Formula
 from liftwise.data.metrics import Metric
-from liftwise.data.table import Table
+from liftwise.data.table import Kind, Table
 from liftwise.data.units.quantiles import infinite_values
 from liftwise.stats.arrays import Array, divide
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+#: Units x periods x metrics.
+MOST_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -25,39 +31,86 @@ class Series:
 
 
 @dataclass(frozen=True)
+class Cells:
+    """Arrays are units x periods, with NaN where there is no value."""
+
+    names: Array
+    present: Array
+    matrices: list[Array]
+    #: The lowest and highest value of the marker among each cell's rows.
+    extremes: tuple[Array, Array] | None
+
+
+@dataclass(frozen=True)
 class Grid:
     """Where each row belongs."""
 
     table: Table
-    #: What follows FROM, with its filter, and the SQL of a row's unit number and period.
-    rows: str
     unit: str
+    #: The SQL of the condition that rows meet, and of the first position of a row's period.
+    keep: str
     period: str
-    units: int
     firsts: Array
+    rows: int
 
-    def read(self, formulas: Sequence[Formula], rows: int) -> tuple[list[Array], Array]:
-        """Each formula on each cell, and which cells have rows."""
-        if rows <= self.units * len(self.firsts):
-            # A panel that is already one row a cell is read faster without grouping.
-            found, present = self._fetch([each.sql(self.table) for each in formulas], "")
-            if present.sum() == rows:
-                return found, present
-        return self._fetch([each.grouped(self.table) for each in formulas], " group by 1, 2")
+    def count_units(self, within: str = "true") -> tuple[int, int]:
+        """The number of units, and of their rows."""
+        unit = self.table.labels[self.unit].sql
+        query = f"select count(distinct {unit}), count(*) from {self.table.sql} as t"
+        units, rows = self.table.engine.rows(f"{query} where {self.keep} and {within}")[0]
+        return units, rows
 
-    def _fetch(self, columns: list[str], grouping: str) -> tuple[list[Array], Array]:
-        engine, shape = self.table.engine, (self.units, len(self.firsts))
-        distinct = list(dict.fromkeys(columns))
-        selected = [self.unit, self.period, *map(engine.dialect.double, distinct)]
+    def read(self, formulas: Sequence[Formula], marker: str | None) -> Cells:
+        """Each formula on each cell. `marker` is SQL for a row's launch, or whether it is live."""
+        table = self.table
+        middle = table.engine.dialect.constant(self.firsts[len(self.firsts) // 2])
+        if len(set(self.count_units(f"{self.period} = {middle}"))) == 1 and self.rows <= MOST_CELLS:
+            # A panel that seems to be one row a cell already is read faster without grouping.
+            markers = [marker, marker] if marker else []
+            cells = self._fetch([each.sql(table) for each in formulas], markers, "")
+            if cells.present.sum() == self.rows:
+                return cells
+        markers = [f"min({marker})", f"max({marker})"] if marker else []
+        return self._fetch([each.grouped(table) for each in formulas], markers, " group by 1, 2")
+
+    def _fetch(self, columns: list[str], markers: list[str], grouping: str) -> Cells:
+        table, distinct = self.table, list(dict.fromkeys([*columns, *markers]))
+        column = table.labels[self.unit]
+        unit = column.sql if column.kind is Kind.INTEGER else table.label(self.unit)
+        selected = [unit, self.period, *map(table.engine.dialect.double, distinct)]
         listed = ", ".join(f"{sql} as c{place}" for place, sql in enumerate(selected))
+        query = f"select {listed} from {table.sql} as t where {self.keep}{grouping}"
+        batches = [each for each in table.engine.batches(query) if each.num_rows]
+        names, numbers = _numbered([each.column(0) for each in batches])
+
+        shape = (len(names), len(self.firsts))
         found, present = {sql: np.full(shape, np.nan) for sql in distinct}, np.zeros(shape, bool)
-        for batch in engine.batches(f"select {listed} from {self.rows}{grouping}"):
-            unit, period, *values = to_matrix(batch).T
-            cells = unit.astype(int) * shape[1] + np.searchsorted(self.firsts, period)
+        while batches:  # each is freed as soon as it is laid out
+            period, *values = (
+                each.to_numpy(zero_copy_only=False) for each in batches.pop().columns[1:]
+            )
+            cells = numbers.pop() * shape[1] + np.searchsorted(self.firsts, period)
             present.ravel()[cells] = True
-            for matrix, column in zip(found.values(), values, strict=True):
-                matrix.ravel()[cells] = column
-        return [found[sql] for sql in columns], present
+            for matrix, each in zip(found.values(), values, strict=True):
+                matrix.ravel()[cells] = each
+        extremes = (found[markers[0]], found[markers[1]]) if markers else None
+        return Cells(names, present, [found[sql] for sql in columns], extremes)
+
+
+def _numbered(chunks: list["pa.Array"]) -> tuple[Array, list[Array]]:
+    """The distinct ids in order, as text, and each row's place among them."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_dictionary(chunks[0].type):
+        chunks = [each.dictionary_decode() for each in chunks]
+    encoded = pa.chunked_array(chunks).dictionary_encode().chunks
+    ids = encoded[-1].dictionary
+    order = pc.sort_indices(ids).to_numpy()
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    names = ids.take(order).cast(pa.large_string()).to_numpy(zero_copy_only=False)
+    return names, [places[each.indices.to_numpy()] for each in encoded]
 
 
 def as_series(metric: Metric, numerators: Array, denominators: Array | None) -> Series:
@@ -66,7 +119,7 @@ def as_series(metric: Metric, numerators: Array, denominators: Array | None) -> 
     if denominators is not None and metric.form == "rows" and not (denominators > 1).any():
         denominators = None
     values = numerators if denominators is None else divide(numerators, denominators)
-    shares = not ((values < 0).any() or (values > 1).any())
+    shares = not ((values > 1).any() or (values < 0).any())
     is_rate = shares and (metric.form == "ratio" or not (numerators % 1 > 0).any())
     return Series(metric, values, denominators, is_rate)
 

@@ -1,4 +1,4 @@
-"""Puts a panel's times in order, as numbers, and cuts dates into days, weeks or months."""
+"""Puts a panel's times in order, as numbers."""
 
 import math
 import re
@@ -182,44 +182,3 @@ def _rank(label: str) -> tuple[str, float] | None:
         if len(year) == 4 > len(part):
             return shape, 1000 * int(year) + int(part)
     return None
-
-
-def whole_periods(axis: Axis, period: str, anchor: float, days: Array) -> Timeline:
-    """Periods over these days since the anchor, less a first or last one that they only part fill.
-
-    Days and weeks begin at the anchor. Months are those of the calendar.
-    """
-    if period == "month":
-        months = (
-            (anchor + days[[0, -1]] * DAY)
-            .astype("int64")
-            .astype("datetime64[us]")
-            .astype("datetime64[M]")
-        )
-        edges = np.arange(months[0], months[1] + 2).astype("datetime64[us]").astype("int64")
-    else:
-        length = 7 if period == "week" else 1
-        edges = anchor + np.arange(days[0] // length, days[-1] // length + 2) * length * DAY
-    if len(edges) > MOST_PERIODS + 1:
-        raise axis.too_many(period)
-    edges = edges.astype(float)
-    seen = np.diff(np.searchsorted(anchor + days * DAY, edges))
-    expected = np.diff(edges) / DAY
-    if len(days) <= days[-1] - days[0]:  # some days never have rows: weekends, or weekly data
-        expected = np.full(len(seen), np.quantile(seen[1:-1] if len(seen) > 2 else seen, 0.25))
-    kept = np.ones(len(seen), bool)
-    kept[[0, -1]] = (seen >= np.floor(expected))[[0, -1]]
-    return Timeline(edges[:-1], edges[1:] - 1, axis.labels(edges[:-1])).select(kept)
-
-
-def period_sql(axis: Axis, timeline: Timeline) -> str:
-    """The first position of each row's period."""
-    constant, position = axis.table.engine.dialect.constant, axis.sql
-    lengths = np.unique(timeline.lasts - timeline.firsts + 1)
-    if len(lengths) == 1:
-        first, length = constant(timeline.firsts[0]), constant(lengths[0])
-        return f"({first} + {length} * floor(({position} - {first}) / {length}))"
-    cases = [
-        f"when {position} >= {each} then {each}" for each in map(constant, timeline.firsts[::-1])
-    ]
-    return f"case {' '.join(cases)} end"

@@ -1,13 +1,12 @@
-"""A panel's units, numbered, with what their rows say about when they went live."""
+"""A panel's units, and what their rows say about when they went live."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from liftwise import wording
-from liftwise.data.engine import to_matrix
-from liftwise.data.formulas import Formula
-from liftwise.data.panel_time import Axis
+from liftwise.data.panel_cells import Cells, Grid
+from liftwise.data.panel_time import DAY, Axis
 from liftwise.errors import InputError
 from liftwise.stats.arrays import Array
 
@@ -16,63 +15,60 @@ from liftwise.stats.arrays import Array
 class Roster:
     """Times are positions on the time axis, and NaN where a unit has none."""
 
-    #: Something to select unit_id and unit_number from.
-    sql: str
     names: Array
-    earliest: float
-    #: The first and last times at which the `treated` column is 1, and the last at which it is 0.
+    #: The first and last periods in which `treated` is 1, and the last in which it is 0.
     first_live: Array
     last_live: Array
     last_idle: Array
     start: Array | None
 
 
-def list_units(axis: Axis, unit: str, keep: str, live: Formula | None, start: str | None) -> Roster:
-    table, time = axis.table, axis.sql
-    facts = {"earliest": f"min({time})"}
-    if live:
-        state = live.sql(table)
-        facts |= {
-            "first_live": f"min(case when {state} = 1 then {time} end)",
-            "last_live": f"max(case when {state} = 1 then {time} end)",
-            "last_idle": f"max(case when {state} = 0 then {time} end)",
-            "odd_flag": f"max(case when {state} not in (0, 1) then {state} end)",
-        }
+def list_units(cells: Cells, grid: Grid, start: str | None) -> Roster:
+    """`cells.extremes` are those of the `start` column if there is one, else of `treated`."""
+    names, unknown = cells.names, np.full(len(cells.names), np.nan)
+    if cells.extremes is None:
+        return Roster(names, unknown, unknown, unknown, None)
+    low, high = cells.extremes
     if start:
-        launch = axis.launch_sql(start)
-        facts |= {"first_start": f"min({launch})", "last_start": f"max({launch})"}
-    column = table.labels[unit].sql
-    relation = table.engine.hold(
-        f"select {column} as unit_id, row_number() over (order by {column}) - 1 as unit_number, "
-        f"{table.label(unit)} as unit_name, "
-        + ", ".join(f"{sql} as {name}" for name, sql in facts.items())
-        + f" from {table.sql} as t where {keep} group by {column}"
-    )
-    query = f"select unit_name, unit_number, {', '.join(facts)} from {relation} as u"
-    batches = list(table.engine.batches(query))
-    numbers, *columns = np.concatenate(
-        [to_matrix(each.drop_columns("unit_name")) for each in batches]
-    ).T
-    order = np.argsort(numbers)
-    names = np.concatenate([each.column(0).to_numpy(zero_copy_only=False) for each in batches])[
-        order
-    ]
-    found = {name: column[order] for name, column in zip(facts, columns, strict=True)}
-    unknown = np.full(len(names), np.nan)
+        first, last = np.fmin.reduce(low, axis=1), np.fmax.reduce(high, axis=1)
+        if (varying := first < last).any():
+            raise InputError(
+                f"Column {wording.quoted(start)} gives several launches for "
+                f"{some(names[varying])}. `start` must be the same in all of a unit's rows."
+            )
+        return Roster(names, unknown, unknown, unknown, first)
 
-    if len(odd := np.flatnonzero(~np.isnan(found.get("odd_flag", unknown)))):
-        raise InputError(
-            f"`treated` must be 0 or 1, but is {found['odd_flag'][odd[0]]:g} or the like for "
-            f"{some(names[odd])}. If it holds launch times, give it as `start`."
-        )
-    if start and (varying := found["first_start"] < found["last_start"]).any():
-        raise InputError(
-            f"Column {wording.quoted(start)} gives several launches for {some(names[varying])}. "
-            "`start` must be the same in all of a unit's rows."
-        )
-    times = {name: found.get(name, unknown) for name in ("first_live", "last_live", "last_idle")}
-    earliest = float(found["earliest"].min())
-    return Roster(relation, names, earliest, start=found.get("first_start"), **times)
+    for state in (high, low):
+        if (odd := (state != 0) & (state != 1) & ~np.isnan(state)).any():
+            raise InputError(
+                f"`treated` must be 0 or 1, but is {state[odd][0]:g} or the like for "
+                f"{some(names[odd.any(axis=1)])}. If it holds launch times, give it as `start`."
+            )
+
+    def earliest(marked: Array, times: Array) -> Array:
+        return np.where(marked.any(axis=1), times[marked.argmax(axis=1)], np.nan)
+
+    last_live, last_idle = (
+        earliest(each[:, ::-1], grid.firsts[::-1]) for each in (high == 1, low == 0)
+    )
+    return Roster(names, earliest(high == 1, grid.firsts), last_live, last_idle, None)
+
+
+def first_launch(axis: Axis, unit: str, keep: str, marker: str, *, is_flag: bool) -> float | None:
+    """The earliest launch that has rows before it. `marker` is the SQL of `treated` or `start`."""
+    table, time = axis.table, axis.sql
+    launch = f"case when {marker} = 1 then {time} end" if is_flag else marker
+    units = (
+        f"select min({launch}) as launch, min({time}) as earliest from {table.sql} as t "
+        f"where {keep} group by {table.labels[unit].sql}"
+    )
+    found = table.engine.rows(f"select min(launch) from ({units}) as u where launch > earliest")[0][
+        0
+    ]
+    if found is None:
+        return None
+    # The first treated row comes a little after the launch itself.
+    return float(found // DAY * DAY if is_flag else found)
 
 
 def some(names: Array, noun: str = "unit") -> str:

@@ -48,12 +48,13 @@ class Rollout:
 
     @cached_property
     def group(self) -> Array:
-        return np.searchsorted(self.starts, self.launch)
+        return np.searchsorted(self.starts, np.arange(self.periods + 1))[self.launch]
 
     @cached_property
     def members(self) -> list[Array]:
         counts = np.bincount(self.group, minlength=len(self.starts) + 1)
-        return np.split(np.argsort(self.group, kind="stable"), np.cumsum(counts)[:-1])
+        order = np.argsort(self.group.astype(np.int16), kind="stable")  # a radix sort
+        return np.split(order, np.cumsum(counts)[:-1])
 
     @property
     def after(self) -> Array:
@@ -152,12 +153,11 @@ class Rollout:
     @cached_property
     def unit_scale(self) -> Array:
         """What a unit's outcome is divided by to make it comparable with the others'."""
-        positive = self.level[self.level > 0]
-        if not (self.proportional and len(positive)):
+        if not (self.proportional and (self.level > 0).any()):
             return np.ones(len(self.launch))
-        return np.asarray(np.maximum(self.level, positive.min()))
+        return np.asarray(np.maximum(self.level, self.level[self.level > 0].min()))
 
-    @property
+    @cached_property
     def mass(self) -> Array:
         """How much a unit's scaled change counts in its group's."""
         return np.asarray(self.weights * self.unit_scale)

@@ -17,6 +17,8 @@ from liftwise.stats.panel.rollout import Rollout
 
 _MOST_UNITS = 1500
 _BLOCK_DRAWS = 5000
+# Picking rows beats multiplying matrices for a group this many times smaller than the panel.
+_SPARSE = 60
 
 
 def permute_noise(summaries: Summaries, draws: int, seed: int) -> Placebos:
@@ -98,6 +100,11 @@ def _dealt(shares: Array, donors: Array, weights: Array) -> Array:
     """For each draw, the sum over units of the unit's weight times its donor's row."""
     if shares.shape[1] == 1:
         return np.asarray(shares[:, 0][donors] @ weights)[:, None]
+    if len(weights) * _SPARSE < len(shares):
+        total = np.zeros((len(donors), shares.shape[1]))
+        for column, weight in zip(donors.T, weights, strict=True):
+            total += (shares * weight)[column]
+        return total
     received = np.zeros((len(donors), len(shares)))
     np.put_along_axis(received, donors, weights, axis=1)
     return np.asarray(received @ shares)
