@@ -110,7 +110,7 @@ def test_a_binary_outcome_in_several_arms():
     history = HISTORY.assign(y=HISTORY.y > 11)
     data = TEST.assign(arm=np.where(np.arange(4000) % 4 == 0, "same", TEST.arm))
     readout = learned(data, history=history, split={"control": 1, "same": 1, "new": 2})
-    new, same = readout.effects
+    new = readout.effects[0]
     truth = stats.norm.sf(1, 0.3, 1.5) - stats.norm.sf(1, 0, 1.5)
     assert new.is_rate
     assert new.ci[0] < truth < new.ci[1]
