@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from liftwise.stats.arrays import Array, divide
-from liftwise.stats.distributions import t_cdf, t_quantile, two_sided_p
+from liftwise.stats.distributions import t_quantile, two_sided_p
 from liftwise.stats.estimate import Estimate
 
 
@@ -98,14 +98,21 @@ class Sequential(Symmetric):
             u = math.log1p(u) - 2 * math.log(alpha)
         return u * share_of_plan
 
+    # Wallace's z^2 = (df - 1/2) log(1 + t^2 / df) carries the bound to Student's distribution,
+    # even far out where tail areas underflow.
+
     def multiplier(self, alpha: float) -> Array:
-        z = math.sqrt((1 + 1 / self.u) * math.log((1 + self.u) / alpha**2))
-        return -t_quantile(t_cdf(-z), self.df)
+        z_squared, df = (1 + 1 / self.u) * math.log((1 + self.u) / alpha**2), self._df
+        return np.asarray(np.sqrt(df * np.expm1(np.minimum(z_squared / (df - 0.5), 100))))
 
     def tail(self, t: Array) -> Array:
-        z = t_quantile(np.maximum(t_cdf(-np.abs(t), self.df), 1e-300)[None], np.inf)[0]
-        p = math.sqrt(1 + self.u) * np.exp(-(z**2) * self.u / (2 * (1 + self.u)))
+        z_squared = (self._df - 0.5) * np.log1p(t**2 / self._df)
+        p = math.sqrt(1 + self.u) * np.exp(-z_squared * self.u / (2 * (1 + self.u)))
         return np.asarray(np.minimum(p, 1))
+
+    @property
+    def _df(self) -> Array:
+        return np.asarray(np.clip(self.df, 1, 1e15))
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def cautious_df(raw: Comparison, estimate: Estimate) -> Array:
     A small arm whose variance came out low by chance would otherwise also seem well measured.
     """
     sides, df = (raw.control, raw.treated), np.asarray(estimate.df)
-    spare = np.stack([np.maximum(side.effective_n - 1, 0.1) for side in sides], axis=-1)
+    spare = np.stack([np.maximum(side.effective_n - 1, 0.5) for side in sides], axis=-1)
     observed = satterthwaite(np.stack([side.variance for side in sides], axis=-1), spare)
     fewest = np.fmin(df, np.fmin(observed, satterthwaite(1 / (1 + spare), spare)))
     return np.where(is_small(raw), fewest, df)
