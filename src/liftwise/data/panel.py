@@ -155,13 +155,13 @@ def _usable_rows(
     table = axis.table
     unit, time = table.labels[request.unit].sql, table.values[request.time].sql
     hurdles = {
-        "that do not meet `where`": where,
+        "that do not meet the filter": where,
         f"without a {wording.quoted(request.unit)}": f"{unit} is not null",
         f"without a {wording.quoted(request.time)}": f"{time} is not null",
     }
     if request.end is not None:
         last = table.engine.dialect.constant(axis.last_position(request.end))
-        hurdles["after the `end` of the campaign"] = f"{axis.sql} <= {last}"
+        hurdles["after the end of the campaign"] = f"{axis.sql} <= {last}"
     met = [" and ".join(list(hurdles.values())[: count + 1]) for count in range(len(hurdles))]
     blank = {
         metric.name: f"{met[-1]} and {metric.numerator.sql(table)} is null"
@@ -179,7 +179,7 @@ def _usable_rows(
     if not counts[len(hurdles)]:
         cause = f" once {wording.joined(lost)} are left out" if lost else ""
         raise InputError(f"There are no rows in {table.name}{cause}.")
-    notes = [f"Left out {each.replace('`', '')}." for each in lost]
+    notes = [f"Left out {each}." for each in lost]
     notes += [
         f"Left out of {name}: {wording.counted(count, 'row')} without a value."
         for name, count in zip(blank, counts[len(hurdles) + 1 :], strict=True)

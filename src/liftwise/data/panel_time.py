@@ -13,11 +13,11 @@ from liftwise import wording
 from liftwise.data.dialect import lookup
 from liftwise.data.table import Kind, Table
 from liftwise.data.units.exposures import instant
+from liftwise.data.units.traits import DAY
 from liftwise.errors import InputError
 from liftwise.stats.arrays import Array
 
 MOST_PERIODS = 2000
-DAY = 86_400_000_000
 _DATED = (Kind.DATE, Kind.TIMESTAMP)
 _PHASES = {"before": 0, "pre": 0, "after": 1, "post": 1}
 _MONTHS = ("%b %Y", "%B %Y", "%b-%Y", "%b-%y", "%Y-%b")

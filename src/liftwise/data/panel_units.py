@@ -6,7 +6,8 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.data.panel_cells import Cells, Grid
-from liftwise.data.panel_time import DAY, Axis
+from liftwise.data.panel_time import Axis
+from liftwise.data.units.traits import DAY
 from liftwise.errors import InputError
 from liftwise.stats.arrays import Array
 

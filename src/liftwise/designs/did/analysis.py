@@ -28,6 +28,8 @@ from liftwise.stats.panel.inference import Measurement, Method, measure
 from liftwise.stats.panel.rollout import Rollout
 from liftwise.stats.reading import read
 
+_MOST_SYNTHETIC_UNITS = 10_000
+
 
 @dataclass(frozen=True)
 class _Sample:
@@ -97,9 +99,11 @@ def analyse(spec: DidSpec) -> Result:
     if not whole.balanced and len(whole.starts) > 1:
         notes.append("The Bacon decomposition is left out: the panel is unbalanced.")
     figures["bacon"] = details.two_way(whole, labels) if whole.balanced else None
+    verdict = decide([effect], checks, goals)
+    reason = verdict.reason.replace(wording.quoted(effect.arm), "The rollout", 1)
     return Result(
         spec=spec,
-        verdict=decide([effect], checks, goals),
+        verdict=replace(verdict, reason=reason),
         effects=(effect,),
         checks=tuple(checks),
         details=_details(found, effect, curve, sample) | figures,
@@ -129,6 +133,11 @@ def choose_method(spec: DidSpec, rollout: Rollout, *, is_ratio: bool) -> Method:
         raise InputError(
             f"Synthetic `controls` need more untreated units than treated ones, to draw placebos "
             f"from; there are {len(rollout.launch) - treated:,} and {treated:,}."
+        )
+    if synthetic and len(rollout.launch) > _MOST_SYNTHETIC_UNITS:
+        raise InputError(
+            f"Synthetic `controls` take at most {_MOST_SYNTHETIC_UNITS:,} units, and there are "
+            f"{len(rollout.launch):,}. Name fewer in `control_units`."
         )
     scale = "level" if is_ratio and spec.scale == "auto" else spec.scale
     return Method(scale, spec.inference, synthetic, spec.draws, spec.seed)
@@ -171,6 +180,7 @@ def _details(found: Measurement, effect: Effect, curve: Curve, sample: _Sample) 
     live = rollout.live & ~np.isnan(rollout.values)
     count = float(sizes.values.sum(where=live) if sizes else live.sum())
     counted = (metric.denominator_text or "rows") if sizes else "unit-periods"
+    summed = metric.text.removesuffix(metric.denominator_text or "").rstrip(" /")
     is_ratio = metric.form == "ratio" and spec.scale == "auto"
     return {
         **details.four_cells(found),
@@ -181,7 +191,7 @@ def _details(found: Measurement, effect: Effect, curve: Curve, sample: _Sample) 
         "scale": "proportional" if rollout.proportional else "level",
         "scale_reason": "the metric is a rate" if is_ratio else found.scale_reason,
         "other_scale": details.other_scale(found),
-        "cumulative": details.cumulative(effect, count) | {"of": counted},
+        "cumulative": details.cumulative(effect, count) | {"of": counted, "in": summed},
         "explaining_trend": details.explaining_trend(found, effect.ci),
         "event_study": details.event_study(curve),
         "cohorts": details.cohorts(curve, labels),

@@ -46,7 +46,8 @@ def _in_all(effect: Effect, details: Details) -> str:
     interval = f" ({wording.span(total['ci'])})" if total["ci"] else ""
     return (
         f"{baseline} Over their {total['over']:,.0f} {total['of']} since launch, the effect adds "
-        f"up to {wording.number(total['estimate'], signed=True, digits=3)}{interval}."
+        f"up to {wording.number(total['estimate'], signed=True, digits=3)}{interval} "
+        f"in {total['in']}."
     )
 
 

@@ -7,7 +7,14 @@ import numpy as np
 from liftwise.stats.arrays import Array, divide, root
 from liftwise.stats.panel.analytic import clustered_covariance
 from liftwise.stats.panel.comparisons import Summaries
-from liftwise.stats.panel.inference import MANY, Measurement, Method, draw_placebos, fewest
+from liftwise.stats.panel.inference import (
+    MANY,
+    Measurement,
+    Method,
+    clustered_df,
+    draw_placebos,
+    fewest,
+)
 from liftwise.stats.panel.placebos import Placebos, as_extreme
 from liftwise.stats.rules import Student
 
@@ -48,12 +55,11 @@ def has_many_in_each_cohort(measurement: Measurement) -> bool:
 def trace(measurement: Measurement, method: Method, alpha: float, *, clustered: bool) -> Curve:
     summaries = Summaries(measurement.comparisons, detailed=True)
     if clustered:
-        df = float(measurement.estimate.df)
-        placebos, se = _normal_draws(clustered_covariance(summaries), method.seed)
+        df = clustered_df(measurement.rollout, method)
+        placebos, se = _student_draws(clustered_covariance(summaries), df, method.seed)
         se = se * (se > measurement.rollout.rounding)
         below = above = se * Student(df).multiplier(alpha)
-        widen = float(Student(df).multiplier(alpha) / Student().multiplier(alpha))
-        reaches = np.abs(placebos.noise) * widen
+        reaches = np.abs(placebos.noise)
     else:
         fit = measurement.synthetic
         drawing = method if fit else replace(method, draws=_DRAWS)
@@ -70,11 +76,12 @@ def trace(measurement: Measurement, method: Method, alpha: float, *, clustered: 
     return Curve(summaries, se, ci, band, placebos)
 
 
-def _normal_draws(covariance: Array, seed: int) -> tuple[Placebos, Array]:
-    """The limit of the multiplier bootstrap, at a cost that does not grow with the units."""
+def _student_draws(covariance: Array, df: float, seed: int) -> tuple[Placebos, Array]:
+    """Draws like the multiplier bootstrap's, at a cost that does not grow with the units."""
+    rng, shape = np.random.default_rng(seed), (_DRAWS, len(covariance))
     variances, axes = np.linalg.eigh(covariance)
-    standard = np.random.default_rng(seed).standard_normal((_DRAWS, len(axes)))
-    noise = standard @ ((axes * root(variances)) @ axes.T)
+    noise = rng.standard_normal(shape) @ ((axes * root(variances)) @ axes.T)
+    noise *= np.sqrt(df / rng.chisquare(df, shape))  # each column's error is itself estimated
     return Placebos(noise, np.zeros((1, 1))), root(np.diag(covariance))
 
 

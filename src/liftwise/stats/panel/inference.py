@@ -76,7 +76,7 @@ def measure(rollout: Rollout, method: Method) -> Measurement | None:
     effect, placebos, df = float(summaries.effects[0]), None, math.inf
     if inference == "cluster":
         variance = float(clustered_covariance(summaries)[0, 0])
-        df = len(rollout.launch) - 1 if method.inference == "cluster" else fewest(rollout) - 1
+        df = clustered_df(rollout, method)
     elif inference == "collapse":
         variance, df = collapsed_variance(summaries)
     else:
@@ -103,6 +103,11 @@ def fewest(rollout: Rollout, sides: list[Array] | None = None) -> float:
     """The effective number of units on the smallest side: by default, treated or control."""
     mass = rollout.mass
     return min(effective_count(mass[side]) for side in sides or [rollout.treated, ~rollout.treated])
+
+
+def clustered_df(rollout: Rollout, method: Method) -> float:
+    """The customary units - 1 when clustering was asked for; otherwise a safer count."""
+    return (len(rollout.launch) if method.inference == "cluster" else fewest(rollout)) - 1
 
 
 def _chosen(rollout: Rollout, inference: str) -> str:
