@@ -111,6 +111,9 @@ EXACT = {
 NOISY = {
     "cupac": ab("users", metrics=["revenue"], covariates=["before", "device"], adjust="cupac"),
     "bootstrap": ab("users", unit="user", metrics=["revenue"], interval="bootstrap", draws=2000),
+    "surrogate": lambda data: lw.surrogate(
+        data["users"], **ARMS, outcome="revenue", surrogates=["before"], history=data["users"]
+    ),
     "log features": logs(metrics=["sum(amount)"]),
 }
 
@@ -154,3 +157,14 @@ def test_the_same_answer_within_noise(stored, name):
     assert found.se == pytest.approx(expected.se, rel=0.05)
     assert found.ci == pytest.approx(expected.ci, abs=0.4 * expected.se)
     assert found.variance_reduction == pytest.approx(expected.variance_reduction, abs=0.03)
+
+
+def test_planning_from_past_units(stored):
+    options = {"metrics": ["revenue"], "mde": 0.05, "adjust": "none"}
+    expected, found = (lw.plan(data["users"], **options).to_dict() for data in (TABLES, stored))
+    assert found["details"]["per_arm"] == expected["details"]["per_arm"]
+
+
+def test_placebo_splits(stored):
+    (rate,) = lw.aa(stored["users"], metrics=["revenue"], draws=1000).to_dict()["details"]["rates"]
+    assert rate["false_positive_rate"] == pytest.approx(0.05, abs=4 * np.sqrt(0.05 * 0.95 / 1000))
