@@ -286,6 +286,7 @@ def test_the_middle_of_a_long_file_is_tidied_too(save):
         (long_file("9,a,1,5\n"), "Row 302 .* 4 values"),
         ("user,arm,revenue,arm\n1,a,2,b\n", 'Two columns .* "arm"'),
         (gzip.compress(long_file("").encode())[:-200], "gzip file that is cut short"),
+        (CLEAN.encode("utf-16-le"), "`encoding`, such as to utf-16-le"),
         (b"PAR1" + bytes(100), "Parquet file that is cut short"),
         (b"PK\x03\x04" + bytes(100), "not a workbook"),
         ('{"user": 1, "arm": "a", "revenue": 1}\n{"user": 2, "a', "cut short"),

@@ -96,9 +96,14 @@ def test_rounded_ids_are_refused(ids):
         (pd.DataFrame(), "no columns"),
         (pd.DataFrame([[1, 2]], columns=["x", "x"]), "Two columns"),
         (pd.Series([1]), "Cannot read a Series"),
+        (pl.LazyFrame({"x": ["a"]}).cast(pl.Int64), "Cannot read the data: conversion"),
         ([1, 2], "Cannot read a list"),
     ],
 )
 def test_what_is_not_a_table(data, message):
     with pytest.raises(InputError, match=message):
         fetch(data, "x")
+
+
+def test_polars_integers_that_arrow_lacks():
+    assert fetch(pl.DataFrame({"x": pl.Series([2**70 + 1], dtype=pl.Int128)}), "x") == [2**70 + 1]

@@ -85,6 +85,13 @@ def test_postgres_failures_are_short_and_keep_the_password(postgres):
         assert PASSWORD not in refusal("absent", message, db=url)
 
 
+@pytest.mark.parametrize("password", ["se@cret", "se/cret", "12/cret"])
+def test_a_password_that_would_pass_for_a_host_goes_nowhere(password, monkeypatch):
+    monkeypatch.setattr("psycopg.connect", lambda **_: pytest.fail("it tried to connect"))
+    url = f"postgresql://analyst:{password}@127.0.0.1/shop"
+    assert "cret" not in refusal("users", "%40 and %2F", db=url)
+
+
 def test_the_password_may_come_from_the_environment(postgres, into_postgres, monkeypatch):
     name = into_postgres(SMALL).text
     assert PASSWORD not in str(lw.ab(name, db=postgres.url, **OPTIONS).to_dict())

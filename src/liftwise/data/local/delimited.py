@@ -75,6 +75,10 @@ class Delimited:
         self.path, self.name, self.encoding = path, name, encoding
         with open_text(path, name, encoding) as file:
             self.lines = list(islice(file, layout.HEAD_ROWS))
+        if self.lines and self.lines[0].count("\0") > 1:
+            raise InputError(
+                f"{name} is not {encoding} text. Set `encoding`, such as to utf-16-le."
+            )
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         first = self.lines[0].strip('"\r\n') if self.lines else ""
         self.declares_separator = first[:4].lower() == "sep=" and len(first) == 5

@@ -1,7 +1,8 @@
 """Tables in memory. Only the columns that an analysis uses are handed to the engine, as Arrow."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +45,10 @@ class _FrameSource(Source):
 
     def _part(self, names: list[str]) -> Part:
 
-        arrays = [_arrow(each) for each in self.frame.fetch([self.places[each] for each in names])]
+        with _reading(self.name):
+            arrays = [
+                _arrow(each) for each in self.frame.fetch([self.places[each] for each in names])
+            ]
         if len({len(each) for each in arrays}) > 1:
             lengths = [
                 f"{wording.quoted(name)} has {len(each):,}"
@@ -95,10 +99,12 @@ class _Batches:
 
 
 def open_frame(data: Any, role: str, engine: Embedded, spec: DataSpec) -> Source:
-    return _FrameSource(engine, role, _frame(data, role, engine), spec)
+    with _reading(role):
+        frame = _frame(data, role)
+    return _FrameSource(engine, role, frame, spec)
 
 
-def _frame(data: Any, role: str, engine: Embedded) -> _Frame:
+def _frame(data: Any, role: str) -> _Frame:
     libraries = {kind.__module__.partition(".")[0].lstrip("_") for kind in type(data).__mro__}
     if isinstance(data, Mapping):
         columns = list(data.values())
@@ -110,7 +116,7 @@ def _frame(data: Any, role: str, engine: Embedded) -> _Frame:
     if "polars" in libraries and hasattr(data, "collect_schema"):
         return _polars(data)
     if "duckdb" in libraries and hasattr(data, "project"):
-        return _relation(data, role)
+        return _relation(data)
     if hasattr(data, "__arrow_c_stream__") and not libraries & {"pandas", "polars"}:
         import pyarrow as pa
 
@@ -149,24 +155,32 @@ def _polars(data: Any) -> _Frame:
     names = data.collect_schema().names()
 
     def fetch(places: list[int]) -> Any:
-        frame = data.select(pl.nth(places))
+        frame = data.select(pl.nth(places)).cast({pl.Int128: pl.String})  # Arrow has no such type
         frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
         return frame.to_arrow(compat_level=pl.CompatLevel.newest()).columns
 
     return _Frame(names, fetch)
 
 
-def _relation(data: Any, role: str) -> _Frame:
+def _relation(data: Any) -> _Frame:
     """A relation belongs to the user's connection, so it runs there."""
-    import duckdb
 
     def fetch(places: list[int]) -> Any:
-        try:
-            return data.project(", ".join(f"#{n + 1}" for n in places)).to_arrow_table().columns
-        except duckdb.Error as error:
-            raise InputError(f"Cannot read {role}. {str(error).splitlines()[0]}") from error
+        return data.project(", ".join(f"#{n + 1}" for n in places)).to_arrow_table().columns
 
     return _Frame(data.columns, fetch)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """A lazy table runs the user's own query, which can fail in any library's way."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot read {name}: {cause}") from error
 
 
 def _arrow(column: Any) -> Any:
