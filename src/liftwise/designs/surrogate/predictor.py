@@ -30,6 +30,12 @@ def _straight(coded: Units) -> list[Array]:
     return [np.ones(len(coded)), *_lines(coded), *coded.flags]
 
 
+def _ranks(coded: Units) -> list[Array]:
+    """Roughly each signal's quantile, which follows a shift in a skewed one better than a line."""
+    numbers = coded.encoding.numbers
+    return [np.sum(number.ramps(coded.codes[at]), axis=0) for at, number in numbers.items()]
+
+
 def _squares(coded: Units) -> list[Array]:
     return [line.clip(-_BOUND, _BOUND) ** 2 for line in _lines(coded)]
 
@@ -53,7 +59,7 @@ class Basis:
     @classmethod
     def within(cls, budget: float, encoding: Encoding) -> "Basis":
         basis = cls(encoding, (_straight,))
-        for kind in (_squares, _products, _ramps):
+        for kind in (_ranks, _squares, _products, _ramps):
             richer = cls(encoding, (*basis.kinds, kind))
             basis = richer if richer.size <= budget else basis
         return basis
@@ -177,6 +183,7 @@ def _measured(history: Cases, predictor: Predictor) -> Fitted:
     units, pairs = sums["units"]
     _require_enough(history, units, _FEWEST_UNITS, "units")
     coefficients, cov = correction(sums["gram"], sums["cross"], sums["scores"])
+    cov = cov * count / (count - len(coefficients))
     mse = float(squared_errors / count)
     # The first term is 1, so the first score is a unit's total error.
     shared = np.clip((sums["scores"][0, 0] - squared_errors) / pairs, 0, mse) if pairs else mse
