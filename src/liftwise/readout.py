@@ -2,16 +2,35 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from liftwise import progress
+from liftwise.errors import InputError
+from liftwise.render.markdown import render_markdown
+from liftwise.render.records import arrow_table, csv_text, records
 from liftwise.render.tables import write_batches
 from liftwise.render.text import render_text
 from liftwise.results import Check, Effect, Result, Verdict, plain
+from liftwise.saving import write_text, writing
+from liftwise.specs.base import Spec
 from liftwise.specs.plans import require_not_input, save_plan
 from liftwise.specs.spelling import command, fingerprint
 from liftwise.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+File = str | PathLike[str]
+
+
+def require_free(path: File, spec: Spec, plan: Path | None) -> None:
+    """Refuse to write over the data, or over the plan file that was run."""
+    require_not_input(spec, path)
+    if plan and Path(path).resolve() == plan.resolve():
+        raise InputError(f"Cannot write {path}: it is the plan file that is being run.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,6 +38,8 @@ class Readout:
     """A verdict, the effects behind it, and the checks that say whether to trust them."""
 
     result: Result
+    #: The plan file that was run, if any.
+    plan: Path | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -61,16 +82,62 @@ class Readout:
         }
         return {key: plain(value) for key, value in content.items()}
 
-    def save_plan(self, path: str | PathLike[str]) -> None:
-        """Write the plan file that repeats this analysis."""
-        save_plan(self.result.spec, path)
+    def to_pandas(self) -> Any:
+        """A pandas DataFrame with a row for each effect."""
+        return arrow_table(records(self.result)).to_pandas()
 
-    def export_units(self, path: str | PathLike[str]) -> None:
+    def to_polars(self) -> Any:
+        """A Polars DataFrame with a row for each effect."""
+        return import_module("polars").from_arrow(arrow_table(records(self.result)))
+
+    def to_csv(self, path: File | None = None) -> str:
+        """The rows of `to_pandas` as CSV. With a path, it is also written there."""
+        text = csv_text(records(self.result))
+        if path is not None:
+            with writing(self._free(path)) as draft:
+                # Without the byte order mark, Excel misreads every name that is not ASCII.
+                draft.write_text(text, encoding="utf-8-sig", newline="")
+        return text
+
+    def to_markdown(self, path: File | None = None) -> str:
+        """The whole readout as Markdown. With a path, it is also written there."""
+        text = render_markdown(self.result)
+        if path is not None:
+            write_text(self._free(path), text)
+        return text
+
+    def report(self, path: File) -> None:
+        """Write the report: one HTML file, with its charts, that loads nothing from outside."""
+        with writing(self._free(path)) as draft, progress.showing("Drawing the report"):
+            from liftwise.render.page import render_report
+
+            draft.write_text(render_report(self.result), encoding="utf-8")
+
+    def plot(self) -> list["Figure"]:
+        """The report's charts as matplotlib figures, each named by its `get_label()`."""
+        from liftwise.render.charts import canvas, charts_of
+
+        return canvas.Figures(map(canvas.figure, charts_of(self.result)))
+
+    def save_plan(self, path: File) -> None:
+        """Write the plan file that repeats this analysis."""
+        save_plan(self.result.spec, self._free(path))
+
+    def export_units(self, path: File) -> None:
         """Write the unit table of `ab`, as Parquet if the path ends so and otherwise as CSV."""
         from liftwise.designs.ab.audit import unit_table
 
-        require_not_input(self.result.spec, path)
-        write_batches(Path(path), unit_table(self.result.spec))
+        with progress.showing("Exporting the units"):
+            write_batches(self._free(path), unit_table(self.result.spec))
+
+    def _free(self, path: File) -> Path:
+        require_free(path, self.result.spec, self.plan)
+        return Path(path)
+
+    def _repr_html_(self) -> str:
+        from liftwise.render.page import render_fragment
+
+        return render_fragment(self.result)
 
     def __repr__(self) -> str:
         return render_text(self.result)

@@ -4,8 +4,10 @@ import inspect
 from collections.abc import Callable
 from importlib import import_module
 from os import PathLike
+from pathlib import Path
 from typing import Any, ParamSpec, cast
 
+from liftwise import progress
 from liftwise.readout import Readout
 from liftwise.specs.base import Spec
 from liftwise.specs.plans import read_plan
@@ -13,14 +15,15 @@ from liftwise.specs.plans import read_plan
 P = ParamSpec("P")
 
 
-def execute(spec: Spec) -> Readout:
+def execute(spec: Spec, plan: Path | None = None) -> Readout:
     """A design, and the libraries that it needs, load on first use."""
-    return Readout(import_module(f"liftwise.designs.{spec.verb}").analyse(spec))
+    with progress.showing("Reading the data"):
+        return Readout(import_module(f"liftwise.designs.{spec.verb}").analyse(spec), plan)
 
 
 def run(plan: str | PathLike[str], data: Any = None) -> Readout:
     """Run the analysis in a plan file; with `data`, on that table in place of the plan's own."""
-    return execute(read_plan(plan, data))
+    return execute(read_plan(plan, data), Path(plan).resolve())
 
 
 def as_function(make_spec: Callable[P, Spec]) -> Callable[P, Readout]:

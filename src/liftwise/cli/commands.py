@@ -42,7 +42,7 @@ def verb_command(spec_type: type[Spec]) -> click.Command:
 def run_command() -> click.Command:
     def callback(plan: Path, data: str | None, **given: Any) -> None:
         with _reporting_errors(Spec):
-            Output.take_from(given).deliver(read_plan(plan, data))
+            Output.take_from(given).deliver(read_plan(plan, data), plan=plan)
 
     arguments = [click.Argument(["plan"], type=Path), click.Argument(["data"], required=False)]
     return click.Command(
@@ -58,7 +58,7 @@ def demo_command() -> click.Command:
     def callback(name: str, folder: Path, **given: Any) -> None:
         with _reporting_errors(Spec):
             demo = make_demo(name, folder)
-            Output.take_from(given).deliver(demo.spec, demo)
+            Output.take_from(given).deliver(demo.spec, demo=demo)
 
     folder = click.Option(
         ["--folder"],

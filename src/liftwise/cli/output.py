@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +11,10 @@ from typing import Any, Self
 import click
 
 from liftwise.demos import Demo
-from liftwise.render.text import printable, render_text, wrapped
+from liftwise.errors import InputError
+from liftwise.readout import require_free
+from liftwise.render.text import for_terminal, printable_lines, render_text, wrapped
+from liftwise.saving import writing
 from liftwise.specs.base import Spec
 from liftwise.specs.plans import save_plan
 from liftwise.specs.spelling import command
@@ -27,6 +31,9 @@ def _file(flag: str, text: str) -> click.Option:
 class Output:
     as_json: bool
     show_sql: bool
+    report: Path | None
+    markdown: Path | None
+    csv: Path | None
     save_plan: Path | None
     export_units: Path | None
 
@@ -34,6 +41,9 @@ class Output:
     def parameters() -> list[click.Parameter]:
         return [
             click.Option(["--json", "as_json"], is_flag=True, help="Print the readout as JSON."),
+            _file("--report", "Write a report with charts, as one HTML file."),
+            _file("--markdown", "Write the readout as Markdown, for a ticket."),
+            _file("--csv", "Write the effects as CSV, for a spreadsheet."),
             click.Option(["--show-sql"], is_flag=True, help="Print the queries on standard error."),
             _file("--save-plan", "Write the options as a plan file, before the data are read."),
             _file("--export-units", "For ab, write the unit table as CSV or Parquet."),
@@ -43,21 +53,48 @@ class Output:
     def take_from(cls, given: dict[str, Any]) -> Self:
         return cls(**{entry.name: given.pop(entry.name) for entry in fields(cls)})
 
-    def deliver(self, spec: Spec, demo: Demo | None = None) -> None:
+    def deliver(self, spec: Spec, *, plan: Path | None = None, demo: Demo | None = None) -> None:
+        self._check_files(spec, plan)
         if self.save_plan:
             save_plan(spec, self.save_plan)
-        readout = execute(spec)
-        if self.export_units:
-            readout.export_units(self.export_units)
+        readout = execute(spec, plan)
+        for path, write in (
+            (self.export_units, readout.export_units),
+            (self.report, readout.report),
+            (self.markdown, readout.to_markdown),
+            (self.csv, readout.to_csv),
+        ):
+            if path:
+                write(path)
         if self.show_sql:
-            click.echo("\n".join(map(printable, readout.sql.split("\n"))), err=True)
+            click.echo(printable_lines(readout.sql), err=True)
         if self.as_json:
             click.echo(json.dumps(readout.to_dict(), indent=2, allow_nan=False))
         else:
             colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
             click.echo(render_text(readout.result, colour=colour))
         if demo:
-            lines = ["", *wrapped(demo.story), "", "Repeat it with:", f"  {command(spec)}"]
+            repeat = f"  {for_terminal(command(spec))}"
+            lines = ["", *wrapped(demo.story), "", "Repeat it with:", repeat]
             click.echo("\n".join(lines), err=self.as_json)
         if any(check.status == "fail" for check in readout.checks):
             raise SystemExit(CHECK_FAILED)
+
+    def _check_files(self, spec: Spec, plan: Path | None) -> None:
+        """Refuse now what would otherwise fail only after the long work."""
+        if self.export_units and spec.verb != "ab":
+            raise InputError(f"--export-units is for ab, and this is {spec.verb}.")
+        taken = set()
+        for path in (each for each in vars(self).values() if isinstance(each, Path)):
+            if path == Path("-"):
+                raise InputError("Give a file name in place of -; only --json prints its result.")
+            if path.resolve() in taken:
+                raise InputError(f"Cannot write {path} twice: give each output its own file.")
+            taken.add(path.resolve())
+            require_free(path, spec, plan)
+            with suppress(_RehearsedError), writing(path):
+                raise _RehearsedError
+
+
+class _RehearsedError(Exception):
+    """Abandons a draft that was begun only to learn whether it could be."""

@@ -1,10 +1,12 @@
 """The readout as terminal text."""
 
+import sys
 import unicodedata
 from collections.abc import Sequence
 
 from rich.cells import cell_len, chop_cells
 
+from liftwise.render import document
 from liftwise.render.blocks import Block, Bullets, Checks, Command, Grid, Heading, Paragraph
 from liftwise.render.views import view_of
 from liftwise.results import Result
@@ -24,17 +26,13 @@ _COLOURS = {
 def render_text(result: Result, *, colour: bool = False) -> str:
     view, page = view_of(result), _Page(colour)
     decision = result.verdict.decision
-    headline = (view.headline or decision).upper() + ":"
+    headline = document.headline(result, view).upper() + ":"
     first, *rest = wrapped(f"{headline} {result.verdict.reason}")
     style = _BOLD if view.headline else f"{_BOLD};{_COLOURS[decision]}"
     page.lines += [*wrapped(view.title), "", page.styled(headline, style) + first[len(headline) :]]
     page.lines += rest
 
-    blocks = list(view.findings)
-    if result.checks:
-        blocks += [Heading("Checks"), Checks(result.checks)]
-    blocks += [Heading("Method"), Bullets([*view.method, *result.notes])]
-    blocks.append(Paragraph(provenance(result.spec)))
+    blocks = [*document.body(result, view), Paragraph(provenance(result.spec))]
     for previous, block in zip([None, *blocks], blocks, strict=False):
         if not isinstance(previous, Heading):
             page.lines.append("")
@@ -52,10 +50,29 @@ def printable(text: str) -> str:
     )
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def for_terminal(text: str) -> str:
+    """Printable text, with what standard output cannot encode spelled out as well."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
+def shortened(text: str, width: int) -> str:
+    """A name in at most this many columns. Both of its ends stay, as either may tell it apart."""
+    text = printable(text)
+    if cell_len(text) <= width:
+        return text
+    tail = chop_cells(text[::-1], width // 3)[0][::-1]
+    return f"{chop_cells(text, width - cell_len(tail) - 1)[0]}…{tail}"
+
+
 def wrapped(text: str, width: int = WIDTH) -> list[str]:
     """Lines that fit, counting wide characters as two columns."""
     lines = [""]
-    for word in printable(text).split(" "):
+    for word in for_terminal(text).split(" "):
         if lines[-1] and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
             lines[-1] += " " + word
         else:
@@ -78,7 +95,7 @@ class _Page:
             case Paragraph(text):
                 self.lines += wrapped(text)
             case Command(text):
-                self.lines.append(_GAP + printable(text))
+                self.lines.append(_GAP + for_terminal(text))
             case Bullets(items):
                 for item in items:
                     self._hanging("- ", 2, item)
@@ -94,7 +111,7 @@ class _Page:
         self.lines += [marker + first, *(" " * indent + line for line in rest)]
 
     def _grid(self, grid: Grid) -> None:
-        rows = [[printable(cell) for cell in row] for row in (grid.header, *grid.rows)]
+        rows = [[for_terminal(cell) for cell in row] for row in (grid.header, *grid.rows)]
         widths = _fitted([max(map(cell_len, column)) for column in zip(*rows, strict=True)], grid)
         rule = ["-" * width for width in widths]
         for row in (rows[0], rule, *rows[1:]):

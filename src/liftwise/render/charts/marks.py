@@ -1,0 +1,88 @@
+"""Scales, keys and marks that several charts use."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.typing import NDArray
+
+from liftwise.render.charts.canvas import INK, MAIN
+from liftwise.render.text import shortened
+
+#: Markers that tell series apart without their colour.
+MARKERS = "osD^vP"
+#: With more points than this, markers and whiskers would run together.
+CROWDED = 40
+
+
+def floats(values: Iterable[Any]) -> NDArray[np.float64]:
+    """The values, with NaN, which is not drawn, for those that are missing or infinite."""
+    found = np.array(list(values), dtype=float)
+    return np.where(np.isfinite(found), found, np.nan)
+
+
+def scale(axis: Axis, unit: str = "", *, signed: bool = False, whole: bool = False) -> None:
+    """A few round ticks. The units "%" and "pts" are hundredths."""
+
+    def written(value: float, _: int) -> str:
+        shown = value * (100 if unit else 1)
+        low, high = axis.get_view_interval()
+        if abs(value) < 1e-9 * abs(high - low):
+            return "0"
+        size, suffix = next(
+            (each for each in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if high - low >= 5 * each[0]),
+            (1, ""),
+        )
+        digits = f"{shown / size:{'+' if signed else ''},.8g}{suffix}"
+        return digits + {"pts": " pts"}.get(unit, unit)
+
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1))
+    axis.set_major_formatter(FuncFormatter(written))
+    axis.grid(axis.axis_name == "y")
+
+
+def level_scale(axis: Axis, is_rate: bool) -> None:
+    scale(axis, "%" if is_rate else "")
+
+
+def change_scale(axis: Axis, is_rate: bool) -> None:
+    scale(axis, "pts" if is_rate else "", signed=True)
+
+
+def zero_line(axes: Axes) -> None:
+    axes.axhline(0, color=INK, linewidth=0.8)
+
+
+def key(axes: Axes, columns: int = 3) -> None:
+    """The legend, above the plot where it hides nothing."""
+    handles, labels = axes.get_legend_handles_labels()
+    root = axes.get_figure()
+    assert root is not None
+    root.legend(handles, labels, loc="outside upper left", ncols=columns, borderaxespad=0.2)
+
+
+def series_name(name: object, width: int = 18) -> str:
+    """A user's name as a legend shows it: matplotlib would leave out one that starts with _."""
+    text = shortened(str(name), width)
+    return " " + text if text.startswith("_") else text
+
+
+def estimates(
+    axes: Axes,
+    places: Sequence[float],
+    values: Iterable[float | None],
+    ends: Iterable[Sequence[float] | None],
+    **look: Any,
+) -> None:
+    """Points with their intervals; as a line within a band when there are many."""
+    low, high = floats(each or (None, None) for each in ends).reshape(-1, 2).T
+    look = {"color": MAIN, "marker": "o", **look}
+    if len(places) > CROWDED:
+        axes.fill_between(places, low, high, color=look["color"], alpha=0.2, linewidth=0)
+        axes.plot(places, floats(values), **look | {"marker": "", "linewidth": 1.2})
+    else:
+        axes.vlines(places, low, high, color=look["color"], linewidth=1.6)
+        axes.plot(places, floats(values), linestyle="", markersize=6, **look)

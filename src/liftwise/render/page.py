@@ -1,0 +1,118 @@
+"""The readout as HTML: a whole report with charts, or a fragment for a notebook."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from rich.cells import cell_len
+
+from liftwise import wording
+from liftwise.render import document
+from liftwise.render.blocks import Grid
+from liftwise.render.text import printable_lines
+from liftwise.render.views import view_of
+from liftwise.results import Check, Result
+from liftwise.specs.options import Data, Object
+from liftwise.specs.spelling import command, provenance
+
+#: How many characters of a table fit across a phone.
+_PHONE_COLUMNS = 46
+_SIGNS = {
+    **dict.fromkeys(("ship", "pass"), "✓"),
+    **dict.fromkeys(("reject", "fail"), "✕"),
+    **dict.fromkeys(("untrustworthy", "warn"), "!"),
+    "inconclusive": "?",
+}
+
+
+def render_report(result: Result) -> str:
+    from liftwise.render.charts import canvas, charts_of
+
+    charts = charts_of(result)
+    return _filled(
+        "report.html",
+        result,
+        charts=[(each, Markup(canvas.svg(each, place))) for place, each in enumerate(charts)],
+        tally=_tally(result.checks),
+        audit=_audit(result),
+        command=command(result.spec),
+        in_memory=_in_memory(result),
+    )
+
+
+def render_fragment(result: Result) -> str:
+    return _filled("fragment.html", result)
+
+
+def _filled(template: str, result: Result, **parts: Any) -> str:
+    view = view_of(result)
+    shared = {
+        "result": result,
+        "view": view,
+        "headline": document.headline(result, view),
+        "body": document.body(result, view),
+        "method": document.method(result, view),
+        "provenance": provenance(result.spec),
+    }
+    return _templates().get_template(template).render(shared | parts)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("liftwise.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable_lines(value) if type(value) is str else value,
+    )
+    templates.filters["kind"] = lambda block: type(block).__name__
+    templates.tests["wide"] = _is_wide
+    templates.globals["signs"] = _SIGNS
+    return templates
+
+
+def _is_wide(grid: Grid) -> bool:
+    """Whether a phone needs each row's name on a line of its own."""
+    header = [max(each.split() or [""], key=len) for each in grid.header]
+    widths = [max(map(cell_len, column)) + 1 for column in zip(header, *grid.rows, strict=True)]
+    return grid.labels > 0 and sum(widths) > _PHONE_COLUMNS
+
+
+def _tally(checks: Sequence[Check]) -> str:
+    counts = Counter(check.status for check in checks)
+    if counts["pass"] == len(checks):
+        return f"All {len(checks)} checks passed" if len(checks) > 1 else "Its one check passed"
+    words = {"fail": "failed", "warn": "gave a warning", "pass": "passed"}
+    found = [f"{counts[status]} {word}" for status, word in words.items() if status in counts]
+    return f"Of {wording.counted(len(checks), 'check')}, {wording.joined(found)}"
+
+
+def _audit(result: Result) -> Grid | None:
+    """What a statistician needs to work the tests again, with more digits than the tables give."""
+    rows = [
+        [
+            f"{each.metric}, {each.arm}",
+            *(wording.number(value, digits=6) for value in (each.baseline, each.estimate, each.se)),
+            *(wording.number(p, digits=3) for p in (each.p_value, each.p_adjusted)),
+        ]
+        for each in result.effects
+        if each.segment is None
+    ]
+    header = ["Metric, arm", "Baseline", "Effect", "Standard error", "p", "Corrected p"]
+    return Grid(header, rows) if rows else None
+
+
+def _in_memory(result: Result) -> list[str]:
+    """The options that a command cannot spell."""
+    return [
+        name
+        for name, declared, value in result.spec.chosen()
+        if isinstance(declared.kind, Data | Object)
+        for tables in [value.values() if isinstance(value, dict) else [value]]
+        if not all(isinstance(each, str) for each in tables)
+    ]
