@@ -88,7 +88,7 @@ def rollouts():
     cases = {
         "8 at random, 28 days": {"n_treated": 8, "periods": 28},
         "2 at random, 4 weeks": {"n_treated": 2, "periods": 4, "period": "week"},
-        "4 named, 4 weeks": {"treated_units": [501, 504, 507, 511], "periods": 4, "period": "week"},
+        "4 named, 4 weeks": {"treated_units": [501, 504, 507, 512], "periods": 4, "period": "week"},
     }
     rows = ([name, *promised_and_found(path, panel | case, 2000)] for name, case in cases.items())
     show("eBay markets: power where 80% was promised, %", ["Treated", "Effect", "Power"], rows)
