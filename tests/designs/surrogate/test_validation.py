@@ -41,6 +41,12 @@ def test_direct_effects_that_cancel_fail_by_bucket():
     assert "same prediction" in found.message
 
 
+def test_an_outcome_that_never_moves_fails_though_no_bucket_can_be_tested():
+    found = check(given(outcome="y", validation=people(1000, 3, 0.5).assign(y=0)), "surrogacy")
+    assert found.status == "fail"
+    assert "a true one of 0" in found.message
+
+
 @pytest.mark.parametrize(("size", "shift"), [(2, 0.3), (10, 0.3), (150, 0.3), (10_000, 0.0)])
 def test_a_past_test_that_cannot_tell_warns(size, shift):
     readout = given(outcome="y", validation=people(size, seed=3, shift=shift))

@@ -17,6 +17,7 @@ from liftwise.results import Check, Reading
 from liftwise.stats.arms import INDEX, Comparison, compare, imbalance_p
 from liftwise.stats.arrays import Array, divide, finite
 from liftwise.stats.moments import Moments
+from liftwise.stats.multiple import holm
 from liftwise.stats.surrogacy import joint_p, widened
 
 FAILS_AT = 0.01
@@ -160,7 +161,7 @@ def surrogacy(validation: Validation, outcome: str, is_rate: bool) -> Check:
     overall, by_bucket = _p_values(comparisons), _p_values(buckets)
     p = joint_p(overall, by_bucket)
     if p is not None and p < FAILS_AT:
-        if joint_p(overall, np.ones(len(buckets))) == p:
+        if (holm(overall) < FAILS_AT).any():
             found = _in_words(comparisons[int(np.nanargmin(overall))], is_rate)
         else:
             row = buckets[int(np.nanargmin(by_bucket))]
