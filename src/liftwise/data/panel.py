@@ -70,9 +70,10 @@ def load_panel(source: Source, request: PanelRequest) -> Panel:
     metrics = _metrics(source, request)
     where = parse_filter(request.where, source)
     live = _flag(source, request.treated)
-    formulas = [each for metric in metrics for each in metric.formulas]
-    if request.weights:
-        formulas.append(Formula((Aggregate("avg", Formula((Slot(request.weights, "number"),))),)))
+    counts = [each.denominator for each in metrics if each.denominator and each.form == "rows"]
+    formulas = [each.numerator for each in metrics]
+    formulas += [each.denominator for each in metrics if each.denominator and each.form == "ratio"]
+    formulas += [_mean_of(request.weights)] if request.weights else []
     columns = [name for each in (*formulas, where, live) if each for name in each.columns]
     launches = [request.start] if request.start else []
     table = source.load(
@@ -98,7 +99,7 @@ def load_panel(source: Source, request: PanelRequest) -> Panel:
     _require_room(grid, len(metrics))
 
     progress.step("Rolling up to units and periods")
-    cells = grid.read(formulas, marker)
+    cells = grid.read(formulas, counts, marker)
     roster, matrices, present = (
         list_units(cells, grid, request.start),
         cells.matrices,
@@ -107,8 +108,9 @@ def load_panel(source: Source, request: PanelRequest) -> Panel:
     occupied = np.asarray(present.any(axis=0))
     if not occupied.all():
         notes.append(f"Left out {wording.counted((~occupied).sum(), 'period')} without any rows.")
-        matrices, present = [each[:, occupied] for each in matrices], present[:, occupied]
-    weights = _weights(matrices.pop(), request.weights) if request.weights else None
+        matrices = {formula: each[:, occupied] for formula, each in matrices.items()}
+        present = present[:, occupied]
+    weights = _weights(matrices, request.weights) if request.weights else None
     series, combined = _series(table, metrics, matrices, present, rows)
     notes = [*table.notes, *notes, *combined]
     return Panel(roster, timeline.select(occupied), series, weights, launch, tuple(notes))
@@ -199,7 +201,12 @@ def _require_room(grid: Grid, metrics: int) -> None:
         )
 
 
-def _weights(matrix: Array, column: str) -> Array:
+def _mean_of(column: str) -> Formula:
+    return Formula((Aggregate("avg", Formula((Slot(column, "number"),))),))
+
+
+def _weights(matrices: dict[Formula, Array], column: str) -> Array:
+    matrix = matrices[_mean_of(column)]
     if count := int(((matrix < 0) | np.isinf(matrix)).sum()):
         raise InputError(
             f"Column {wording.quoted(column)} has {wording.counted(count, 'value')} below zero or "
@@ -209,7 +216,11 @@ def _weights(matrix: Array, column: str) -> Array:
 
 
 def _series(
-    table: Table, metrics: Sequence[Metric], matrices: list[Array], present: Array, rows: int
+    table: Table,
+    metrics: Sequence[Metric],
+    matrices: dict[Formula, Array],
+    present: Array,
+    rows: int,
 ) -> tuple[list[Series], list[str]]:
     cells, series, notes = int(present.sum()), [], []
     if rows > cells:
@@ -218,16 +229,15 @@ def _series(
             f"unit and period: {metrics[0].name} is {metrics[0].meaning('cell')}."
         )
     for metric in metrics:
-        numerators = matrices.pop(0)
+        numerators = matrices[metric.numerator]
         # In a log, no rows means that nothing happened. In a panel it means no data.
         empty = value_without_rows(metric, table) if rows > cells < present.size else None
         if empty is not None and (gaps := between_rows(present)).any():
             numerators = np.where(gaps, empty, numerators)
             count = wording.counted(gaps.sum(), "cell")
             notes.append(f"{metric.name} counts as {empty:g} in {count} without rows.")
-        series.append(
-            as_series(metric, numerators, matrices.pop(0) if metric.denominator else None)
-        )
+        denominators = matrices.get(metric.denominator) if metric.denominator else None
+        series.append(as_series(metric, numerators, denominators))
     missing = int(np.isnan(series[0].values).sum())
     if missing == present.size:
         raise InputError(f"{wording.quoted(metrics[0].text)} has no values in {table.name}.")

@@ -36,7 +36,7 @@ class Cells:
 
     names: Array
     present: Array
-    matrices: list[Array]
+    matrices: dict[Formula, Array]
     #: The lowest and highest value of the marker among each cell's rows.
     extremes: tuple[Array, Array] | None
 
@@ -60,21 +60,27 @@ class Grid:
         units, rows = self.table.engine.rows(f"{query} where {self.keep} and {within}")[0]
         return units, rows
 
-    def read(self, formulas: Sequence[Formula], marker: str | None) -> Cells:
-        """Each formula on each cell. `marker` is SQL for a row's launch, or whether it is live."""
+    def read(
+        self, formulas: Sequence[Formula], counts: Sequence[Formula], marker: str | None
+    ) -> Cells:
+        """Each formula on each cell, and the row `counts` too unless every cell is one row.
+
+        `marker` is the SQL of a row's launch, or of whether it is live.
+        """
         table = self.table
         middle = table.engine.dialect.constant(self.firsts[len(self.firsts) // 2])
         if len(set(self.count_units(f"{self.period} = {middle}"))) == 1 and self.rows <= MOST_CELLS:
             # A panel that seems to be one row a cell already is read faster without grouping.
             markers = [marker, marker] if marker else []
-            cells = self._fetch([each.sql(table) for each in formulas], markers, "")
+            cells = self._fetch({each: each.sql(table) for each in formulas}, markers, "")
             if cells.present.sum() == self.rows:
                 return cells
         markers = [f"min({marker})", f"max({marker})"] if marker else []
-        return self._fetch([each.grouped(table) for each in formulas], markers, " group by 1, 2")
+        columns = {each: each.grouped(table) for each in (*formulas, *counts)}
+        return self._fetch(columns, markers, " group by 1, 2")
 
-    def _fetch(self, columns: list[str], markers: list[str], grouping: str) -> Cells:
-        table, distinct = self.table, list(dict.fromkeys([*columns, *markers]))
+    def _fetch(self, columns: dict[Formula, str], markers: list[str], grouping: str) -> Cells:
+        table, distinct = self.table, list(dict.fromkeys([*columns.values(), *markers]))
         column = table.labels[self.unit]
         unit = column.sql if column.kind is Kind.INTEGER else table.label(self.unit)
         selected = [unit, self.period, *map(table.engine.dialect.double, distinct)]
@@ -94,7 +100,7 @@ class Grid:
             for matrix, each in zip(found.values(), values, strict=True):
                 matrix.ravel()[cells] = each
         extremes = (found[markers[0]], found[markers[1]]) if markers else None
-        return Cells(names, present, [found[sql] for sql in columns], extremes)
+        return Cells(names, present, {each: found[sql] for each, sql in columns.items()}, extremes)
 
 
 def _numbered(chunks: list["pa.Array"]) -> tuple[Array, list[Array]]:

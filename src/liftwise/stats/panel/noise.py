@@ -7,8 +7,9 @@ import numpy as np
 from liftwise.stats.arrays import Array, divide, root
 from liftwise.stats.panel.rollout import Rollout, row_means
 
-# The candidates for the ratio of a unit's own variance to the variance that all units have.
-_OWN_SHARES = 1 / (1 + np.exp(-np.linspace(-1, 3, 17)))[:, None]
+# Candidates for the share of a typical unit's variance that is its own jitter. It stays below one,
+# since even the largest market has slow shocks that its jitter does not show.
+_OWN_SHARES = 1 / (1 + np.exp(-np.linspace(-0.5, 2.25, 12)))[:, None]
 _FEWEST_TO_FIT = 6
 # How firmly the drift with size is pulled towards zero, in units of typical weight, and how much
 # of its remaining uncertainty counts as error. Both were set on placebo rollouts.
