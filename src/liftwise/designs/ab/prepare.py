@@ -122,7 +122,7 @@ def prepare(
     for group, each in zip(sharing.values(), learned, strict=True):
         for target, request in enumerate(group):
             indexes[request.measure.name] = Index(_learned_method(spec, each, target))
-            if (best := each.scorer.best_column(target)) is not None:
+            if (best := each.predictor.scorer.best_column(target)) is not None:
                 singles.append(replace(request, features=(each.features[best],), is_plain=True))
     plain = _by_name(survey, singles, order)
     return Prepared(survey, order, indexes, learned, plain, _notes(spec, units, usable, leaked))
@@ -143,9 +143,7 @@ def _learn(session: Session, spec: UnitSpec, units: Units, group: Sequence[Regre
         by_name = {measure.name: measure for measure in teacher.measures}
         targets = tuple(by_name[measure.name] for measure in measures)
         _require_alike(features, teacher)
-    return Learned(
-        measures, features, by_rows, train(teacher, targets, features, by_rows, spec.model)
-    )
+    return Learned(measures, features, train(teacher, targets, features, by_rows, spec.model))
 
 
 def _require_alike(features: Sequence[Feature], history: Units) -> None:
@@ -161,7 +159,8 @@ def _require_alike(features: Sequence[Feature], history: Units) -> None:
 def _learned_method(spec: UnitSpec, learned: Learned, target: int) -> str:
     trained = "trained on history" if spec.history is not None else "cross-fitted"
     features = wording.counted(len(learned.features), "feature")
-    return f"CUPAC on {features} ({learned.scorer.describe(target)}, {trained})"
+    model = learned.predictor.scorer.describe(target)
+    return f"CUPAC on {features} ({model}, {trained})"
 
 
 def _notes(

@@ -28,14 +28,24 @@ class Cut:
 
 
 @dataclass(frozen=True)
+class Predictor:
+    """Predicts each metric's residual, numerator - ratio x denominator, for whole units."""
+
+    #: Its first targets are the residuals, in the order of the metrics.
+    scorer: learn.Scorer
+    #: From the scorer's targets to the metrics.
+    mixing: Array
+    #: For each metric, whether the scorer's prediction is for one row of a cluster.
+    by_rows: tuple[bool, ...]
+
+
+@dataclass(frozen=True)
 class Learned:
-    """A scorer for metrics that share their features."""
+    """A predictor for metrics that share their features."""
 
     measures: tuple[Measure, ...]
     features: tuple[Feature, ...]
-    #: For each measure, whether a prediction is for one row of the cluster.
-    by_rows: tuple[bool, ...]
-    scorer: learn.Scorer
+    predictor: Predictor
 
 
 def train(
@@ -44,24 +54,30 @@ def train(
     features: Sequence[Feature],
     by_rows: Sequence[bool],
     model: Any,
-) -> learn.Scorer:
-    """Fit on keyed units. The target is the metric's residual, so ratios need nothing special."""
+) -> Predictor:
+    """Fit on a sample of keyed units."""
     progress.step("Learning from the covariates")
     outcomes = [sql for each in measures for sql in (each.numerator, each.denominator or "1")]
-    sample = units.sample(
-        [*outcomes, *(each.sql(units.engine) for each in features)], learn.SAMPLE_SIZE
-    )
+    columns = [*outcomes, *(each.sql(units.engine) for each in features)]
+    sample = units.sample(columns, learn.SAMPLE_SIZE)
     sample = sample[np.argsort(sample[:, -1])]
-    tops, bottoms = sample[:, 0 : len(outcomes) : 2], sample[:, 1 : len(outcomes) : 2]
-    ratios = divide(np.nansum(tops, 0), np.nansum(np.where(np.isnan(tops), 0, bottoms), 0), 0.0)
-    targets = divide(tops - ratios * bottoms, np.where(by_rows, bottoms, 1.0))
-    return learn.fit(
+    tops = sample[:, 0 : len(outcomes) : 2]
+    bottoms = np.where(np.isnan(tops), np.nan, sample[:, 1 : len(outcomes) : 2])
+    ratios = divide(np.nansum(tops, 0), np.nansum(bottoms, 0), otherwise=0.0)
+    residuals = divide(tops - ratios * bottoms, np.where(by_rows, bottoms, 1.0))
+
+    # A ratio's residual is noisy to learn, so its two sides are learned too and given half a say.
+    is_ratio = np.array([each.metric.form == "ratio" and model is None for each in measures])
+    shares = np.diag(np.where(is_ratio, 0.5, 1.0))
+    mixing = np.concatenate([shares, shares[is_ratio], -(shares * ratios)[is_ratio]])
+    scorer = learn.fit(
         sample[:, len(outcomes) : -1],
-        targets,
+        np.hstack([residuals, tops[:, is_ratio], bottoms[:, is_ratio]]),
         sample[:, -1].astype(np.int64),
         categorical=[feature.is_category for feature in features],
         model=model,
     )
+    return Predictor(scorer, mixing, tuple(by_rows))
 
 
 def scored_moments(
@@ -80,8 +96,7 @@ def scored_moments(
         )
 
     reduce = _ScoreAndReduce(
-        learned.scorer,
-        learned.by_rows,
+        learned.predictor,
         order,
         features=places([feature.sql(units.engine) for feature in learned.features]),
         key=places([KEY])[0],
@@ -102,8 +117,7 @@ def scored_moments(
 class _ScoreAndReduce:
     """Runs wherever the batch is, so it holds only what can be pickled: column numbers."""
 
-    scorer: learn.Scorer
-    by_rows: tuple[bool, ...]
+    predictor: Predictor
     order: int
     features: list[int]
     key: int
@@ -111,14 +125,14 @@ class _ScoreAndReduce:
     outcomes: list[list[list[int]]]
 
     def __call__(self, batch: Array) -> list[Grouped]:
-        predictions = self.scorer.predict(
-            batch[:, self.features], batch[:, self.key].astype(np.int64)
-        )
+        features, keys = batch[:, self.features], batch[:, self.key].astype(np.int64)
+        predictions = self.predictor.scorer.predict(features, keys) @ self.predictor.mixing
         parts = []
         for groups, outcomes in zip(self.groups, self.outcomes, strict=True):
             codes, place = group_rows(batch[:, groups])
             for target, (top, bottom) in enumerate(outcomes):
-                index = predictions[:, target] * (batch[:, bottom] if self.by_rows[target] else 1)
+                rows = batch[:, bottom] if self.predictor.by_rows[target] else 1
+                index = predictions[:, target] * rows
                 values = np.stack([batch[:, top], batch[:, bottom], index]).T
                 parts.append(Grouped(codes, Moments.of_rows(values, place, len(codes), self.order)))
         return parts
