@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 MISSING = "n/a"
@@ -35,8 +36,8 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
 
 
 def folded(name: str) -> str:
-    """A name without the case and spacing that people type differently."""
-    return " ".join(name.split()).casefold()
+    """A name without the case, spacing and letter width that people type differently."""
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 def counted(count: float, noun: str, plural: str | None = None) -> str:

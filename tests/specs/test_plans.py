@@ -78,6 +78,7 @@ def test_a_plan_of_format_1_opens_whole():
 def test_a_password_is_not_saved():
     spec = AbSpec("users", db="postgresql://me:secret@127.0.0.1/shop", arm="arm", metrics=["y"])
     save_plan(spec, "study/plan.toml")
+    assert "secret" not in repr(spec)
     assert "secret" not in Path("study/plan.toml").read_text()
     assert read_plan("study/plan.toml").data == "users"
 

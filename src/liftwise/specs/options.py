@@ -223,7 +223,9 @@ def option(
     flag: str | None = None,
     required: bool = False,
     positional: bool = False,
+    secret: bool = False,
 ) -> Any:
     """Declare a field of a spec. `flag` gives a list its singular name on the command line."""
     declared = Option(kind, help, flag, required, positional)
-    return field(default=default, kw_only=not positional, metadata={"option": declared})
+    metadata = {"option": declared}
+    return field(default=default, kw_only=not positional, repr=not secret, metadata=metadata)

@@ -323,3 +323,11 @@ def test_an_arm_without_conversions_does_not_get_a_lift_of_exactly_minus_100_per
     found = effect(two_arms(np.arange(2000) < 30, np.zeros(2000)))
     # By hand: g = q^2 (0.985 / 30) = 0.126, and a share g / (1 - g) of the rate may be left.
     assert found.lift_set[0] == approx((-1, -0.856), abs=0.002)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize(("repeats", "status"), [(0, "pass"), (3000, "fail")])
+def test_repeats_are_found_in_a_large_table(repeats, status, as_text):
+    ids = pl.Series(np.r_[np.arange(600_000), np.arange(repeats)])
+    data = pl.DataFrame({"user_id": ids.cast(str) if as_text else ids, "arm": ids % 2, "y": ids})
+    assert check(ab(data, control=0), "repeated_units").status == status

@@ -13,16 +13,17 @@ from liftwise.errors import InputError
 _PEOPLE = "user|customer|cust|client|visitor|member|account|player|person|subscriber|household|hh"
 _PERSON_ID = re.compile(rf"(.*\W)?(({_PEOPLE}|cookie|anonymous)\W?(id|key|uuid)|uid)|{_PEOPLE}")
 _ANY_ID = re.compile(r"(.*\W)?(id|uuid|guid)")
+MANY_ROWS = 500_000
 _MOST_SUSPECTS = 4
 _LARGEST_BITMAP = 1 << 30
 _FEWEST_IDS = 10
 
 
-def count_distinct(table: Table, name: str, usable: str) -> tuple[int, int]:
+def count_distinct(table: Table, name: str, usable: str, is_large: bool = False) -> tuple[int, int]:
     """How many usable rows have this label, and how many different labels they have."""
     column, engine = table.labels[name], table.engine
     rows, distinct = f"from {table.sql} t where {usable}", f"count(distinct {column.sql})"
-    if column.kind is Kind.INTEGER and engine.dialect.name == "duckdb":
+    if is_large and column.kind is Kind.INTEGER and engine.dialect.name == "duckdb":
         # A bitmap of a dense range is several times quicker than a hash table.
         low, high = engine.rows(f"select min({column.sql}), max({column.sql}) {rows}")[0]
         if low is not None and high - low < _LARGEST_BITMAP and abs(low) < 2**62:
@@ -50,13 +51,24 @@ def find_repeats(table: Table, arms: Arms, suspects: Sequence[str]) -> Repeats |
     A person's id is one whenever it repeats. Any other id, such as a store's, is one if its rows
     keep to one arm, which shows that it was randomized.
     """
+    is_large = sum(arms.rows) > MANY_ROWS
     for name in suspects:
-        rows, distinct = count_distinct(table, name, arms.usable)
+        if is_large and _sample_is_unique(table, name, arms.usable):
+            continue
+        rows, distinct = count_distinct(table, name, arms.usable, is_large)
         if not max(_FEWEST_IDS, len(arms.labels) + 1) <= distinct < rows:
             continue
         if _PERSON_ID.fullmatch(_words(name)) or _keeps_to_one_arm(table, arms, name):
             return Repeats(name, rows, distinct)
     return None
+
+
+def _sample_is_unique(table: Table, name: str, usable: str) -> bool:
+    """Every row of one id in a hundred: enough to see any repeats that could move an error."""
+    column = table.labels[name]
+    code = column.sql if column.kind is Kind.INTEGER else table.engine.dialect.key([column.sql])
+    rows, distinct = count_distinct(table, name, f"{code} % 101 = 0 and {usable}")
+    return rows == distinct >= MANY_ROWS // 200
 
 
 def _keeps_to_one_arm(table: Table, arms: Arms, name: str) -> bool:

@@ -8,7 +8,7 @@ from liftwise.data.engine import Engine
 from liftwise.data.formulas import Formula
 from liftwise.data.metrics import Metric, parse_filter, parse_metrics
 from liftwise.data.table import Source, Table, alias
-from liftwise.data.units.ids import count_distinct, find_repeats, suspected_ids
+from liftwise.data.units.ids import MANY_ROWS, count_distinct, find_repeats, suspected_ids
 from liftwise.data.units.model import ARM, SEVERAL, STRATUM, UNIT_ID, Audit, Measure, Units, listed
 from liftwise.data.units.traits import Described, Layout, describe
 from liftwise.errors import InputError
@@ -24,7 +24,8 @@ def units_from_rows(source: Source, spec: UnitSpec, layout: Layout) -> Units:
     keep = parse_filter(spec.where, source)
     described = describe(source, spec, layout, metrics, keep, values=values, labels=suspects)
     table, arms, unit = described.table, described.arms, described.unit
-    if unit and count_distinct(table, unit, arms.usable)[1] < sum(arms.rows):
+    rows = sum(arms.rows)
+    if unit and count_distinct(table, unit, arms.usable, rows > MANY_ROWS)[1] < rows:
         return _clustered(described, metrics)
 
     columns = {trait.column: trait.row for trait in described.traits}
@@ -36,7 +37,7 @@ def units_from_rows(source: Source, spec: UnitSpec, layout: Layout) -> Units:
         measures.append(replace(measure, features=described.features[metric.name]))
         columns |= sql
     relation = f"(select {listed(columns)} from {table.sql} t where {arms.usable})"
-    audit = Audit(sum(arms.rows), repeats=find_repeats(table, arms, suspects))
+    audit = Audit(rows, repeats=find_repeats(table, arms, suspects))
     return assemble(described, relation, columns, arms.rows, measures, audit)
 
 
