@@ -17,7 +17,6 @@ from liftwise.stats.arrays import Array
 from liftwise.stats.surrogacy import PredictionError, correction
 
 _FEWEST_CASES, _FEWEST_UNITS = 30, 10
-_UNITS_PER_TERM = 10
 _MOST_TERMS = 250
 _BOUND = 4  # standard deviations, so that the squares of a heavy tail do not decide the fit
 
@@ -49,6 +48,10 @@ def _ramps(coded: Units) -> list[Array]:
     return [ramp for at, number in numbers.items() for ramp in number.ramps(coded.codes[at])]
 
 
+# A test's tail can rest on a ramp that few units of history fix, so ramps need more of them.
+_UNITS_PER_TERM = {_ranks: 10, _squares: 10, _products: 10, _ramps: 50}
+
+
 @dataclass(frozen=True)
 class Basis:
     """The terms A on which the errors are regressed: as many kinds as history can support."""
@@ -57,11 +60,11 @@ class Basis:
     kinds: tuple[Callable[[Units], list[Array]], ...]
 
     @classmethod
-    def within(cls, budget: float, encoding: Encoding) -> "Basis":
+    def supported_by(cls, units: float, encoding: Encoding) -> "Basis":
         basis = cls(encoding, (_straight,))
-        for kind in (_ranks, _squares, _products, _ramps):
+        for kind, needed in _UNITS_PER_TERM.items():
             richer = cls(encoding, (*basis.kinds, kind))
-            basis = richer if richer.size <= budget else basis
+            basis = richer if richer.size <= min(_MOST_TERMS, units / needed) else basis
         return basis
 
     @property
@@ -143,8 +146,7 @@ def fit(spec: SurrogateSpec, history: Cases, signals: Sequence[Signal], census: 
             f"The outcome is always {rows.outcome[0]:g} in {history.name}, so it cannot be learned."
         )
     is_text = [each.levels is not None for each in signals]
-    budget = min(_MOST_TERMS, min(size, history.units.size) / _UNITS_PER_TERM)
-    basis = Basis.within(budget, learn_encoding(rows.signals, is_text))
+    basis = Basis.supported_by(min(size, history.units.size), learn_encoding(rows.signals, is_text))
     _require_enough(history, size, 2 * basis.size, "rows")
     base = (
         _calibrated(rows.signals[:, 0], rows.outcome)
