@@ -50,8 +50,12 @@ class Metric:
             over = unit if self.numerator.aggregates else row
             return f"the {self.quantile:g} quantile over {over}s"
         if self.form == "ratio":
-            counted = row if self.denominator_text == "count(*)" else None
-            return f"a ratio of totals, per {counted or f'one of {self.denominator_text}'}"
+            per = (
+                f"the number of {row}s"
+                if self.denominator_text == "count(*)"
+                else self.denominator_text
+            )
+            return f"a ratio of totals, with {per} as its denominator"
         return f"the average per {row if self.form == 'rows' else unit}"
 
 
@@ -81,6 +85,13 @@ def find_metric(name: str, metrics: Sequence[str], option: str) -> str:
             + wording.suggestion(name, metrics)
         )
     return name if name in matches else matches[0]
+
+
+def infinite_values(columns: Sequence[str]) -> InputError:
+    return InputError(
+        f"Column {wording.joined([wording.quoted(name) for name in columns], 'or')} gives infinite "
+        "values. Correct them, or leave their rows out with `where`."
+    )
 
 
 def parse_filter(text: str | None, source: Source, option: str = "where") -> Formula:

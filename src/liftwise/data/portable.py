@@ -10,6 +10,7 @@ from typing import Any
 from sqlglot import exp
 
 from liftwise.data.dialect import Dialect
+from liftwise.data.instants import DAY
 
 _PARTS = {
     exp.Year: "year",
@@ -113,7 +114,7 @@ def _extract(part: str, sql: str, dialect: Dialect) -> str:
     if part == "epoch":
         return dialect.divide(dialect.microseconds(sql), "1000000")
     if part in ("dow", "isodow"):
-        days = f"floor({dialect.divide(dialect.microseconds(sql), '86400000000')})"
+        days = f"floor({dialect.divide(dialect.microseconds(sql), str(DAY))})"
         # 1970 began on a Thursday. The multiple of 7 keeps earlier days above zero.
         shift, first = (4, 0) if part == "dow" else (3, 1)
         return f"((cast({days} as bigint) + {7_000_000 + shift}) % 7 + {first})"

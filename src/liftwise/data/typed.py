@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from liftwise import wording
 from liftwise.data.engine import Engine
+from liftwise.data.instants import DAY
 from liftwise.data.table import Column, Kind, Table, alias
 from liftwise.errors import InputError
 
@@ -13,7 +14,6 @@ T = TypeVar("T")
 
 #: From here on, floating point skips whole numbers.
 EXACT_DOUBLE = 2**53
-_DAY = 86_400_000_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def narrowed(
     """
 
     if column.kind is Kind.TIMESTAMP:
-        timed = f"{engine.dialect.microseconds(column.sql)} % {_DAY} <> 0"
+        timed = f"{engine.dialect.microseconds(column.sql)} % {DAY} <> 0"
         if not engine.rows(f"select 1 from {relation} as t where {timed} limit 1"):
             return Column(engine.dialect.date(column.sql), Kind.DATE)
     elif bits and wanted.is_label:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from liftwise import wording
-from liftwise.data.metrics import find_metric
+from liftwise.data.metrics import find_metric, infinite_values
 from liftwise.data.units.model import ARM, Measure, Units
-from liftwise.data.units.quantiles import infinite_values, quantile_curves
+from liftwise.data.units.quantiles import quantile_curves
 
 
 def capped(units: Units, cap: float | Mapping[str, float] | None) -> Units:

@@ -6,10 +6,10 @@ from typing import Self
 from liftwise import wording
 from liftwise.data.dialect import flag
 from liftwise.data.formulas import Aggregate, Formula
+from liftwise.data.instants import DAY, floored
 from liftwise.data.table import Table
-from liftwise.data.units.exposures import EXPOSED, Clock, floored
+from liftwise.data.units.exposures import EXPOSED, Clock
 from liftwise.data.units.model import UNIT_ID
-from liftwise.data.units.traits import DAY
 
 #: Microseconds from the opening of the unit's window to an event.
 _ELAPSED = "elapsed"

@@ -1,35 +1,21 @@
 """The roster of an exposure log: each unit's first exposure, and the time that counts for it."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from liftwise import wording
 from liftwise.data.dialect import flag
 from liftwise.data.engine import Engine
+from liftwise.data.instants import DAY, MICROSECOND, floored, instant, spelled
 from liftwise.data.units.model import ARM, STRATUM, UNIT_ID, Units
-from liftwise.data.units.traits import DAY, Described
+from liftwise.data.units.traits import Described
 from liftwise.errors import InputError
-from liftwise.specs.units import UnitSpec, as_datetime, as_timedelta
+from liftwise.specs.units import UnitSpec, as_timedelta
 from liftwise.stats.counts import change_points
 
 EXPOSED = "exposed_at"
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 _HOUR = DAY // 24
-
-
-def instant(text: object) -> int:
-    return (as_datetime(str(text)) - _EPOCH) // _MICROSECOND
-
-
-def spelled(microseconds: int) -> str:
-    return f"{_EPOCH + microseconds * _MICROSECOND:%Y-%m-%d %H:%M} UTC"
-
-
-def floored(sql: str, step: int) -> str:
-    return f"({sql} - ({sql} % {step} + {step}) % {step})"
 
 
 @dataclass(frozen=True)
@@ -44,7 +30,7 @@ class Clock:
     def of(cls, spec: UnitSpec, last_seen: int) -> "Clock":
         return cls(
             instant(spec.until) if spec.until else (last_seen // DAY + 1) * DAY,
-            as_timedelta(str(spec.window)) // _MICROSECOND if spec.window else None,
+            as_timedelta(str(spec.window)) // MICROSECOND if spec.window else None,
             instant(spec.features_before) if spec.features_before else None,
         )
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from liftwise import wording
 from liftwise.data.formulas import Aggregate, Formula, Function
+from liftwise.data.instants import DAY
 from liftwise.data.metrics import Metric
 from liftwise.data.table import alias
 from liftwise.data.units.events import AGE, EventLog
 from liftwise.data.units.model import Feature
-from liftwise.data.units.traits import DAY
 
 _LOOK_BACK_DAYS = (7, 28, 91, 182)
 # With more aggregates than this, each gets only two look-backs.

@@ -8,23 +8,17 @@ from dataclasses import replace
 from liftwise import wording
 from liftwise.data.dialect import flag
 from liftwise.data.formulas import Formula
+from liftwise.data.instants import DAY, spelled
 from liftwise.data.metrics import Metric, find_metric, parse_filter, parse_metrics
 from liftwise.data.table import Kind, Source, alias
 from liftwise.data.units import features
 from liftwise.data.units.attributes import require_one_engine
 from liftwise.data.units.events import EventLog
-from liftwise.data.units.exposures import (
-    EXPOSED,
-    Clock,
-    finished,
-    first_exposures,
-    spelled,
-    within_ramp,
-)
+from liftwise.data.units.exposures import EXPOSED, Clock, finished, first_exposures, within_ramp
 from liftwise.data.units.ids import require_shared_ids
 from liftwise.data.units.model import UNIT_ID, Audit, Measure, Units, listed
 from liftwise.data.units.rows import assemble, measure_columns, without_mixed
-from liftwise.data.units.traits import DAY, Described, Layout, describe
+from liftwise.data.units.traits import Described, Layout, describe
 from liftwise.errors import InputError
 from liftwise.specs.units import UnitSpec
 

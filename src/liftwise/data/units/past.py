@@ -6,15 +6,16 @@ from dataclasses import replace
 from liftwise import wording
 from liftwise.data.dialect import flag
 from liftwise.data.formulas import Formula
+from liftwise.data.instants import DAY, floored, instant, spelled
 from liftwise.data.metrics import parse_filter
 from liftwise.data.session import Session
 from liftwise.data.table import Kind, Source, Table
 from liftwise.data.units.attributes import WithAttributes
 from liftwise.data.units.caps import capped
-from liftwise.data.units.exposures import EXPOSED, Clock, floored, instant, spelled
+from liftwise.data.units.exposures import EXPOSED, Clock
 from liftwise.data.units.logs import units_from_logs
 from liftwise.data.units.model import Units
-from liftwise.data.units.traits import DAY, Layout
+from liftwise.data.units.traits import Layout
 from liftwise.errors import InputError
 from liftwise.specs.units import UnitSpec
 

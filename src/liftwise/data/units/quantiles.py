@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from liftwise import wording
 from liftwise.data.dialect import flag, lookup
 from liftwise.data.engine import Engine
+from liftwise.data.metrics import infinite_values
 from liftwise.data.units.model import ARM, STRATUM, UNIT_ID, Measure, Segment, Units, listed
-from liftwise.errors import InputError
 from liftwise.stats.quantiles import Curve
 
 #: Curves by (segment code, arm). Overall, the code is 0.
@@ -97,13 +96,6 @@ def _curves(units: Units, measure: Measure, cut: Segment | None) -> Curves:
     if not all(np.isfinite(curve.values).all() for curve in curves.values()):
         raise infinite_values(measure.metric.columns)
     return curves
-
-
-def infinite_values(columns: Sequence[str]) -> InputError:
-    return InputError(
-        f"Column {wording.joined([wording.quoted(name) for name in columns], 'or')} gives infinite "
-        "values. Correct them, or leave their rows out with `where`."
-    )
 
 
 def _stratum_weights(units: Units, part: str) -> str:

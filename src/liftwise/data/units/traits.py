@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from liftwise import wording
 from liftwise.data.formulas import Formula
+from liftwise.data.instants import DAY
 from liftwise.data.metrics import Metric, find_metric
 from liftwise.data.table import Kind, Source, Table, alias
 from liftwise.data.units.arms import Arms, Assignment, find_arms
 from liftwise.data.units.model import ARM, SEVERAL, STRATUM, UNIT_ID, Feature, Segment
 from liftwise.errors import InputError
 from liftwise.specs.units import MOST_COVARIATES, UnitSpec
-
-DAY = 86_400_000_000  # in microseconds
 
 
 @dataclass(frozen=True)

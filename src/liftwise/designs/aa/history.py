@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from liftwise import wording
+from liftwise.data.instants import DAY
 from liftwise.data.panel import Panel, PanelRequest, load_panel
 from liftwise.data.session import Session
-from liftwise.data.units.traits import DAY
 from liftwise.designs.did.analysis import choose_method, with_controls
 from liftwise.designs.did.launches import find_units
 from liftwise.designs.effect_size import change_in

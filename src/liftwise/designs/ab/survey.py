@@ -8,10 +8,10 @@ import numpy as np
 
 from liftwise import progress
 from liftwise.data.dialect import flag
+from liftwise.data.metrics import infinite_values
 from liftwise.data.profile import Profile, take_profile
 from liftwise.data.reduce import Block, Reducer
 from liftwise.data.units.model import Feature, Measure, Units
-from liftwise.data.units.quantiles import infinite_values
 from liftwise.designs.ab.blocks import balance_blocks, mean_block, metric_block
 from liftwise.stats.arms import NUMERATOR
 from liftwise.stats.arrays import Array

@@ -7,7 +7,7 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.data.panel import Panel
-from liftwise.data.panel_units import some
+from liftwise.data.panel.roster import some
 from liftwise.errors import InputError
 from liftwise.specs.did import DidSpec
 from liftwise.stats.arrays import Array

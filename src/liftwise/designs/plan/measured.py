@@ -7,12 +7,12 @@ from datetime import timedelta
 from typing import Any
 
 from liftwise import wording
+from liftwise.data.instants import DAY, floored
 from liftwise.data.metrics import find_metric
 from liftwise.data.session import Session
-from liftwise.data.units.exposures import EXPOSED, floored
+from liftwise.data.units.exposures import EXPOSED
 from liftwise.data.units.model import Measure
 from liftwise.data.units.past import arrivals
-from liftwise.data.units.traits import DAY
 from liftwise.designs.aa.rehearsal import data_checks, load_past, outcome_of, survey_past
 from liftwise.designs.aa.tally import distrust
 from liftwise.designs.ab.infer import moment_order

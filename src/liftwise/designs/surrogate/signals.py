@@ -8,8 +8,8 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.data.dialect import flag, lookup
+from liftwise.data.metrics import infinite_values
 from liftwise.data.units.model import ARM, Feature, listed
-from liftwise.data.units.quantiles import infinite_values
 from liftwise.designs.surrogate.cases import Cases
 from liftwise.errors import InputError
 from liftwise.results import Check

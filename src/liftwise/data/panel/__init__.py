@@ -9,7 +9,7 @@ from liftwise import progress, wording
 from liftwise.data.dialect import flag
 from liftwise.data.formulas import Aggregate, Formula, Slot
 from liftwise.data.metrics import Metric, parse_filter, parse_metrics
-from liftwise.data.panel_cells import (
+from liftwise.data.panel.cells import (
     MOST_CELLS,
     Grid,
     Series,
@@ -17,9 +17,9 @@ from liftwise.data.panel_cells import (
     between_rows,
     value_without_rows,
 )
-from liftwise.data.panel_periods import cut_periods, given_periods, period_sql
-from liftwise.data.panel_time import Axis, Timeline
-from liftwise.data.panel_units import Roster, first_launch, list_units
+from liftwise.data.panel.periods import cut_periods, given_periods, period_sql
+from liftwise.data.panel.roster import Roster, first_launch, list_units
+from liftwise.data.panel.timeline import Axis, Timeline
 from liftwise.data.table import Source, Table
 from liftwise.errors import InputError
 from liftwise.stats.arrays import Array

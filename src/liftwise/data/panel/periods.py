@@ -3,9 +3,9 @@
 import numpy as np
 
 from liftwise import wording
-from liftwise.data.panel_time import MOST_PERIODS, Axis, Timeline
+from liftwise.data.instants import DAY
+from liftwise.data.panel.timeline import MOST_PERIODS, Axis, Timeline
 from liftwise.data.table import Kind, Table
-from liftwise.data.units.traits import DAY
 from liftwise.errors import InputError
 from liftwise.stats.arrays import Array
 

@@ -11,9 +11,8 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.data.dialect import lookup
+from liftwise.data.instants import DAY, instant
 from liftwise.data.table import Kind, Table
-from liftwise.data.units.exposures import instant
-from liftwise.data.units.traits import DAY
 from liftwise.errors import InputError
 from liftwise.stats.arrays import Array
 

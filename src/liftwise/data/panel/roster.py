@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from liftwise import wording
-from liftwise.data.panel_cells import Cells, Grid
-from liftwise.data.panel_time import Axis
-from liftwise.data.units.traits import DAY
+from liftwise.data.instants import DAY
+from liftwise.data.panel.cells import Cells, Grid
+from liftwise.data.panel.timeline import Axis
 from liftwise.errors import InputError
 from liftwise.stats.arrays import Array
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from liftwise.data.formulas import Formula
-from liftwise.data.metrics import Metric
+from liftwise.data.metrics import Metric, infinite_values
 from liftwise.data.table import Kind, Table
-from liftwise.data.units.quantiles import infinite_values
 from liftwise.stats.arrays import Array, divide
 
 if TYPE_CHECKING:
