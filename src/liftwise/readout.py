@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from liftwise import progress
 from liftwise.errors import InputError
+from liftwise.interrupts import interruptible
 from liftwise.render.markdown import render_markdown
 from liftwise.render.records import arrow_table, csv_text, records
 from liftwise.render.tables import write_batches
@@ -127,7 +128,7 @@ class Readout:
         """Write the unit table of `ab`, as Parquet if the path ends so and otherwise as CSV."""
         from liftwise.designs.ab.audit import unit_table
 
-        with progress.showing("Exporting the units"):
+        with interruptible(), progress.showing("Exporting the units"):
             write_batches(self._free(path), unit_table(self.result.spec))
 
     def _free(self, path: File) -> Path:

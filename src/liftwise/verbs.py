@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, cast
 
 from liftwise import progress
+from liftwise.interrupts import interruptible
 from liftwise.readout import Readout
 from liftwise.specs.base import Spec
 from liftwise.specs.plans import read_plan
@@ -17,7 +18,7 @@ P = ParamSpec("P")
 
 def execute(spec: Spec, plan: Path | None = None) -> Readout:
     """A design, and the libraries that it needs, load on first use."""
-    with progress.showing("Reading the data"):
+    with interruptible(), progress.showing("Reading the data"):
         return Readout(import_module(f"liftwise.designs.{spec.verb}").analyse(spec), plan)
 
 

@@ -1,8 +1,11 @@
 """The command line: parse options, call a verb, print."""
 
+from typing import Any
+
 import click
 
 from liftwise.cli.commands import demo_command, run_command, verb_command
+from liftwise.cli.output import INTERRUPTED
 from liftwise.specs import VERBS, spec_type
 from liftwise.version import __version__
 
@@ -19,6 +22,12 @@ class _Verbs(click.Group):
         if cmd_name in VERBS:
             return verb_command(spec_type(cmd_name))
         return _OTHERS[cmd_name]() if cmd_name in _OTHERS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise SystemExit(INTERRUPTED) from None
 
 
 @click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})

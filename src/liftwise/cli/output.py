@@ -1,10 +1,12 @@
 """What the command line prints and writes once a verb has run."""
 
+import atexit
 import json
 import os
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +14,8 @@ import click
 
 from liftwise.demos import Demo
 from liftwise.errors import InputError
-from liftwise.readout import require_free
+from liftwise.interrupts import interruptible
+from liftwise.readout import Readout, require_free
 from liftwise.render.text import for_terminal, printable_lines, render_text, wrapped
 from liftwise.saving import writing
 from liftwise.specs.base import Spec
@@ -21,6 +24,7 @@ from liftwise.specs.spelling import command
 from liftwise.verbs import execute
 
 CHECK_FAILED = 3
+INTERRUPTED = 130
 
 
 def _file(flag: str, text: str) -> click.Option:
@@ -54,18 +58,9 @@ class Output:
         return cls(**{entry.name: given.pop(entry.name) for entry in fields(cls)})
 
     def deliver(self, spec: Spec, *, plan: Path | None = None, demo: Demo | None = None) -> None:
-        self._check_files(spec, plan)
-        if self.save_plan:
-            save_plan(spec, self.save_plan)
-        readout = execute(spec, plan)
-        for path, write in (
-            (self.export_units, readout.export_units),
-            (self.report, readout.report),
-            (self.markdown, readout.to_markdown),
-            (self.csv, readout.to_csv),
-        ):
-            if path:
-                write(path)
+        drafts = self._rehearse(spec, plan)
+        with interruptible(give_up=partial(_abandon, drafts)):
+            readout = self._run(spec, plan)
         if self.show_sql:
             click.echo(printable_lines(readout.sql), err=True)
         if self.as_json:
@@ -80,20 +75,45 @@ class Output:
         if any(check.status == "fail" for check in readout.checks):
             raise SystemExit(CHECK_FAILED)
 
-    def _check_files(self, spec: Spec, plan: Path | None) -> None:
-        """Refuse now what would otherwise fail only after the long work."""
+    def _run(self, spec: Spec, plan: Path | None) -> Readout:
+        if self.save_plan:
+            save_plan(spec, self.save_plan)
+        readout = execute(spec, plan)
+        for path, write in (
+            (self.export_units, readout.export_units),
+            (self.report, readout.report),
+            (self.markdown, readout.to_markdown),
+            (self.csv, readout.to_csv),
+        ):
+            if path:
+                write(path)
+        return readout
+
+    def _rehearse(self, spec: Spec, plan: Path | None) -> list[Path]:
+        """Refuse now a file that would fail only after the long work. Returns each one's draft."""
         if self.export_units and spec.verb != "ab":
             raise InputError(f"--export-units is for ab, and this is {spec.verb}.")
-        taken = set()
+        drafts = []
         for path in (each for each in vars(self).values() if isinstance(each, Path)):
             if path == Path("-"):
                 raise InputError("Give a file name in place of -; only --json prints its result.")
-            if path.resolve() in taken:
-                raise InputError(f"Cannot write {path} twice: give each output its own file.")
-            taken.add(path.resolve())
             require_free(path, spec, plan)
-            with suppress(_RehearsedError), writing(path):
+            with suppress(_RehearsedError), writing(path) as draft:
+                if draft in drafts:
+                    raise InputError(f"Cannot write {path} twice: give each output its own file.")
+                drafts.append(draft)
                 raise _RehearsedError
+        return drafts
+
+
+def _abandon(drafts: list[Path]) -> None:
+    """End the process while its main thread is stuck in a library that does not hear Ctrl-C."""
+    try:
+        for draft in drafts:
+            draft.unlink(missing_ok=True)
+        atexit._run_exitfuncs()  # among them, those that delete temporary copies of the data
+    finally:
+        os._exit(INTERRUPTED)
 
 
 class _RehearsedError(Exception):

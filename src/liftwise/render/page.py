@@ -20,6 +20,7 @@ from liftwise.specs.spelling import command, provenance
 
 #: How many characters of a table fit across a phone.
 _PHONE_COLUMNS = 46
+_SHORT_NAME = 9
 _SIGNS = {
     **dict.fromkeys(("ship", "pass"), "✓"),
     **dict.fromkeys(("reject", "fail"), "✕"),
@@ -80,11 +81,12 @@ def _is_wide(grid: Grid) -> bool:
     """Whether a phone needs each row's name on a line of its own."""
     header = [max(each.split() or [""], key=len) for each in grid.header]
     widths = [max(map(cell_len, column)) + 1 for column in zip(header, *grid.rows, strict=True)]
-    return grid.labels > 0 and sum(widths) > _PHONE_COLUMNS
+    is_worth_it = widths[0] > _SHORT_NAME or len(widths) > 4
+    return grid.labels > 0 and is_worth_it and sum(widths) > _PHONE_COLUMNS
 
 
 def _tally(checks: Sequence[Check]) -> str:
-    counts = Counter(check.status for check in checks)
+    counts = Counter[str](check.status for check in checks)
     if counts["pass"] == len(checks):
         return f"All {len(checks)} checks passed" if len(checks) > 1 else "Its one check passed"
     words = {"fail": "failed", "warn": "gave a warning", "pass": "passed"}
@@ -97,20 +99,22 @@ def _audit(result: Result) -> Grid | None:
     rows = [
         [
             f"{each.metric}, {each.arm}",
-            *(wording.number(value, digits=6) for value in (each.baseline, each.estimate, each.se)),
+            *(wording.number(value, digits=6) for value in (each.estimate, each.se)),
             *(wording.number(p, digits=3) for p in (each.p_value, each.p_adjusted)),
         ]
         for each in result.effects
         if each.segment is None
     ]
-    header = ["Metric, arm", "Baseline", "Effect", "Standard error", "p", "Corrected p"]
+    header = ["Metric, arm", "Effect", "Standard error", "p", "Corrected p"]
     return Grid(header, rows) if rows else None
 
 
 def _in_memory(result: Result) -> list[str]:
-    """The options that a command cannot spell."""
+    """A sentence for each option that a command cannot spell."""
     return [
-        name
+        f"Put the path of a file in place of FILE: {name} was a table given in Python."
+        if isinstance(declared.kind, Data)
+        else f"The command leaves out {name}, which was an object given in Python."
         for name, declared, value in result.spec.chosen()
         if isinstance(declared.kind, Data | Object)
         for tables in [value.values() if isinstance(value, dict) else [value]]

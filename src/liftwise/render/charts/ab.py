@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from liftwise import wording
@@ -93,9 +94,10 @@ def _segments(result: Result) -> Iterator[Chart]:
 def _by_day(days: Sequence[Fields], confidence: float) -> Chart:
     caption = (
         f"Each dot is the unadjusted lift on one day, with its {wording.level(confidence)} "
-        "interval. Single days are noisy, so look at the drift: a lift that fades may be novelty. "
-        "A dot without a bar has no bounded interval."
+        "interval. Single days are noisy, so look at the drift: a lift that fades may be novelty."
     )
+    if not all(np.isfinite(day["lift_set"] or np.inf).all() for day in days):
+        caption += " A dot without a bar could be a lift of almost any size."
     title = f"Lift in {days[0]['metric']} by day, for {days[0]['arm']}"
     return Chart("by_day", title, caption, partial(_draw_days, days), 2.8)
 

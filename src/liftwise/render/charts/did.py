@@ -68,8 +68,8 @@ def _event_study(result: Result) -> Chart:
         axes.axvline(-0.5, color=MUTED, linewidth=0.8)
         hollow = {"color": MUTED, "mfc": "white", "label": "Before launch"}
         for own, look in ((before, hollow), (after, {"label": "After launch"})):
-            columns = ([each[key] for each in own] for key in ("period", "estimate", "band"))
-            marks.estimates(axes, *columns, **look)
+            times, values = [each["period"] for each in own], [each["estimate"] for each in own]
+            marks.estimates(axes, times, values, [each["band"] for each in own], **look)
         marks.scale(axes.xaxis, signed=True, whole=True)
         marks.change_scale(axes.yaxis, result.effects[0].is_rate)
         axes.set_xlabel(f"{noun.capitalize()}s since launch")
@@ -121,7 +121,7 @@ def _bacon(found: Details, effect: Effect) -> Chart:
         "A two-way fixed effects regression averages these two-group comparisons, with Bacon's "
         "weights. Those whose controls were already treated can mislead, and carry "
         f"{wording.percent(found['already_treated_weight'])} of the weight. This report's own "
-        "estimate uses none of them."
+        "estimate never uses such controls."
     )
     return Chart("bacon", "What a plain regression would average", caption, draw, 3.8)
 

@@ -46,7 +46,7 @@ def fieller(effect: Effect, control: str, confidence: float) -> Iterator[Chart]:
 
 
 def _on_ellipse(centre: Points, shape: Points, angles: Points) -> Points:
-    return centre + (shape @ np.array([np.cos(angles), np.sin(angles)])).T
+    return np.asarray(centre + (shape @ np.array([np.cos(angles), np.sin(angles)])).T)
 
 
 def _touching(centre: Points, shape: Points) -> Points:
@@ -65,8 +65,8 @@ def _draw(
     axes.fill(*outline.T, facecolor=MAIN + "30", edgecolor=MAIN)
     axes.plot(*centre, "o", color=MAIN, label="Estimate")
     for place, point in enumerate(touching):
-        look = {"linewidth": 1.3, "linestyle": "--", "label": None if place else "Tangents"}
-        axes.axline((0, 0), tuple(point), color=ACCENT, **look)
+        label = None if place else "Tangents"
+        axes.axline((0, 0), tuple(point), color=ACCENT, linestyle="--", linewidth=1.3, label=label)
     axes.axline((0, 0), (1, 1), color=INK, linestyle=":", linewidth=1.5, label="No effect")
     # Close in on the ellipse, but keep the line at 1 in sight.
     seen = np.vstack([outline, np.full(2, centre.mean())])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
@@ -24,7 +24,9 @@ def floats(values: Iterable[Any]) -> NDArray[np.float64]:
     return np.where(np.isfinite(found), found, np.nan)
 
 
-def scale(axis: Axis, unit: str = "", *, signed: bool = False, whole: bool = False) -> None:
+def scale(
+    axis: XAxis | YAxis, unit: str = "", *, signed: bool = False, whole: bool = False
+) -> None:
     """A few round ticks. The units "%" and "pts" are hundredths."""
 
     def written(value: float, _: int) -> str:
@@ -39,16 +41,19 @@ def scale(axis: Axis, unit: str = "", *, signed: bool = False, whole: bool = Fal
         digits = f"{shown / size:{'+' if signed else ''},.8g}{suffix}"
         return digits + {"pts": " pts"}.get(unit, unit)
 
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1))
+    is_upright = axis.axis_name == "y"
+    axis.set_major_locator(
+        MaxNLocator(7 if is_upright else 6, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1)
+    )
     axis.set_major_formatter(FuncFormatter(written))
-    axis.grid(axis.axis_name == "y")
+    axis.grid(is_upright)
 
 
-def level_scale(axis: Axis, is_rate: bool) -> None:
+def level_scale(axis: XAxis | YAxis, is_rate: bool) -> None:
     scale(axis, "%" if is_rate else "")
 
 
-def change_scale(axis: Axis, is_rate: bool) -> None:
+def change_scale(axis: XAxis | YAxis, is_rate: bool) -> None:
     scale(axis, "pts" if is_rate else "", signed=True)
 
 
@@ -82,7 +87,7 @@ def estimates(
     look = {"color": MAIN, "marker": "o", **look}
     if len(places) > CROWDED:
         axes.fill_between(places, low, high, color=look["color"], alpha=0.2, linewidth=0)
-        axes.plot(places, floats(values), **look | {"marker": "", "linewidth": 1.2})
+        axes.plot(places, floats(values), color=look["color"], label=look.get("label"), lw=1.2)
     else:
         axes.vlines(places, low, high, color=look["color"], linewidth=1.6)
         axes.plot(places, floats(values), linestyle="", markersize=6, **look)

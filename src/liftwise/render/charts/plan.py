@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, cast
 
 from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
 
 from liftwise import wording
 from liftwise.render.charts import marks
@@ -17,10 +18,16 @@ Plan = Mapping[str, Any]
 _LOOKS: dict[str, dict[str, Any]] = {
     "none": {"label": "Unadjusted", "color": MUTED, "linestyle": "--"},
     "given": {"label": "Adjusted", "color": MAIN},
-    "cuped": {"label": "CUPED", "color": ACCENT, "linestyle": "-."},
+    "cuped": {"label": "CUPED", "color": ACCENT, "linestyle": "-.", "zorder": 3},
     "cupac": {"label": "CUPAC", "color": MAIN},
 }
-_ACROSS = {"total": "Units in all arms", "days": "Days", "periods": "Periods since launch"}
+_NAMES = {
+    "mde": "Lift",
+    "mde_absolute": "Effect",
+    "total": "Units in all arms",
+    "days": "Days",
+    "periods": "Periods since launch",
+}
 
 
 def charts(result: Result) -> Iterator[Chart]:
@@ -40,6 +47,14 @@ def charts(result: Result) -> Iterator[Chart]:
             caption += " A curve that gets there sooner needs less traffic."
         draw = partial(_power, spec, plan, curves, size)
         yield Chart("power", "The chance of finding the effect", caption, draw)
+    if plan.get("power_by_effect"):
+        caption = (
+            "The share of placebo rollouts that would have found an effect of each size, in "
+            f"{wording.counted(plan['periods'], 'period')}. The dotted line is {wanted}."
+        )
+        by_effect = [{"points": plan["power_by_effect"]}]
+        draw = partial(_power, spec, plan, by_effect, effect)
+        yield Chart("power", "Power for each size of effect", caption, draw)
     if any(point[effect] for point in points):
         caption = (
             f"The smallest effect that a test of each size finds with {wanted} power. Where the "
@@ -57,15 +72,24 @@ def _power(spec: PlanSpec, plan: Plan, curves: Sequence[Plan], across: str, axes
 
 
 def _detectable(plan: Plan, curves: Sequence[Plan], across: str, effect: str, axes: Axes) -> None:
-    _curves(axes, plan if plan.get("solved") != "power" else {}, curves, across, effect)
+    # With the size and the effect both given, the plan has another power and is on no curve.
+    marked = {**plan, effect: None} if plan.get("solved") == "power" else plan
+    _curves(axes, marked, curves, across, effect)
     found = [point[effect] for curve in curves for point in curve["points"] if point[effect]]
     # The tiniest tests find only huge effects, which would flatten the part that matters.
     reach = 1.1 * min(max(map(abs, found)), 3 * sorted(map(abs, found))[len(found) // 2])
     axes.set_ylim((0, reach) if found[0] > 0 else (-reach, 0))
-    if effect == "mde":
-        marks.scale(axes.yaxis, "%", signed=True)
+    _scale(axes.yaxis, plan, effect)
+
+
+def _scale(axis: XAxis | YAxis, plan: Plan, key: str) -> None:
+    if key == "mde":
+        marks.scale(axis, "%", signed=True)
+    elif key == "mde_absolute":
+        marks.change_scale(axis, plan["is_rate"])
     else:
-        marks.change_scale(axes.yaxis, plan["is_rate"])
+        marks.scale(axis, whole=True)
+    axis.set_label_text(_NAMES[key])
 
 
 def _curves(axes: Axes, plan: Plan, curves: Sequence[Plan], across: str, value: str) -> None:
@@ -77,9 +101,7 @@ def _curves(axes: Axes, plan: Plan, curves: Sequence[Plan], across: str, value: 
             list(points), marks.floats(points.values()), **look, marker="." * (len(points) < 9)
         )
     if plan.get(across) and plan.get(value):
-        axes.plot(plan[across], plan[value], "o", color=INK, markersize=7)
-    axes.set_xlim(left=0)
-    axes.set_xlabel(_ACROSS[across])
-    marks.scale(axes.xaxis, whole=True)
+        axes.plot(plan[across], plan[value], "o", color=INK, markersize=7, zorder=4)
+    _scale(axes.xaxis, plan, across)
     if len(curves) > 1:
         marks.key(axes)

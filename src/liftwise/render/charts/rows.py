@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,10 @@ def _limits(readings: Sequence[Fields]) -> Interval:
         for each in readings
         for values in [[each["lift"], *(end for piece in each["lift_set"] or () for end in piece)]]
     ]
-    reach = _FAR * float(np.quantile([max(map(abs, each)) for each in extents], 0.75)) or math.inf
+    sizes = [max(map(abs, each)) for each in extents]
+    is_bounded = [np.isfinite(each["lift_set"] or math.inf).all() for each in readings]
+    usual = np.quantile(list(compress(sizes, is_bounded)) or sizes, 0.75, method="lower")
+    reach = max(_FAR * float(usual), sizes[0] * is_bounded[0]) or math.inf  # the first decides
     low = max(min(0.0, *map(min, extents)), -reach)
     high = min(max(0.0, *map(max, extents)), reach)
     margin = 0.08 * (high - low) or 0.01

@@ -37,7 +37,7 @@ def charts(result: Result) -> Iterator[Chart]:
         caption = (
             "Each pair of marks is one past comparison; a t-value outside the grey band is "
             "significant. Marks near the dotted line agree with what the true outcome showed. "
-            "Naive ones overshoot it, and so claim wins that were not there."
+            "Naive ones tend to overshoot it, and can claim wins that were not there."
         )
         draw = partial(_t_values, details["validation"], result.spec.alpha)
         yield Chart("t_values", "Would it have called past tests correctly?", caption, draw, 3.6)
