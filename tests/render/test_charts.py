@@ -76,9 +76,10 @@ def test_the_slopes_of_the_tangents_are_fiellers_interval():
 def test_charts_neither_follow_nor_change_the_users_settings(tmp_path):
     readout("ab").report(tmp_path / "plain.html")
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "axes.facecolor": "black"}):
-        before = dict.copy(matplotlib.rcParams)
+        # Read as a plain dict: asking rcParams for its backend would load pyplot.
+        before = dict(dict.items(matplotlib.rcParams))
         readout("ab").report(tmp_path / "styled.html")
-        assert dict.copy(matplotlib.rcParams) == before
+        assert dict(dict.items(matplotlib.rcParams)) == before
     assert (tmp_path / "styled.html").read_bytes() == (tmp_path / "plain.html").read_bytes()
     assert "matplotlib.pyplot" not in sys.modules
 

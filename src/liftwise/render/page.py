@@ -81,7 +81,7 @@ def _is_wide(grid: Grid) -> bool:
     """Whether a phone needs each row's name on a line of its own."""
     header = [max(each.split() or [""], key=len) for each in grid.header]
     widths = [max(map(cell_len, column)) + 1 for column in zip(header, *grid.rows, strict=True)]
-    is_worth_it = widths[0] > _SHORT_NAME or len(widths) > 4
+    is_worth_it = len(widths) > (2 if widths[0] > _SHORT_NAME else 4)
     return grid.labels > 0 and is_worth_it and sum(widths) > _PHONE_COLUMNS
 
 

@@ -60,7 +60,9 @@ def charts(result: Result) -> Iterator[Chart]:
             f"The smallest effect that a test of each size finds with {wanted} power. Where the "
             "curve flattens, running on gains little."
         )
-        draw = partial(_detectable, plan, curves, length, effect)
+        # A plan with any other power lies on none of these curves, and gets no dot.
+        marked = plan if plan["power"] == spec.wanted_power else {**plan, effect: None}
+        draw = partial(_detectable, marked, curves, length, effect)
         yield Chart("duration", "What a longer test can find", caption, draw)
 
 
@@ -72,9 +74,7 @@ def _power(spec: PlanSpec, plan: Plan, curves: Sequence[Plan], across: str, axes
 
 
 def _detectable(plan: Plan, curves: Sequence[Plan], across: str, effect: str, axes: Axes) -> None:
-    # With the size and the effect both given, the plan has another power and is on no curve.
-    marked = {**plan, effect: None} if plan.get("solved") == "power" else plan
-    _curves(axes, marked, curves, across, effect)
+    _curves(axes, plan, curves, across, effect)
     found = [point[effect] for curve in curves for point in curve["points"] if point[effect]]
     # The tiniest tests find only huge effects, which would flatten the part that matters.
     reach = 1.1 * min(max(map(abs, found)), 3 * sorted(map(abs, found))[len(found) // 2])

@@ -22,7 +22,7 @@ Fields = Mapping[str, Any]
 MOST_ROWS = 18
 MOST_PAGES = 10
 _ROW_HEIGHT = 0.46
-_LINE_WIDTH = 52
+_LINE_WIDTH = 50
 # An interval this many times wider than is usual leaves the chart, lest it flatten the others.
 _FAR = 6
 
