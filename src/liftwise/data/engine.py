@@ -51,7 +51,7 @@ class Engine(ABC):
 
 
 def to_matrix(batch: "pa.RecordBatch") -> Array:
-    matrix = np.empty((batch.num_rows, batch.num_columns), order="F")
-    for place, column in enumerate(batch.columns):
-        matrix[:, place] = column.to_numpy(zero_copy_only=False)
-    return matrix
+    """Through a tensor, since a column's own `to_numpy` loads pandas."""
+    if not batch.num_rows:
+        return np.empty((0, batch.num_columns))
+    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False), dtype=float)

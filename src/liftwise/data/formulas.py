@@ -43,15 +43,12 @@ class Aggregate:
 
     def over_rows(self, table: Table, within: str | None = None) -> str:
         """As an aggregate of the rows in a group, or of those that also meet `within`."""
-        conditions = [self.condition.sql(table)] if self.condition else []
-        conditions += [within] if within else []
         value = self.argument.sql(table) if self.argument else "1"
-        if conditions:
+        if self.condition:
             otherwise = " else 0" if self.function == "sum" else ""
-            value = f"case when {' and '.join(conditions)} then {value}{otherwise} end"
-        if self.function == "count_distinct":
-            return f"count(distinct {value})"
-        return f"{self.function}({value})"
+            value = f"case when {self.condition.sql(table)} then {value}{otherwise} end"
+        call = "count(distinct " if self.function == "count_distinct" else f"{self.function}("
+        return f"{call}{value})" + (f" filter (where {within})" if within else "")
 
     def over_one_row(self, table: Table) -> str:
         """The same for a unit that is a single row, which needs no grouping."""

@@ -1,4 +1,4 @@
-"""Time as whole microseconds since 1970, UTC, so that its arithmetic is the same in every engine."""
+"""Time as whole microseconds since 1970, UTC, whose arithmetic is the same in every engine."""
 
 from datetime import UTC, datetime, timedelta
 

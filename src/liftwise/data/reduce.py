@@ -155,19 +155,19 @@ class Reducer:
     ) -> tuple[Array, dict[str, Array]]:
         engine = self.units.engine
         columns: dict[str, Array] = {}
-        groups = {f"g{place}": sql for place, sql in enumerate(group_columns(self.units, by))}
-        keys = ", ".join(name if sql != "0" else "0" for name, sql in groups.items())
-        grouping = ", ".join(name for name, sql in groups.items() if sql != "0")
+        keys = [
+            sql if sql == "0" or sql.isidentifier() else variables.setdefault(sql, "group_code")
+            for sql in group_columns(self.units, by)
+        ]
+        grouping = ", ".join(key for key in keys if key != "0")
         width = engine.dialect.most_columns // 4  # leaves room for the inner query's columns
         for start in range(0, len(aggregates), width):
             chunk = aggregates[start : start + width]
-            used = {word for sql in chunk for word in re.findall(r"\w+", sql)}
-            inner = {name: sql for sql, name in variables.items() if name in used} | groups
-            found = engine.rows(
-                f"select {keys}, {', '.join(chunk)}\nfrom (select u.*, "
-                f"{', '.join(f'{sql} as {name}' for name, sql in inner.items())}\n"
-                f"from {self.units.sql} u) v\ngroup by {grouping}"
-            )
+            select = ", ".join([*keys, *chunk])
+            used = set(re.findall(r"\w+", select))
+            inner = {name: sql for sql, name in variables.items() if name in used}
+            source = self.units.with_columns(inner).sql if inner else self.units.sql
+            found = engine.rows(f"select {select}\nfrom {source} u\ngroup by {grouping}")
             table = np.array([[cell or 0 for cell in row] for row in found], float)
             table = table[np.lexsort(table[:, 2::-1].T)]
             columns |= dict(zip(chunk, table[:, 3:].T, strict=True))

@@ -92,5 +92,6 @@ def assemble(
         }
         for role in (False, True)
     )
-    sql = f"(select {listed or '1 as one'} from {relation} as stored)"
+    is_ready = pairs and all(column.sql == each.alias for each, column in pairs)
+    sql = relation if is_ready else f"(select {listed or '1 as one'} from {relation} as stored)"
     return Table(engine, source, sql, values, labels, tuple(dict.fromkeys(notes)))

@@ -1,7 +1,9 @@
 """Tables in memory. Only the columns that an analysis uses are handed to the engine, as Arrow."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -61,8 +63,10 @@ class _FrameSource(Source):
         sql = self._register({f"c{place}": each for place, each in enumerate(arrays)})
         mark = self.spec.decimal or "plain"
         fields = [
-            Field(column, kind, mark, (), _may_hold_nan(array), self._categories(array))
-            for (column, kind), array in zip(self.engine.describe(sql), arrays, strict=True)
+            Field(column, kind, mark, (), has_nan, self._categories(array))
+            for (column, kind), array, has_nan in zip(
+                self.engine.describe(sql), arrays, _nan_flags(arrays), strict=True
+            )
         ]
         return Part(self.name, sql, dict(zip(names, fields, strict=True)))
 
@@ -217,6 +221,13 @@ def _text(cell: Any) -> str | None:
     if cell is None or text in ("nan", "NaT", "<NA>"):
         return None
     return text.removesuffix(".0") if isinstance(cell, float) else text
+
+
+def _nan_flags(arrays: list[Any]) -> list[bool]:
+    if len(arrays[0]) < BATCH_ROWS:
+        return list(map(_may_hold_nan, arrays))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(_may_hold_nan, arrays))
 
 
 def _may_hold_nan(array: Any) -> bool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from liftwise.data.engine import to_matrix
 from liftwise.data.formulas import Formula
 from liftwise.data.metrics import Metric, infinite_values
 from liftwise.data.table import Kind, Table
@@ -91,9 +92,7 @@ class Grid:
         shape = (len(names), len(self.firsts))
         found, present = {sql: np.full(shape, np.nan) for sql in distinct}, np.zeros(shape, bool)
         while batches:  # each is freed as soon as it is laid out
-            period, *values = (
-                each.to_numpy(zero_copy_only=False) for each in batches.pop().columns[1:]
-            )
+            period, *values = to_matrix(batches.pop().remove_column(0)).T
             cells = numbers.pop() * shape[1] + np.searchsorted(self.firsts, period)
             present.ravel()[cells] = True
             for matrix, each in zip(found.values(), values, strict=True):
@@ -111,11 +110,11 @@ def _numbered(chunks: list["pa.Array"]) -> tuple[Array, list[Array]]:
         chunks = [each.dictionary_decode() for each in chunks]
     encoded = pa.chunked_array(chunks).dictionary_encode().chunks
     ids = encoded[-1].dictionary
-    order = pc.sort_indices(ids).to_numpy()
+    order = pc.sort_indices(ids)
     places = np.empty(len(order), np.int32)
-    places[order] = np.arange(len(order))
-    names = ids.take(order).cast(pa.large_string()).to_numpy(zero_copy_only=False)
-    return names, [places[each.indices.to_numpy()] for each in encoded]
+    places[np.from_dlpack(order)] = np.arange(len(order))
+    names = np.array(ids.take(order).cast(pa.large_string()).to_pylist(), dtype=object)
+    return names, [places[np.from_dlpack(each.indices)] for each in encoded]
 
 
 def as_series(metric: Metric, numerators: Array, denominators: Array | None) -> Series:
