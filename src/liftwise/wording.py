@@ -4,6 +4,7 @@ import difflib
 import math
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 MISSING = "n/a"
 _LONGEST_NAME = 60
@@ -35,6 +36,7 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     return f"The choices are {examples(by_folded.values(), most=12)}."
 
 
+@lru_cache(maxsize=8192)
 def folded(name: str) -> str:
     """A name without the case, spacing and letter width that people type differently."""
     return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()

@@ -78,13 +78,15 @@ def parse_metrics(
 
 def find_metric(name: str, metrics: Sequence[str], option: str) -> str:
     """The metric that another option refers to, despite case and spaces."""
+    if name in metrics:
+        return name
     matches = [each for each in metrics if wording.folded(each) == wording.folded(name)]
     if not matches:
         raise InputError(
             f"`{option}` names {wording.quoted(name)}, which is not one of the metrics. "
             + wording.suggestion(name, metrics)
         )
-    return name if name in matches else matches[0]
+    return matches[0]
 
 
 def infinite_values(columns: Sequence[str]) -> InputError:

@@ -105,7 +105,8 @@ class Source(ABC):
         """The column with this name, despite case and stray spaces."""
         if name in self.columns:
             return name
-        matches = [each for each in self.columns if wording.folded(each) == wording.folded(name)]
+        wanted = wording.folded(name)
+        matches = [each for each in self.columns if wording.folded(each) == wanted]
         if len(matches) > 1:
             raise InputError(
                 f"{wording.quoted(name)} could be {wording.examples(matches)} in {self.name}. "
