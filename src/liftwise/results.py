@@ -25,6 +25,11 @@ class Reading:
     lift_set: tuple[Interval, ...] | None = None
     note: str | None = None
 
+    @property
+    def has_bounded_lift(self) -> bool:
+        ends = [end for piece in self.lift_set or () for end in piece]
+        return self.lift is not None and bool(ends) and all(map(math.isfinite, ends))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Effect(Reading):

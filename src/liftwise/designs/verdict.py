@@ -94,14 +94,9 @@ def guardrail_state(effect: Effect, goals: Goals) -> str:
     return "held" if min(gains) >= floor else "broken" if max(gains) < floor else "in doubt"
 
 
-def _bounded_lift(effect: Effect) -> tuple[float, float] | None:
-    piece = effect.lift_set[0] if effect.lift_set else (math.inf, math.inf)
-    return piece if all(map(math.isfinite, piece)) else None
-
-
 def _change(effect: Effect) -> str:
     verb = "raised" if (effect.estimate or 0) > 0 else "lowered"
-    if effect.lift is not None and _bounded_lift(effect):
+    if effect.lift is not None and effect.has_bounded_lift:
         size, plausible = wording.percent(abs(effect.lift)), wording.lifts(effect.lift_set)
     else:
         size = wording.amount(effect.estimate, rate=effect.is_rate, signed=True).lstrip("+-")
@@ -113,8 +108,8 @@ def _no_clear_change(effect: Effect) -> str:
     if effect.p_value is None or effect.ci is None:
         cause = (effect.note or "There is no p-value.").rstrip(".")
         return f"cannot be judged on {effect.metric}: {cause[0].lower()}{cause[1:]}"
-    if lift := _bounded_lift(effect):
-        low, high = (wording.percent(end, signed=True) for end in lift)
+    if effect.lift_set and effect.has_bounded_lift:
+        low, high = (wording.percent(end, signed=True) for end in effect.lift_set[0])
     elif all(map(math.isfinite, effect.ci)):
         low, high = (wording.amount(end, rate=effect.is_rate, signed=True) for end in effect.ci)
     else:

@@ -128,6 +128,12 @@ def test_paired_days_are_the_paired_t_test_and_fiellers_edge_case():
     assert np.add(found.lift_set[0], 1) == approx((-0.018, 497.95), abs=0.005)
 
 
+def test_a_day_that_loses_its_pair_is_counted():
+    found = effect(two_arms([1, 2, 4, np.nan], [2, 5, 5, 9], day=[1, 2, 3, 4] * 2), strata="day")
+    assert (found.estimate, found.n_treated) == (approx(5 / 3), 3)
+    assert "Left out: 1 unit" in found.note
+
+
 def test_planned_units_widen_the_interval_to_the_published_multiplier():
     found = effect(two_arms(np.arange(50_000.0), np.arange(50_000.0)), planned_units=100_000)
     assert found.ci[1] / found.se == approx(3.035, abs=0.001)

@@ -81,8 +81,8 @@ def _missing_check(measure: Measure, cells: Moments, p: float) -> Check:
     by_arm = cells.total(1)
     blank, rows = ((by_arm.n * by_arm.mean[:, side]) for side in (NUMERATOR, DENOMINATOR))
     metric, noun = measure.metric, "row" if measure.blank_rows else "unit"
-    text = metric.text if metric.form != "ratio" else metric.columns[0]
-    text = f'"{text}"' if text in metric.columns and not text.isidentifier() else text
+    names = [name if name.isidentifier() else f'"{name}"' for name in metric.columns]
+    fixes = [f"coalesce({each}, 0)" for each in (names if metric.is_per_row else [metric.text])]
     message = (
         f"{measure.name} leaves out {wording.counted(round(blank.sum()), noun)} "
         f"({wording.percent(blank.sum() / rows.sum())}) with no value."
@@ -93,7 +93,7 @@ def _missing_check(measure: Measure, cells: Moments, p: float) -> Check:
             f" That differs by arm ({wording.percent(shares.min())} to "
             f"{wording.percent(shares.max())}), so this metric is void."
         )
-    message += f" If missing means zero, use coalesce({text}, 0)."
+    message += f" If missing means zero, use {wording.joined(fixes)}."
     return Check("missing_values", "fail" if p < ALARM else "warn", message, p, measure.name)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from liftwise import wording
 from liftwise.data.units.model import Measure
 from liftwise.data.units.quantiles import Curves
 from liftwise.designs.ab.indexes import Index
@@ -108,6 +109,9 @@ class Reader:
             self._effect(case, arm, found[place], rules[place], finite(rho))
             for place, arm in enumerate(self.survey.units.arms[1:])
         ]
+        if case.segment[0] or self.survey.profile.present(case.measure.numerator):
+            present = case.cells.n.sum(-1)
+            effects = list(map(_counting_unpaired, effects, present[0] + present[1:]))
         return Found(effects, found)
 
     def _effect(
@@ -137,6 +141,15 @@ class Reader:
             is_rate=case.measure.name in self.survey.rates,
             details=details,
         )
+
+
+def _counting_unpaired(effect: Effect, present: float) -> Effect:
+    """Missing values or a segment can leave a stratum with one arm, where the test had both."""
+    alone = present - effect.n_control - effect.n_treated
+    if not alone or effect.estimate is None:
+        return effect
+    note = f"Left out: {wording.counted(alone, 'unit')} in strata where the other arm has no value."
+    return replace(effect, note=" ".join(filter(None, [effect.note, note])))
 
 
 def with_adjusted_p(

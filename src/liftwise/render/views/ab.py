@@ -48,7 +48,7 @@ def _arm(result: Result, effects: Sequence[Effect]) -> list[Block]:
         Heading(heading),
         Grid([*lifts.header[:2], "Effect", *lifts.header[2:]], rows),
     ]
-    if no_lift := [each for each in effects if each.ci and each.note]:
+    if no_lift := [each for each in effects if each.ci and not each.has_bounded_lift]:
         rows_without_lift = [(each.metric, each, each.is_rate) for each in no_lift]
         blocks.append(absolute_grid(rows_without_lift, result.spec.confidence))
     return blocks
