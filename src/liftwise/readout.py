@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from liftwise import progress
 from liftwise.errors import InputError
 from liftwise.interrupts import interruptible
-from liftwise.render.markdown import render_markdown
 from liftwise.render.records import arrow_table, csv_text, records
 from liftwise.render.tables import write_batches
 from liftwise.render.text import render_text
@@ -102,6 +101,8 @@ class Readout:
 
     def to_markdown(self, path: File | None = None) -> str:
         """The whole readout as Markdown. With a path, it is also written there."""
+        from liftwise.render.markdown import render_markdown
+
         text = render_markdown(self.result)
         if path is not None:
             write_text(self._free(path), text)

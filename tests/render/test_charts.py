@@ -94,6 +94,13 @@ def test_figures_with_hostile_names_can_be_saved_and_shown():
     assert "<script" not in shown
 
 
+def test_a_figures_title_stands_clear_of_its_legend():
+    drawn = readout("ab").plot()[0]
+    drawn.draw_without_rendering()
+    (title,), (legend,) = drawn.texts, drawn.subfigs[0].legends
+    assert title.get_window_extent().y0 >= legend.get_window_extent().y1
+
+
 def test_a_plan_for_a_fall_draws_effects_below_zero():
     axes = axes_of(lw.plan(baseline=0.05, mde=-0.1), "duration")
     assert axes.get_ylim()[0] < -0.1 < axes.get_ylim()[1]

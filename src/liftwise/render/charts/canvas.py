@@ -73,8 +73,8 @@ def figure(chart: Chart, *, titled: bool = True) -> Figure:
         size = _WIDTH, chart.height + _TITLE_HEIGHT * titled
         drawn = ChartFigure(figsize=size, layout="constrained")
         drawn.set_label(chart.name)
-        axes = drawn.add_subplot()
-        chart.draw(axes)
+        # The legend belongs to an inner figure, or it would take the same place as the title.
+        chart.draw(drawn.add_subfigure(drawn.add_gridspec()[0]).add_subplot())
         if titled:
             drawn.suptitle(shortened(chart.title, 48), x=0.01, ha="left", size=12, weight="bold")
     return drawn

@@ -63,10 +63,7 @@ def zero_line(axes: Axes) -> None:
 
 def key(axes: Axes, columns: int = 3) -> None:
     """The legend, above the plot where it hides nothing."""
-    handles, labels = axes.get_legend_handles_labels()
-    root = axes.get_figure()
-    assert root is not None
-    root.legend(handles, labels, loc="outside upper left", ncols=columns, borderaxespad=0.2)
+    axes.figure.legend(loc="outside upper left", ncols=columns, borderaxespad=0.2)
 
 
 def series_name(name: object, width: int = 18) -> str:

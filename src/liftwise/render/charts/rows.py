@@ -64,7 +64,7 @@ def forests(
 def how_to_read(confidence: float) -> str:
     return (
         f"A dot is the best estimate and its bar the {wording.level(confidence)} interval. "
-        "A bar that crosses the line at zero leaves room for no effect at all."
+        "If the bar crosses the line at zero, the change may have done nothing."
     )
 
 
