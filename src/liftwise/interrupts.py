@@ -6,16 +6,28 @@ So a second thread hears the signal, and tells the engine to stop.
 
 import signal
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from traceback import walk_stack
 
 #: Seconds that the work gets to unwind by itself.
 _GRACE = 0.5
 _RETRY = 0.02
+
+#: How to stop each query that the main thread is waiting for, the innermost last.
+_stoppers: list[Callable[[], None]] = []
+
+
+@contextmanager
+def stoppable(stop: Callable[[], None]) -> Iterator[None]:
+    """Around a query: `stop` may be called from another thread to end it."""
+    stoppers = _stoppers if threading.current_thread() is threading.main_thread() else []
+    stoppers.append(stop)
+    try:
+        yield
+    finally:
+        stoppers.remove(stop)
 
 
 @contextmanager
@@ -80,10 +92,6 @@ def _watch(
 
 
 def _stop_query() -> None:
-    """Interrupt the embedded engine that the main thread waits in, and no other thread's."""
-    engine = getattr(sys.modules.get("liftwise.data.embedded"), "Embedded", ())
-    for frame, _ in walk_stack(sys._current_frames()[threading.main_thread().ident or 0]):
-        if isinstance(owner := frame.f_locals.get("self"), engine):
-            with suppress(Exception):  # it may be opening or closing
-                owner.connection.interrupt()
-            return
+    for stop in _stoppers[-1:]:
+        with suppress(Exception):  # the query may be ending by itself
+            stop()

@@ -47,6 +47,11 @@ class Effect(Reading):
     is_rate: bool = False
     details: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def decisive_p(self) -> float | None:
+        """The corrected p-value where there is one."""
+        return self.p_value if self.p_adjusted is None else self.p_adjusted
+
 
 @dataclass(frozen=True)
 class Check:

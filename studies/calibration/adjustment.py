@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import liftwise as lw
-from studies.calibration.tables import ALPHA, average, public, share, table
+from studies.calibration.tables import average, public, share, table
 
 FILES = {
     "CDNOW": ("ab/cdnow_users.csv.gz", "spend_92d"),
@@ -41,14 +41,18 @@ def sensitivity(name, users, same_window, draws):
 
 
 def placebos(name, users, treated, draws):
+    """The learner never sees the arm, so `aa` can reuse one fit; and no check depends on it."""
+    options = {"unit": "user_id", "metrics": "post_spend", "covariates": list(users)[4:]}
+    split = {"control": 1 - treated, "new": treated}
+    runs = (lw.aa(users, **options, split=split, draws=1000, seed=seed) for seed in range(8))
+    rates = [100 * each.details["rates"][0]["false_positive_rate"] for each in runs]
     rng = np.random.default_rng([3, round(100 * treated)])
-    readouts = [split_test(users, treated, rng) for _ in range(draws)]
-    rejected = [(each.effects[0].p_value or 1) < ALPHA for each in readouts]
-    failed = [each.verdict.decision == "untrustworthy" for each in readouts]
-    return [name, f"{100 - 100 * treated:.0f}/{100 * treated:.0f}", share(rejected), share(failed)]
+    verdicts = [split_test(users, treated, rng, adjust="none").verdict for _ in range(draws)]
+    failed = [each.decision == "untrustworthy" for each in verdicts]
+    return [name, f"{100 - 100 * treated:.0f}/{100 * treated:.0f}", average(rates), share(failed)]
 
 
-def main(draws=500):
+def main(draws=400):
     files = {name: (pd.read_csv(public(file)), window) for name, (file, window) in FILES.items()}
     header = ["Data", "CUPED, equal window", "Default", "A planted +20% reads as"]
     table(

@@ -8,19 +8,17 @@ data from the folder that LIFTWISE_REFERENCE_DATA names. Each permutation test u
 
 import csv
 import math
-import os
 import sys
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from liftwise.stats.distributions import two_sided_p
 from liftwise.stats.panel.inference import Method, measure
 from liftwise.stats.panel.rollout import Rollout, early_mean
+from studies.calibration.tables import ALPHA, public, share, table
 
-ALPHA = 0.05
 PLACEBOS = 399
 USUAL = {"Default": "auto", "Clustered": "cluster"}
 TESTS = {**USUAL, "Plain permutation": "permutation"}
@@ -84,17 +82,6 @@ def per_row_p(rollout, visitors=None):
         means = np.array([(values * visitors)[np.ix_(*cell)].sum() for cell in sides]) / counts
         variance = (means * (1 - means) / counts).sum()
     return float(two_sided_p(signs @ means / math.sqrt(variance)))
-
-
-def share(hits):
-    rate = np.mean(hits)
-    return f"{100 * rate:.1f} ± {100 * math.sqrt(rate * (1 - rate) / len(hits)):.1f}"
-
-
-def table(title, header, rows):
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def rejections(label, make, draws, tests=TESTS, *, per_row=True, **method):
@@ -177,7 +164,7 @@ def checks(draws):
 
 
 def public_panel(name, unit, time, outcome, keep=lambda row: True):
-    with (Path(os.environ["LIFTWISE_REFERENCE_DATA"]) / "did" / name).open() as file:
+    with public(f"did/{name}").open() as file:
         rows = sorted(
             (row[unit], row[time], float(row[outcome])) for row in csv.DictReader(file) if keep(row)
         )
@@ -248,7 +235,7 @@ def main(arguments):
     studies = {
         each.__name__: each for each in (simulated, shapes, checks, ebay, ebay_variants, cps)
     }
-    draws = next((int(each) for each in arguments if each.isdigit()), 2000)
+    draws = next((int(each) for each in arguments if each.isdigit()), 1000)
     for name in [each for each in arguments if not each.isdigit()] or studies:
         studies[name](draws)
 

@@ -6,32 +6,19 @@ The tables are revenue, units, learned and rollouts. They read public data from 
 LIFTWISE_REFERENCE_DATA names. `aa` has another seed than `plan`, so they share no draws.
 """
 
-import math
-import os
 import sys
 from itertools import product
-from pathlib import Path
 
 import liftwise as lw
+from studies.calibration.tables import public, table, with_error
 
 DRAWS = 10_000
 METRICS = ["spend=post_spend", "bought=post_orders>0", "aov=post_spend/post_orders"]
 USERS = {"cdnow_users.csv.gz": "spend_92d", "online_retail_users.csv": "spend_91d"}
 
 
-def public(*parts):
-    return Path(os.environ["LIFTWISE_REFERENCE_DATA"]).joinpath(*parts)
-
-
-def show(title, header, rows):
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
-
-
 def rate(readout, key):
-    share, draws = readout.details["rates"][0][key], readout.details["draws"]
-    return f"{100 * share:.1f} ± {100 * math.sqrt(share * (1 - share) / draws):.1f}"
+    return with_error(readout.details["rates"][0][key], readout.details["draws"])
 
 
 def promised_and_found(path, options, draws=DRAWS, *, falls=False):
@@ -43,7 +30,7 @@ def promised_and_found(path, options, draws=DRAWS, *, falls=False):
 
 
 def revenue():
-    path, intervals = public("ab", "online_retail_users.csv"), ["fieller", "auto"]
+    path, intervals = public("ab/online_retail_users.csv"), ["fieller", "auto"]
 
     def false_positives(split, interval):
         found = lw.aa(path, metrics="post_spend", split=split, interval=interval, draws=DRAWS)
@@ -54,7 +41,7 @@ def revenue():
         [split, *(false_positives(split, each) for each in intervals)]
         for split in ("50/50", "90/10", "99/1")
     )
-    show("Online retail spend: false positives, %", ["Split", *intervals], rows)
+    table("Online retail spend: false positives, %", ["Split", *intervals], rows)
 
 
 def units():
@@ -66,24 +53,24 @@ def units():
             for adjust in ("none", "cuped"):
                 options = {"metrics": metric, "split": split, "covariates": covariate}
                 options["adjust"] = adjust
-                rows[-1] += promised_and_found(public("ab", name), options, falls=falls)
+                rows[-1] += promised_and_found(public(f"ab/{name}"), options, falls=falls)
         header = ["Metric", "Split", "Effect", "Power", "Effect, CUPED", "Power"]
-        show(f"{name}: power found where 80% was promised, %", header, rows)
+        table(f"{name}: power found where 80% was promised, %", header, rows)
 
 
 def learned():
-    path = public("ab", "cdnow_users.csv.gz")
+    path = public("ab/cdnow_users.csv.gz")
     features = [f"{what}_{span}" for what in ("spend", "orders") for span in ("28d", "92d", "all")]
     features += ["recency_days", "tenure_days"]
     rows = (
         [metric, *promised_and_found(path, {"metrics": metric, "covariates": features})]
         for metric in METRICS
     )
-    show("CDNOW with CUPAC: power where 80% was promised, %", ["Metric", "Effect", "Power"], rows)
+    table("CDNOW with CUPAC: power where 80% was promised, %", ["Metric", "Effect", "Power"], rows)
 
 
 def rollouts():
-    path = public("did", "ebay_paidsearch.csv")
+    path = public("did/ebay_paidsearch.csv")
     panel = {"unit": "dma", "time": "date", "metric": "revenue", "where": "search_off = 0"}
     cases = {
         "8 at random, 28 days": {"n_treated": 8, "periods": 28},
@@ -91,10 +78,10 @@ def rollouts():
         "4 named, 4 weeks": {"treated_units": [501, 504, 507, 512], "periods": 4, "period": "week"},
     }
     rows = ([name, *promised_and_found(path, panel | case, 2000)] for name, case in cases.items())
-    show("eBay markets: power where 80% was promised, %", ["Treated", "Effect", "Power"], rows)
+    table("eBay markets: power where 80% was promised, %", ["Treated", "Effect", "Power"], rows)
 
 
 if __name__ == "__main__":
     tables = {each.__name__: each for each in (revenue, units, learned, rollouts)}
-    for table in sys.argv[1:] or tables:
-        tables[table]()
+    for name in sys.argv[1:] or tables:
+        tables[name]()

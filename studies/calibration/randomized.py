@@ -1,5 +1,6 @@
 """False positives, coverage and power of `ab`'s default interval, beside the peers' defaults."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,8 @@ from studies.calibration.populations import cells, p_values, populations
 from studies.calibration.tables import ALPHA, share, table
 
 DRAWS = 4000
+# The peer takes milliseconds a draw, so it gets only the first of them.
+PEER_DRAWS = 800
 DEFAULT = Inference(ALPHA)
 SPLITS = {
     "20, 50/50": (10, 10),
@@ -47,7 +50,7 @@ def tea_tasting(drawn, covariate=None):
         except (ArithmeticError, ValueError):
             return None
 
-    return [result(draw) for draw in range(len(n))]
+    return [result(draw) for draw in range(PEER_DRAWS)]
 
 
 def rejections(drawn):
@@ -71,7 +74,7 @@ def false_positives():
         for name, each in populations().items()
     }
     for place, how in enumerate(("no adjustment", "one covariate")):
-        title = f"False positives, %, {how}: liftwise (tea-tasting); {DRAWS:,} draws, ± 0.35 at 5%"
+        title = f"False positives, %, {how}: liftwise ± 0.35 (tea-tasting ± 0.8)"
         table(
             title,
             ["Units, split", *SPLITS],
@@ -127,7 +130,7 @@ def power():
     table("Power, %: liftwise (tea-tasting)", header, rows)
 
 
-def few_clusters(draws=1000):
+def few_clusters(draws=600):
     rng, rows = np.random.default_rng(4), []
     for control, treated, spread in ((3, 3, 0.5), (5, 5, 1), (16, 4, 1), (20, 20, 1)):
         p = []
@@ -148,6 +151,7 @@ def few_clusters(draws=1000):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", module="scipy")  # the peer's, on arms without variance
     false_positives()
     coverage()
     power()

@@ -2,23 +2,22 @@
 
     python -m studies.calibration.surrogate [TIMES] [TABLE ...]
 
-The tables are coverage, p_values, alarms and public; the last reads from the folder that
+The tables are coverage, p_values, alarms and real; the last reads from the folder that
 LIFTWISE_REFERENCE_DATA names. TIMES multiplies the number of runs. Every run draws a new history
 and a new test, and goes through `liftwise.surrogate`.
 """
 
 import math
-import os
 import sys
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import ndtr, ndtri
 
 import liftwise as lw
+from studies.calibration.tables import public, share, table
 
 SIGNALS = ["a", "b", "c"]
 TEST_SIZE = 20_000
@@ -87,17 +86,6 @@ def analyse(test, history, validation=None):
     return lw.surrogate(test, **options, history=history, validation=validation)
 
 
-def rate(hits):
-    share = np.mean(hits)
-    return f"{100 * share:.1f} ± {100 * math.sqrt(share * (1 - share) / len(hits)):.1f}"
-
-
-def table(title, header, rows):
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
-
-
 def covers(world, size, rng):
     """Whether the true effect is in the interval, in it less the error term, and in the naive."""
     effect = analyse(world.table(rng, TEST_SIZE, 0.5), world.table(rng, size)).effects[0]
@@ -122,7 +110,7 @@ def coverage(times):
         f"95% intervals that cover the true effect, %, in tests of {TEST_SIZE:,} units",
         ["Runs with", "Runs", "Corrected", "Without the units' error", "Naive"],
         (
-            [label[1], len(found[label]), *map(rate, np.transpose(found[label]))]
+            [label[1], len(found[label]), *map(share, np.transpose(found[label]))]
             for label in sorted(found, key=lambda label: label[0])
         ),
     )
@@ -178,9 +166,9 @@ def alarms(times):
     ]
 
     def rows():
-        for label, draw, history, size, share, direct, runs in cases:
+        for label, draw, history, size, treated, direct, runs in cases:
             tables = (
-                (draw(rng, 200, 0.5), draw(rng, history), draw(rng, size, share, direct))
+                (draw(rng, 200, 0.5), draw(rng, history), draw(rng, size, treated, direct))
                 for _ in range(math.ceil(runs * times))
             )
             found = np.array([surrogacy(analyse(*each)).status for each in tables])
@@ -189,22 +177,20 @@ def alarms(times):
         yield ["all valid surrogates", "", "", len(valid), *statuses(np.array(valid))]
 
     def statuses(found):
-        return [rate(found == status) for status in ("fail", "warn", "pass")]
+        return [share(found == status) for status in ("fail", "warn", "pass")]
 
     header = ["Surrogate", "History", "Past test", "Runs", "Fails", "Warns", "Passes"]
     table("The surrogacy check, %", header, rows())
 
 
-def public(_):
-    if not (folder := os.environ.get("LIFTWISE_REFERENCE_DATA")):
-        sys.exit("Set LIFTWISE_REFERENCE_DATA to the folder of public data sets.")
+def real(_):
     tests = {
         "jobcorps.csv.gz": ("assignment", 0, "earny4", ["earnq4", "pworky1"], ["female"]),
         "star.csv": ("class_type", "regular", "math_3", ["math_k", "read_k"], []),
     }
     rows = []
     for name, (arm, control, outcome, signals, strata) in tests.items():
-        path = Path(folder) / "ab" / name
+        path = public(f"ab/{name}")
         options = {"outcome": outcome, "surrogates": signals, "history": path, "validation": path}
         readout = lw.surrogate(path, arm=arm, control=control, strata=strata, **options)
         check, row = surrogacy(readout), readout.details["validation"][-1]
@@ -215,7 +201,7 @@ def public(_):
 
 
 def main(arguments):
-    studies = {each.__name__: each for each in (coverage, p_values, alarms, public)}
+    studies = {each.__name__: each for each in (coverage, p_values, alarms, real)}
     times = next((float(each) for each in arguments if each not in studies), 1.0)
     for name in [each for each in arguments if each in studies] or studies:
         studies[name](times)

@@ -12,8 +12,11 @@ ALPHA = 0.05
 
 def share(hits):
     """A rate in percent, with its simulation standard error."""
-    rate = np.mean(hits)
-    return f"{100 * rate:.1f} ± {100 * math.sqrt(rate * (1 - rate) / len(hits)):.1f}"
+    return with_error(np.mean(hits), len(hits))
+
+
+def with_error(rate, draws):
+    return f"{100 * rate:.1f} ± {100 * math.sqrt(rate * (1 - rate) / draws):.1f}"
 
 
 def average(values, digits=1):
@@ -24,7 +27,7 @@ def average(values, digits=1):
 def table(title, header, rows):
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
 def public(name):

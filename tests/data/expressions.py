@@ -17,7 +17,7 @@ TABLE = pa.table(
         "id": [1234567890123456789, 1234567890123456788, 5],
         "name": ["it's", " a\\b ", "${env:HOME}"],
         "digits": ["12", "3", ""],
-        "order `by\"; x": [1.0, 2.0, 3.0],
+        'order `by"; x': [1.0, 2.0, 3.0],
         "at": [
             datetime(2026, 3, 8, 2, 30, tzinfo=UTC),
             datetime(2026, 3, 9, 23, 59, 59, 250001, tzinfo=UTC),

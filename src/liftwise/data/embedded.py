@@ -14,6 +14,7 @@ import duckdb
 from liftwise.data.dialect import Dialect
 from liftwise.data.engine import BATCH_ROWS, Engine
 from liftwise.errors import InputError
+from liftwise.interrupts import stoppable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -72,7 +73,7 @@ class Embedded(Engine):
     @contextmanager
     def _running(self, sql: str) -> Iterator[None]:
         self.queries.append(sql)
-        with _as_input_error():
+        with stoppable(self.connection.interrupt), _as_input_error():
             yield
 
 

@@ -102,11 +102,13 @@ class Source(ABC):
         """The named columns, typed. Names are exact, as `find` gives them; one may be in both."""
 
     def match(self, name: str) -> str | None:
-        """The column with this name, despite case and stray spaces."""
+        """The column with this name, despite case and spaces; user_id also finds "User Id"."""
         if name in self.columns:
             return name
         wanted = wording.folded(name)
-        matches = [each for each in self.columns if wording.folded(each) == wanted]
+        matches = [each for each in self.columns if wording.folded(each) == wanted] or [
+            each for each in self.columns if wording.folded(each) == wanted.replace("_", " ")
+        ]
         if len(matches) > 1:
             raise InputError(
                 f"{wording.quoted(name)} could be {wording.examples(matches)} in {self.name}. "

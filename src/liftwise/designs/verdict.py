@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from liftwise import wording
 from liftwise.results import Check, Decision, Effect, Verdict
+from liftwise.stats.multiple import holm
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,7 @@ class Goals:
         return self.direction(effect) * (effect.estimate or 0.0)
 
     def is_significant(self, effect: Effect) -> bool:
-        p = effect.p_value if effect.p_adjusted is None else effect.p_adjusted
-        return p is not None and p < self.alpha
+        return effect.decisive_p is not None and effect.decisive_p < self.alpha
 
 
 def decide(effects: Sequence[Effect], checks: Sequence[Check], goals: Goals) -> Verdict:
@@ -62,11 +62,7 @@ def _decide_arm(primary: Effect, effects: list[Effect], goals: Goals) -> tuple[D
     }
     broken = [each for each, state in guardrails.values() if state == "broken"]
     doubtful = [each for each, state in guardrails.values() if state == "in doubt"]
-    harmed = [
-        each
-        for each in effects
-        if each is not primary and goals.is_significant(each) and goals.gain(each) < 0
-    ]
+    harmed = _harmed([each for each in effects if each is not primary], goals)
     arm = wording.quoted(primary.arm)
     if broken:
         limit = wording.percent(goals.guardrails[broken[0].metric])
@@ -80,6 +76,13 @@ def _decide_arm(primary: Effect, effects: list[Effect], goals: Goals) -> tuple[D
         loss = f"a loss of over {wording.percent(goals.guardrails[name])} in the guardrail {name}"
         return "inconclusive", f"{arm} {_change(primary)}, but {loss} cannot be ruled out"
     return "ship", f"{arm} {_change(primary)}{_harms(harmed, 'but')}"
+
+
+def _harmed(others: list[Effect], goals: Goals) -> list[Effect]:
+    """Corrected across the metrics, or a long list of them would always seem to show harm."""
+    p_values = holm([math.nan if each.decisive_p is None else each.decisive_p for each in others])
+    pairs = zip(others, p_values, strict=True)
+    return [each for each, p in pairs if p < goals.alpha and goals.gain(each) < 0]
 
 
 def guardrail_state(effect: Effect, goals: Goals) -> str:

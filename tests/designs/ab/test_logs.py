@@ -58,6 +58,20 @@ def test_a_bare_date_on_the_exposure_day_is_outcome_never_feature(unit_table):
         assert (units.y[1], units["y, 7 days before"][1]) == (10, 1)
 
 
+def test_a_move_to_the_winner_after_the_test_is_not_mixed_assignment():
+    exposed = pd.concat([exposures(), exposures(range(1, 7)).assign(arm="new", ts=NOON + 9 * DAY)])
+    readout = ab(exposed, events((1, NOON, 5)), until="2026-03-10")
+    assert check(readout, "mixed_assignment").status == "pass"
+    assert readout.details["units"] == {"control": 2, "new": 2}
+
+
+def test_logs_answer_to_the_names_of_their_files(unit_table, tmp_path):
+    paths = [tmp_path / "orders.csv", tmp_path / "views.csv"]
+    for count, path in enumerate(paths, 1):
+        events(*[(1, NOON, 5)] * count).to_csv(path, index=False)
+    assert unit_table(exposures(), paths, metrics="y=count(views.*)").y[1] == 2
+
+
 def test_metrics_of_events(unit_table):
     logged = events((1, NOON, 5), (1, NOON, 5), (1, NOON, 20), (2, NOON, 7)).assign(
         kind=list("aabb")

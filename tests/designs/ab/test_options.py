@@ -92,6 +92,14 @@ def test_the_verdict_follows_the_primary_metric_and_its_direction():
     assert "harmed cost" in ab(data, ["y", "cost=y"], lower_is_better="cost").verdict.reason
 
 
+def test_chance_among_many_metrics_is_not_called_harm():
+    noise = np.random.default_rng(0).normal(10, 1, (4000, 100))
+    data = pd.concat([users(lift=0.1), pd.DataFrame(noise).add_prefix("m")], axis=1)
+    readout = ab(data, ["y", *list(data)[4:]])
+    assert any(each.p_value < 0.05 and each.estimate < 0 for each in readout.effects)
+    assert "harmed" not in readout.verdict.reason
+
+
 @pytest.mark.parametrize(
     ("loss", "decision"), [(0.01, "reject"), (0.1, "inconclusive"), (0.2, "ship")]
 )

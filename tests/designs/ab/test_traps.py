@@ -126,6 +126,11 @@ def test_mistakes_are_named(options, hint):
         ab(users().rename(columns={"y": "revenue"}), **{"metrics": "revenue", **options})
 
 
+def test_a_header_in_words_answers_to_its_snake_case():
+    readout = ab(users().rename(columns={"user_id": "User Id"}), unit="user_id")
+    assert check(readout, "mixed_assignment").status == "pass"
+
+
 def test_spellings_of_an_arm_are_one_arm():
     data = users()
     messy = data.assign(arm=data.arm.where(data.user_id % 3 > 0, " " + data.arm.str.upper()))

@@ -125,8 +125,8 @@ class Delimited:
         except csv.Error:
             pass
         raise InputError(
-            f"Line {start:,} of {self.name} opens a quote that does not close; "
-            "the file may be cut short."
+            f"Line {start:,} of {self.name} opens a quote that does not close, or is too "
+            "long to be a row; the file may be cut short."
         )
 
     def _likeliest_separator(self) -> str:

@@ -112,9 +112,14 @@ def _numbered(chunks: list["pa.Array"]) -> tuple[Array, list[Array]]:
     ids = encoded[-1].dictionary
     order = pc.sort_indices(ids)
     places = np.empty(len(order), np.int32)
-    places[np.from_dlpack(order)] = np.arange(len(order))
+    places[_as_numpy(order)] = np.arange(len(order))
     names = np.array(ids.take(order).cast(pa.large_string()).to_pylist(), dtype=object)
-    return names, [places[np.from_dlpack(each.indices)] for each in encoded]
+    return names, [places[_as_numpy(each.indices)] for each in encoded]
+
+
+def _as_numpy(integers: "pa.Array") -> Array:
+    """Arrow's own `to_numpy` loads pandas."""
+    return np.from_dlpack(integers)
 
 
 def as_series(metric: Metric, numerators: Array, denominators: Array | None) -> Series:

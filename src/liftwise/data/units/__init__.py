@@ -1,5 +1,7 @@
 """From rows, totals or logs to the unit table."""
 
+from pathlib import PurePath
+
 from liftwise.data.session import Session
 from liftwise.data.table import Source
 from liftwise.data.units.attributes import WithAttributes
@@ -19,8 +21,16 @@ def load_units(session: Session, spec: UnitSpec, layout: Layout) -> Units:
         )
     if not spec.events:
         return capped(units_from_rows(source, spec, layout), spec.cap)
-    events = {
-        name: session.open(data, "the events" if name.isdigit() else name)
-        for name, data in spec.events.items()
-    }
+    events: dict[str, Source] = {}
+    for name, data in spec.events.items():
+        log = session.open(data, "the events" if name.isdigit() else name)
+        events[_log_name(name, data, {*events, *spec.events})] = log
     return capped(units_from_logs(source, events, spec, layout), spec.cap)
+
+
+def _log_name(name: str, data: object, taken: set[str]) -> str:
+    """A log that was given no name answers to that of its file."""
+    if not name.isdigit():
+        return name
+    stem = PurePath(data).name.split(".")[0] if isinstance(data, str) else ""
+    return stem if stem.isidentifier() and stem not in taken else f"events{name}"

@@ -8,8 +8,8 @@ from liftwise import wording
 from liftwise.data.dialect import flag
 from liftwise.data.engine import Engine
 from liftwise.data.instants import DAY, MICROSECOND, floored, instant, spelled
-from liftwise.data.units.model import ARM, STRATUM, UNIT_ID, Units
-from liftwise.data.units.traits import Described
+from liftwise.data.units.model import ARM, SEVERAL, STRATUM, UNIT_ID, Units
+from liftwise.data.units.traits import Described, shared_by_rows
 from liftwise.errors import InputError
 from liftwise.specs.units import UnitSpec, as_timedelta
 from liftwise.stats.counts import change_points
@@ -35,13 +35,16 @@ class Clock:
         )
 
 
-def first_exposures(described: Described, time: str) -> str:
-    """One row a unit. Its arm is judged on every exposure, and its other traits on the first."""
+def first_exposures(described: Described, time: str, until: object) -> str:
+    """One row a unit. Its arm is judged on all exposures before `until`, the rest on the first."""
     table, traits = described.table, {trait.column: trait for trait in described.traits}
     when, identity = table.instant(time), traits.pop(UNIT_ID).row
     rows = f"from {table.sql} t where {described.arms.usable}"
+    arm = traits.pop(ARM).row
+    if until:  # after the test, everyone may have been moved to the winner
+        arm = f"case when {when} < {instant(until)} then {arm} end"
     first = (
-        f"select {identity} as {UNIT_ID}, {traits.pop(ARM).group} as {ARM}, "
+        f"select {identity} as {UNIT_ID}, {shared_by_rows(arm, str(SEVERAL))} as {ARM}, "
         f"min({when}) as {EXPOSED} {rows} group by {identity}"
     )
     if not traits:

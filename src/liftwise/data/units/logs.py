@@ -41,7 +41,7 @@ def units_from_logs(
         require_one_engine(exposures, source)
 
     engine = exposures.engine
-    roster = first_exposures(described, time)
+    roster = first_exposures(described, time, spec.until)
     first, last = engine.rows(f"select min({EXPOSED}), max({EXPOSED}) from {roster} r")[0]
     if first is None:
         raise InputError(f"Column {wording.quoted(time)} of {exposures.name} holds no times.")

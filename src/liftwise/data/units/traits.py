@@ -109,11 +109,13 @@ def _covariates(source: Source, spec: UnitSpec, metrics: Sequence[Metric]) -> di
     return chosen
 
 
+def shared_by_rows(sql: str, otherwise: str) -> str:
+    """The value that all of a group's rows have, or else `otherwise`."""
+    return f"case when min({sql}) = max({sql}) then min({sql}) else {otherwise} end"
+
+
 def _single(column: str, sql: str, otherwise: str) -> Trait:
-    """A trait that all of a unit's rows should share."""
-    return Trait(
-        column, sql, f"case when min({sql}) = max({sql}) then min({sql}) else {otherwise} end"
-    )
+    return Trait(column, sql, shared_by_rows(sql, otherwise))
 
 
 def _group_label(table: Table, name: str) -> str:

@@ -16,7 +16,7 @@ def lift_grid(rows: Sequence[tuple[str, Effect]], confidence: float, first: str 
             wording.amount(effect.baseline, rate=effect.is_rate),
             wording.percent(effect.lift, signed=True),
             wording.lifts(effect.lift_set),
-            wording.p_value(effect.p_value if effect.p_adjusted is None else effect.p_adjusted),
+            wording.p_value(effect.decisive_p),
         ]
         for label, effect in rows
     ]
