@@ -110,5 +110,5 @@ for url in "postgresql://", "sc://":
         print(error)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "liftwise[postgres]" in printed
-    assert "liftwise[spark]" in printed
+    assert ".[postgres]" in printed
+    assert ".[spark]" in printed

@@ -129,10 +129,9 @@ class Stretched(Symmetric):
         return self.base.tail(t / self.factor)
 
 
-# Hall's correction turns back on itself at large skew, so it is capped: on the side that the
-# skew points to, and sooner on the other, where the pooled-variance t takes over.
-_CAP_WITH_SKEW = 0.8
-_CAP_AGAINST_SKEW = 0.3
+# Skew beyond this comes from a few extreme units, which a small arm seldom holds. Correcting for
+# it in full would then find gains that are not there, so the pooled-variance t takes over.
+_MOST_SKEW = 0.3
 
 
 @dataclass(frozen=True)
@@ -146,7 +145,7 @@ class SkewCorrected(Rule):
 
     def critical(self, alpha: float) -> tuple[Array, Array]:
         q = self.base.multiplier(alpha)
-        return _hall_inverse(-q, self._skew_below), _hall_inverse(q, self._skew_above)
+        return _hall_inverse(-q, self._capped), _hall_inverse(q, self._capped)
 
     def pooled_critical(self, alpha: float) -> tuple[Array, Array]:
         q = self.base.multiplier(alpha)
@@ -154,22 +153,18 @@ class SkewCorrected(Rule):
 
     def p_value(self, estimate: Estimate) -> Array:
         t, pooled_t = estimate.t, (estimate.pooled or estimate).t
-        above, below = _hall(t, self._skew_above), _hall(t, self._skew_below)
+        above = below = _hall(t, self._capped)
         above = np.where(self._is_guarded(-1), np.minimum(above, pooled_t), above)
         below = np.where(self._is_guarded(1), np.maximum(below, pooled_t), below)
         return self.base.tail(np.maximum(np.maximum(above, -below), 0))
 
     def _is_guarded(self, sign: int) -> Array:
         """For the side that a skew of this sign points away from."""
-        return np.asarray((sign * self.skew > _CAP_AGAINST_SKEW) | self.is_guarded)
+        return np.asarray((sign * self.skew > _MOST_SKEW) | self.is_guarded)
 
     @property
-    def _skew_above(self) -> Array:
-        return np.clip(self.skew, -_CAP_AGAINST_SKEW, _CAP_WITH_SKEW)
-
-    @property
-    def _skew_below(self) -> Array:
-        return np.clip(self.skew, -_CAP_WITH_SKEW, _CAP_AGAINST_SKEW)
+    def _capped(self) -> Array:
+        return np.clip(self.skew, -_MOST_SKEW, _MOST_SKEW)
 
 
 def _hall(t: Array, skew: Array) -> Array:

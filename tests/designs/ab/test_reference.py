@@ -112,6 +112,13 @@ def test_sample_ratio(cases):
         assert check(readout, "sample_ratio").p_value == approx(entry["values"]["p"], rel=1e-8)
 
 
+def test_a_tiny_arm_of_skewed_orders_is_not_shipped_by_chance(reference_data):
+    users = table(reference_data, "cdnow_users.csv.gz")
+    options = {"metrics": "post_orders", "covariates": list(users)[4:], "unit": "user_id"}
+    rates = lw.aa(users, **options, split={"a": 98, "b": 2}, draws=10_000).details["rates"]
+    assert rates[0]["false_positive_rate"] < 0.055
+
+
 def test_strata_recover_the_job_corps_effect(reference_data):
     options = {"arm": "assignment", "control": 0, "metrics": "earny4"}
     readout = lw.ab(reference_data / "ab/jobcorps.csv.gz", **options, strata="female")

@@ -76,7 +76,9 @@ def rows_a_fetch(columns: int) -> int:
 
 
 def missing_extra(title: str, extra: str) -> InputError:
-    return InputError(f'Reading {title} needs an extra: pip install "liftwise[{extra}]".')
+    return InputError(
+        f'Reading {title} needs an extra. In a clone of liftwise: pip install ".[{extra}]"'
+    )
 
 
 def plain(row: Iterable[Any]) -> tuple[Any, ...]:
