@@ -38,7 +38,9 @@ def fetch(data, name, as_label=False):
         dict,
         pd.DataFrame,
         lambda columns: pd.DataFrame(columns).astype({"arm": "category", "x": object}),
-        lambda columns: pd.DataFrame(columns).convert_dtypes().set_index("user"),
+        lambda columns: (
+            pd.DataFrame(columns).convert_dtypes(convert_integer=False).set_index("user")
+        ),
         pl.DataFrame,
         lambda columns: pl.LazyFrame(columns).cast({"arm": pl.Categorical}),
         pa.table,
@@ -103,6 +105,11 @@ def test_rounded_ids_are_refused(ids):
 def test_what_is_not_a_table(data, message):
     with pytest.raises(InputError, match=message):
         fetch(data, "x")
+
+
+def test_nanoseconds_with_a_zone_are_instants():
+    times = pa.array([3_600_000_000_000], pa.timestamp("ns", "Asia/Tokyo"))
+    assert fetch(pa.table({"x": times}), "x") == [3_600_000_000]
 
 
 def test_polars_integers_that_arrow_lacks():

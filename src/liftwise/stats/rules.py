@@ -129,9 +129,11 @@ class Stretched(Symmetric):
         return self.base.tail(t / self.factor)
 
 
-# Skew beyond this comes from a few extreme units, which a small arm seldom holds. Correcting for
-# it in full would then find gains that are not there, so the pooled-variance t takes over.
-_MOST_SKEW = 0.3
+# Skew beyond the first of these comes from a few extreme units, which a small arm seldom holds.
+# Correcting for units that it lacks would find gains that are not there. So on the side that the
+# skew points to, the correction goes further only as far as the arms themselves show that skew;
+# on the other, the pooled-variance t takes over. Past the second, Hall's curve turns back.
+_SAFE_SKEW, _MOST_SKEW = 0.3, 0.8
 
 
 @dataclass(frozen=True)
@@ -139,32 +141,37 @@ class SkewCorrected(Rule):
     """A symmetric rule, moved by Hall's (1992) transformation for the effect's skewness."""
 
     base: Symmetric
+    #: From both arms' residuals pooled, and from each arm's own.
     skew: Array
+    own_skew: Array | float = 0.0
     #: Where the pooled-variance t must agree on both sides, whatever the skew.
     is_guarded: Array | bool = False
 
     def critical(self, alpha: float) -> tuple[Array, Array]:
         q = self.base.multiplier(alpha)
-        return _hall_inverse(-q, self._capped), _hall_inverse(q, self._capped)
+        return _hall_inverse(-q, self._capped(-1)), _hall_inverse(q, self._capped(1))
 
     def pooled_critical(self, alpha: float) -> tuple[Array, Array]:
         q = self.base.multiplier(alpha)
-        return np.where(self._is_guarded(1), -q, np.inf), np.where(self._is_guarded(-1), q, -np.inf)
+        return np.where(self._needs_pooled(-1), -q, np.inf), np.where(
+            self._needs_pooled(1), q, -np.inf
+        )
 
     def p_value(self, estimate: Estimate) -> Array:
-        t, pooled_t = estimate.t, (estimate.pooled or estimate).t
-        above = below = _hall(t, self._capped)
-        above = np.where(self._is_guarded(-1), np.minimum(above, pooled_t), above)
-        below = np.where(self._is_guarded(1), np.maximum(below, pooled_t), below)
-        return self.base.tail(np.maximum(np.maximum(above, -below), 0))
+        evidence = np.zeros(())
+        for side in (-1, 1):
+            beyond = side * _hall(estimate.t, self._capped(side))
+            pooled = np.minimum(beyond, side * (estimate.pooled or estimate).t)
+            evidence = np.maximum(evidence, np.where(self._needs_pooled(side), pooled, beyond))
+        return self.base.tail(evidence)
 
-    def _is_guarded(self, sign: int) -> Array:
-        """For the side that a skew of this sign points away from."""
-        return np.asarray((sign * self.skew > _MOST_SKEW) | self.is_guarded)
+    def _capped(self, side: int) -> Array:
+        """The skew to correct for in the upper tail (1) or the lower (-1)."""
+        most = np.clip(side * self.own_skew, _SAFE_SKEW, _MOST_SKEW)
+        return np.asarray(side * np.clip(side * self.skew, -_SAFE_SKEW, most))
 
-    @property
-    def _capped(self) -> Array:
-        return np.clip(self.skew, -_MOST_SKEW, _MOST_SKEW)
+    def _needs_pooled(self, side: int) -> Array:
+        return np.asarray((side * self.skew < -_SAFE_SKEW) | self.is_guarded)
 
 
 def _hall(t: Array, skew: Array) -> Array:

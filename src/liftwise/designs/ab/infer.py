@@ -82,7 +82,10 @@ class Inference:
             return self.symmetric(estimate.df)
         skew = (estimate.pooled or estimate).skew
         return SkewCorrected(
-            self.cautious(raw, estimate), skew, small_samples.misses_tail(raw, estimate)
+            self.cautious(raw, estimate),
+            skew,
+            estimate.skew,
+            small_samples.misses_tail(raw, estimate),
         )
 
     def read(self, raw: Comparison, estimate: Estimate, rule: Rule | None = None) -> Reading:
