@@ -221,6 +221,6 @@ def _stored(wanted: Wanted, field: Field) -> Reading:
         sql = f"cast({sql} as varchar)"
     elif field.type in ("DOUBLE", "FLOAT") and field.may_hold_nan:
         sql = f"nullif({sql}, cast('NaN' as {field.type}))"
-    elif field.type.startswith("TIMESTAMP_"):
+    elif field.type.startswith(("TIMESTAMP_", "TIMESTAMPTZ_")):
         sql = f"cast({sql} as timestamp)"
     return Reading(sql, field.kind)
