@@ -25,6 +25,7 @@ calibration: .venv-peers/.ready
 	.venv-peers/bin/python -m studies.calibration $(ONLY)
 
 bench: .venv-peers/.ready .venv-increment/.ready
+	.venv-peers/bin/python -m compileall -q src
 	INCREMENT_PYTHON=.venv-increment/bin/python .venv-peers/bin/python -m studies.benchmarks $(ONLY)
 
 .venv-peers/.ready: pyproject.toml studies/requirements-peers.txt
@@ -42,10 +43,12 @@ $(BIN)/python:
 
 .venv/.product: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[dev]"
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/.engines: pyproject.toml | $(BIN)/python

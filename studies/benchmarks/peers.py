@@ -9,6 +9,8 @@ import numpy as np
 
 from studies.benchmarks.data import loaded
 
+_PRODUCTS = [("x", ""), ("y", ""), ("x", "x"), ("y", "y"), ("x", "y")]
+
 
 def _cuped_experiment(metrics):
     import tea_tasting as tt
@@ -88,6 +90,18 @@ def lightgbm_folds(path, target, features):
         return f"R² {np.corrcoef(y, predicted)[0, 1] ** 2:.1%}"
 
     return work
+
+
+def sums_by_hand(path, kind):
+    """The floor of the embedded engine: the 50 sums that CUPED needs, with no check at all."""
+    import duckdb
+
+    data = loaded(path, kind)
+    products = [f"{a}{i}" + (f" * {b}{i}" if b else "") for i in range(10) for a, b in _PRODUCTS]
+    sums = ", ".join(f"sum({each})" for each in products)
+    readers = {"Parquet": duckdb.read_parquet, "CSV": duckdb.read_csv}
+    opened = readers.get(kind, lambda frame: duckdb.from_arrow(frame.to_arrow()))
+    return lambda: opened(data).aggregate(f"variant, {sums}").fetchall()
 
 
 def logs_by_hand(paths):

@@ -53,7 +53,10 @@ def cuped_races():
         users = csv_of(data.users, SIZES[label])
         for kind in ("Polars", "pandas", "Arrow", "Parquet", "CSV"):
             entry, peer = (partial(each, kind=kind) for each in (ours.cuped, peers.tea_cuped))
-            race(f"ab: 10 CUPED metrics, {label} users, {kind}", users, entry, tea_tasting=peer)
+            others = {"tea_tasting": peer}
+            if kind in ("Polars", "Parquet", "CSV"):
+                others["one_query"] = partial(peers.sums_by_hand, kind=kind)
+            race(f"ab: 10 CUPED metrics, {label} users, {kind}", users, entry, **others)
         race(
             f"ab: 10 CUPED metrics, {label} users, whole command",
             users,

@@ -39,7 +39,9 @@ def fetch(data, name, as_label=False):
         pd.DataFrame,
         lambda columns: pd.DataFrame(columns).astype({"arm": "category", "x": object}),
         lambda columns: (
-            pd.DataFrame(columns).convert_dtypes(convert_integer=False).set_index("user")
+            pd.DataFrame(columns)
+            .astype({"user": "Int64", "arm": "string", "x": "Float64"})
+            .set_index("user")
         ),
         pl.DataFrame,
         lambda columns: pl.LazyFrame(columns).cast({"arm": pl.Categorical}),

@@ -16,7 +16,6 @@ _PROBE_WIDTH = 30
 _PROBE_Z = 4.0
 _LEAST_PROBE_GAIN = 0.002  # as a share of the residual variance
 _GRID = 256  # trees see values rounded to 1/256 of their spread, so rounding error picks no split
-_FEWEST_FOR_THREADS = 80_000
 
 
 @dataclass(frozen=True)
@@ -151,8 +150,8 @@ def _boost(bins: NDArray[np.int8], base: Floats, residuals: Floats) -> Trees | N
         n_iter_no_change=6,
         random_state=0,
     )
-    # Small fits gain nothing from threads, and stall badly when the cores are busy.
-    with threadpool_limits(1 if len(inputs) < _FEWEST_FOR_THREADS else None, user_api="openmp"):
+    # The folds have the threads. This library may have loaded after their limits were set.
+    with threadpool_limits(1, user_api="openmp"):
         model.fit(inputs, np.round(residuals * _GRID) / _GRID)
         variance = model.predict(inputs[:5_000]).var()
     gain = model.validation_score_[-1] - model.validation_score_[0]

@@ -1,20 +1,18 @@
 """Fit one model a fold, and score each unit with the model that did not see it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from liftwise.learn.custom import Custom, CustomLearner
 from liftwise.learn.encoding import Encoding, Floats, Ints, Mask, Units, learn_encoding
+from liftwise.learn.folds import FOLDS, for_each_fold
 from liftwise.learn.ridge import best_line
 from liftwise.learn.stack import Stack, StackLearner
 
 SAMPLE_SIZE = 125_000
-_FOLDS = 5
 _TARGETS_AT_ONCE = 25
 _ROWS_AT_ONCE = 16_384
 _ROWS_TO_ALIGN = 1_000  # from each fold
@@ -48,7 +46,7 @@ class Scorer:
     def predict(self, features: Floats, keys: Ints) -> Floats:
         """Predictions on the targets' own scales, units by targets."""
         predictions = np.tile(self.means, (len(keys), 1))
-        folds = keys % _FOLDS
+        folds = keys % FOLDS
 
         def score(fold: int) -> None:
             members = np.flatnonzero(folds == fold)
@@ -58,7 +56,7 @@ class Scorer:
                 for group in self.groups:
                     predictions[rows[:, None], group.targets] = group.predict(fold, units)
 
-        _for_each_fold(score, in_threads=len(keys) > _ROWS_AT_ONCE)
+        for_each_fold(score, len(keys))
         return predictions
 
     def describe(self, target: int) -> str:
@@ -88,13 +86,13 @@ def fit(
     NaN is a missing feature, or a target that the unit does not help to train.
     """
     order = np.argsort(keys, kind="stable")
-    features, targets, folds = features[order], targets[order], keys[order] % _FOLDS
+    features, targets, folds = features[order], targets[order], keys[order] % FOLDS
     encoding = learn_encoding(features, categorical)
     means = np.zeros(targets.shape[1])
     groups = []
     best: dict[int, int | None] = {}
     for known, columns in _by_known_units(targets):
-        rows = [np.flatnonzero(known & (folds == fold)) for fold in range(_FOLDS)]
+        rows = [np.flatnonzero(known & (folds == fold)) for fold in range(FOLDS)]
         means[columns] = targets[np.argmax(known), columns]
         varying = [column for column in columns if np.ptp(targets[known, column]) > 0]
         if not varying:
@@ -112,21 +110,6 @@ def fit(
                 )
                 groups.append(_fit_group(learner, parts, outcomes, chunk))
     return Scorer(encoding, tuple(groups), means, tuple(map(best.get, range(len(means)))))
-
-
-def _for_each_fold(work: Callable[[int], None], *, in_threads: bool) -> None:
-    """Spend the threads that the numerical libraries are allowed on whole folds instead."""
-    libraries = ThreadpoolController()
-    allowed = min((library["num_threads"] for library in libraries.info()), default=1)
-    # OpenMP's limit belongs to a thread, so each worker sets its own.
-    with (
-        libraries.limit(limits=1),
-        ThreadPoolExecutor(
-            _FOLDS if in_threads and allowed > 1 else 1,
-            initializer=lambda: libraries.limit(limits=1, user_api="openmp"),
-        ) as pool,
-    ):
-        list(pool.map(work, range(_FOLDS)))
 
 
 def _by_known_units(targets: Floats) -> Iterator[tuple[Mask, list[int]]]:

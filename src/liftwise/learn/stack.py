@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from liftwise.learn.encoding import Floats, Mask, Units
+from liftwise.learn.folds import for_each_fold
 from liftwise.learn.residuals import Remainder, RemainderLearner
 from liftwise.learn.ridge import Blend, Candidate, Ridge
 
@@ -116,16 +117,17 @@ class StackLearner:
             ridge: [ridge.sums(fold, part) for fold, part in enumerate(targets)]
             for ridge in self.candidates
         }
-        stacks = []
-        for held, learner in enumerate(self.remainders):
+
+        def without(held: int) -> Stack:
             rest = {fold: part for fold, part in enumerate(targets) if fold != held}
             even, weighted = (
                 ridge.blend({fold: sums[ridge][fold] for fold in rest}, candidates, self.lines)
                 for ridge, candidates in self.candidates.items()
             )
             reach = 2 * np.ptp(np.concatenate(list(rest.values())), axis=0)
-            stacks.append(self._correct(_likelier(even, weighted, reach), rest, learner))
-        return stacks
+            return self._correct(_likelier(even, weighted, reach), rest, self.remainders[held])
+
+        return for_each_fold(without, sum(map(len, targets)))
 
     def _base_candidates(self, ridge: Ridge) -> list[Candidate]:
         scales = ridge.variances()

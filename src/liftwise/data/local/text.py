@@ -71,6 +71,9 @@ def quick_values(sql: str, head: Sequence[str], mark: Mark) -> Reading | None:
     if all(map(PLAIN.fullmatch, texts)):
         if mark not in ("plain", "point") and marks_shown(texts) != {"point"}:
             return _checked(sql, _plain_number(sql, f"contains({sql}, '.')"), missing, Kind.FLOAT)
+        if any("." in text for text in texts):  # fractions are neither codes nor exact integers
+            number = f"nullif(try_cast({sql} as double), cast('NaN' as double))"
+            return _checked(sql, number, missing, Kind.FLOAT)
         return _checked(sql, _plain_number(sql, "false"), missing, Kind.FLOAT)
     if all(map(ISO.fullmatch, texts)):
         return _checked(sql, from_iso(sql), missing, Kind.TIMESTAMP)
