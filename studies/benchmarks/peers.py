@@ -133,7 +133,7 @@ def increment_logs(paths):
         "fact_sources": [
             {
                 "name": "orders",
-                "sql": f"select * from read_parquet('{paths[1]}')",
+                "sql": f"select *, 'amount' as event from read_parquet('{paths[1]}')",
                 "timestamp_column": "ts",
                 "entities": ["user_id"],
                 "facts": [{"name": "amount", "column": "amount"}],

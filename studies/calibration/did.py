@@ -2,13 +2,15 @@
 
     python -m studies.calibration.did [DRAWS] [TABLE ...]
 
-The tables are simulated, shapes, checks, ebay, ebay_variants and cps. The last three read public
-data from the folder that LIFTWISE_REFERENCE_DATA names. Each permutation test uses 399 placebos.
+The tables are simulated, shapes, checks, peers, ebay, ebay_variants and cps. The last three read
+public data from the folder that LIFTWISE_REFERENCE_DATA names. Permutation tests use 399 placebos,
+except beside the peers.
 """
 
 import csv
 import math
 import sys
+import warnings
 from dataclasses import replace
 from functools import partial
 
@@ -231,9 +233,33 @@ def cps(draws):
     )
 
 
+def peers(draws):
+    """The peers' defaults for one launch date: two-way fixed effects, clustered by market."""
+    import pandas as pd
+    import pyfixest
+    from diff_diff import TwoWayFixedEffects
+
+    warnings.simplefilter("ignore")  # the peers'
+    rng, rows = np.random.default_rng(7), []
+    for count, how in ((1, "random"), (2, "smallest"), (8, "random")):
+        p = []
+        for _ in range(draws // 4):
+            rollout, _ = markets(rng, count, how)
+            market, week = np.indices(rollout.values.shape).reshape(2, -1)
+            data = pd.DataFrame({"market": market, "week": week, "y": rollout.values.ravel()})
+            data["group"], data["post"] = 1 * rollout.treated[market], 1 * (week >= 4)
+            fitted = TwoWayFixedEffects().fit(data, "y", "group", post="post", unit="market")
+            fixest = pyfixest.feols("y ~ group:post | market + week", data, vcov={"CRV1": "market"})
+            ours = measure(rollout, Method(scale="level")).p_value
+            p.append([ours, fitted.p_value, fixest.pvalue().iloc[0]])
+        rows.append([f"{count} {how}", *map(share, np.transpose(p) <= ALPHA)])
+    header = ["Treated", "liftwise", "diff-diff", "pyfixest"]
+    table("40 simulated markets, beside the peers: false positives, %", header, rows)
+
+
 def main(arguments):
     studies = {
-        each.__name__: each for each in (simulated, shapes, checks, ebay, ebay_variants, cps)
+        each.__name__: each for each in (simulated, shapes, checks, ebay, ebay_variants, cps, peers)
     }
     draws = next((int(each) for each in arguments if each.isdigit()), 1000)
     for name in [each for each in arguments if not each.isdigit()] or studies:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -132,17 +133,18 @@ class Trial:
         error is then 1 + k e / 2: a small arm that is lucky also looks noisy.
         """
         sign, spread = math.copysign(1, change), self.outcome.spread(change)
-        rule, level = (
-            SkewCorrected(Student(), np.asarray(sign * self.skewness(size))),
-            2 * t_cdf(-self._critical),
-        )
-        limit, pooled_limit = (
-            float(limits(float(level))[1]) for limits in (rule.critical, rule.pooled_critical)
-        )
+        limit, pooled_limit = _upper_limits(sign * self.skewness(size), self._critical)
         k = max(-MOST_SKEW, min(sign * self.skewness(size, spread), MOST_SKEW))
         needed = max((limit - signal) / max(1 - limit * k / 2, 0.1), pooled_limit * pooled - signal)
         root = math.cbrt(1 + k * needed / 2)  # Wilson and Hilferty's normal score of a gamma
         return float(t_cdf(-(3 * needed / (root**2 + root + 1) + k / 6)))
+
+
+@lru_cache(maxsize=256)
+def _upper_limits(skew: float, critical: float) -> tuple[float, float]:
+    """Of the default rule's own t and pooled t. A search asks for the same ones many times."""
+    rule, level = SkewCorrected(Student(), np.asarray(skew)), float(2 * t_cdf(-critical))
+    return float(rule.critical(level)[1]), float(rule.pooled_critical(level)[1])
 
 
 def smallest_reaching(
