@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from liftwise.learn.encoding import BINS, Category, Floats, Mask, Units
 
-_FEWEST_FOR_TREES = 1_000
+_FEWEST_FOR_TREES = 400
 _PROBE_ROWS = 40_000
 _PROBE_WIDTH = 30
 _PROBE_Z = 4.0
