@@ -11,7 +11,7 @@ from liftwise.stats.estimate import Estimate, satterthwaite
 
 #: From this many effective units an arm, none of these corrections matters.
 MANY_UNITS = 100
-_CALMER = 2
+_SLIGHTLY_CALMER, _CALMER = 1.1, 2
 
 
 def is_small(raw: Comparison) -> Array:
@@ -19,8 +19,14 @@ def is_small(raw: Comparison) -> Array:
 
 
 def misses_tail(raw: Comparison, estimate: Estimate) -> Array:
-    """Where a small arm is so much calmer than both together that it may just lack the extremes."""
-    return np.asarray(is_small(raw) & ((estimate.pooled or estimate).se > _CALMER * estimate.se))
+    """Where a small arm is so much calmer than both together that it may just lack the extremes.
+
+    Totals hold no skewness to correct for, so with them a slighter sign must do, at any size.
+    """
+    pooled_se = (estimate.pooled or estimate).se
+    if estimate.third is None:
+        return np.asarray(pooled_se > _SLIGHTLY_CALMER * estimate.se)
+    return np.asarray(is_small(raw) & (pooled_se > _CALMER * estimate.se))
 
 
 def cautious_df(raw: Comparison, estimate: Estimate) -> Array:

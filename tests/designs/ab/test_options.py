@@ -178,6 +178,16 @@ def test_impossible_totals_are_refused(options, hint):
         ab(totals(users())[1], **{"count": "users", **options})
 
 
+def test_totals_of_skewed_spend_hold_their_level_at_90_10():
+    rng, sizes, p_values = np.random.default_rng(0), [2700, 300], []
+    for _ in range(200):
+        arms = [rng.lognormal(0, 2, size) for size in sizes]
+        sums = {"y": [arm.sum() for arm in arms], "y_sq": [arm @ arm for arm in arms]}
+        data = {"arm": ["control", "new"], "users": sizes, **sums}
+        p_values.append(effect(data, count="users", sum_squares={"y": "y_sq"}).p_value)
+    assert np.mean(np.array(p_values) < 0.05) <= 0.05  # Welch's test gives about 13%
+
+
 def test_a_quantile_is_the_order_statistic_with_the_textbook_error():
     data = users(20_000, lift=0.1)
     found = effect(data, "quantile(y, 0.9)")

@@ -100,7 +100,7 @@ def _reading_cells(reading: Mapping[str, Any]) -> list[str]:
         wording.percent(reading["lift"], signed=True),
         wording.lifts(reading["lift_set"]),
         wording.p_value(reading["p_value"]),
-        "" if reduction is None else wording.percent(round(-reduction, 3), signed=True),
+        "" if reduction is None else f"{-100 * reduction:+z.1f}%".replace("+0.0%", "0%"),
     ]
 
 
