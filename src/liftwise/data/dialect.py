@@ -31,9 +31,6 @@ class Dialect:
     def text(self, sql: str) -> str:
         return f"cast({sql} as {self.text_type})"
 
-    def without_nan(self, sql: str) -> str:
-        return f"nullif({sql}, {self.double(self.string('NaN'))})"
-
     def divide(self, numerator: str, denominator: str) -> str:
         """Null, never an error or infinity, where the denominator is zero."""
         return f"({self.double(numerator)} / nullif({denominator}, 0))"
