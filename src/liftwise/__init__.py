@@ -1,6 +1,6 @@
 """Did the change work, and can that answer be trusted?"""
 
-from liftwise.data.remote import table
+from liftwise.api import as_function, run
 from liftwise.errors import InputError
 from liftwise.readout import Readout
 from liftwise.specs.aa import AaSpec
@@ -9,7 +9,7 @@ from liftwise.specs.calc import CalcSpec
 from liftwise.specs.did import DidSpec
 from liftwise.specs.plan import PlanSpec
 from liftwise.specs.surrogate import SurrogateSpec
-from liftwise.verbs import as_function, run
+from liftwise.sql.engines import table
 from liftwise.version import __version__
 
 ab = as_function(AbSpec)

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 from liftwise import progress
 from liftwise.errors import InputError
 from liftwise.interrupts import interruptible
+from liftwise.io.export import write_batches
+from liftwise.io.writing import require_not_input, save_plan, write_text, writing
 from liftwise.render.records import arrow_table, csv_text, records
-from liftwise.render.tables import write_batches
 from liftwise.render.text import render_text
 from liftwise.results import Check, Effect, Result, Verdict, plain
-from liftwise.saving import write_text, writing
 from liftwise.specs.base import Spec
-from liftwise.specs.plans import require_not_input, save_plan
 from liftwise.specs.spelling import command, fingerprint
 from liftwise.version import __version__
 
@@ -127,7 +126,7 @@ class Readout:
 
     def export_units(self, path: File) -> None:
         """Write the unit table of `ab`, as Parquet if the path ends so and otherwise as CSV."""
-        from liftwise.designs.ab.audit import unit_table
+        from liftwise.randomized.audit import unit_table
 
         with interruptible(), progress.showing("Exporting the units"):
             write_batches(self._free(path), unit_table(self.result.spec))

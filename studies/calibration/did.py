@@ -16,9 +16,9 @@ from functools import partial
 
 import numpy as np
 
+from liftwise.panel.estimators.inference import Method, measure
+from liftwise.panel.estimators.rollout import Rollout, early_mean
 from liftwise.stats.distributions import two_sided_p
-from liftwise.stats.panel.inference import Method, measure
-from liftwise.stats.panel.rollout import Rollout, early_mean
 from studies.calibration.tables import ALPHA, public, share, table
 
 PLACEBOS = 399
@@ -135,7 +135,7 @@ def shapes(draws):
 
 
 def checks(draws):
-    from liftwise.designs.did.checks import Evidence, run_checks
+    from liftwise.panel.checks import Evidence, run_checks
 
     cases = {
         "demo's design": {"spread": 0.0},

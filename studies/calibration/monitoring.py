@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 import liftwise as lw
-from liftwise.designs.ab.infer import Inference, estimate
+from liftwise.randomized.inference import Inference, estimate
 from studies.calibration.populations import cells, p_values, populations
 from studies.calibration.tables import ALPHA, share, table
 

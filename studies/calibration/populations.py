@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from liftwise.designs.ab.infer import is_testable
+from liftwise.randomized.inference import is_testable
 from liftwise.stats.moments import Moments
 from studies.calibration.tables import public
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import liftwise as lw
-from liftwise.designs.ab.infer import Inference, estimate
+from liftwise.randomized.inference import Inference, estimate
 from liftwise.stats.reading import read
 from liftwise.stats.rules import Student
 from studies.calibration.populations import Population, cells

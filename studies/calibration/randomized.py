@@ -11,7 +11,7 @@ from cluster_experiments import ClusteredOLSAnalysis
 from tea_tasting.aggr import Aggregates
 
 import liftwise as lw
-from liftwise.designs.ab.infer import Inference, estimate
+from liftwise.randomized.inference import Inference, estimate
 from studies.calibration.populations import cells, p_values, populations
 from studies.calibration.tables import ALPHA, share, table
 

@@ -19,17 +19,17 @@ SECTIONS = {
     for title, text in re.findall(r"^## (.+)\n((?:(?!## ).*\n)*)", PAGE, re.MULTILINE)
 }
 LIMITS = {
-    "Arms": "data.units.arms.MOST_ARMS",
+    "Arms": "tables.arms.MOST_ARMS",
     "Covariate columns": "specs.units.MOST_COVARIATES",
-    "Strata": "data.units.rows.MOST_STRATA",
-    "Values in a segment column": "designs.ab.segments.MOST_SEGMENTS",
+    "Strata": "tables.rows.MOST_STRATA",
+    "Values in a segment column": "randomized.segments.MOST_SEGMENTS",
     "`draws`, which must be 20 or more": "specs.base.MOST_DRAWS",
-    "Periods in a panel": "data.panel.timeline.MOST_PERIODS",
-    "Cells in a panel (units × periods × metrics)": "data.panel.cells.MOST_CELLS",
+    "Periods in a panel": "tables.panel.timeline.MOST_PERIODS",
+    "Cells in a panel (units × periods × metrics)": "tables.panel.cells.MOST_CELLS",
     "`surrogates`": "specs.surrogate.MOST_SIGNALS",
     "`days` in a plan": "specs.plan.MOST_DAYS",
-    "Characters in a metric or condition": "data.syntax.MOST_CHARACTERS",
-    "Characters in a database query": "data.remote.queries.MOST_CHARACTERS",
+    "Characters in a metric or condition": "sql.expressions.syntax.MOST_CHARACTERS",
+    "Characters in a database query": "sql.engines.user_queries.MOST_CHARACTERS",
 }
 
 

@@ -13,9 +13,9 @@ from liftwise import progress
 
 SCRIPT = """
 import hashlib, signal
-import liftwise as lw, liftwise.designs.calc, liftwise.render.page
+import liftwise as lw, liftwise.verbs.calc, liftwise.render.page
 from liftwise.cli import main
-from liftwise.data.embedded import Embedded
+from liftwise.sql.engines.embedded import Embedded
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 ENDLESS = "select sum(hash(range)) from range(1000000000000)"
@@ -69,7 +69,7 @@ def test_in_python_ctrl_c_stops_a_query_and_the_next_one_works(work, tmp_path):
         "try: lw.calc((9, 90), (19, 90))\n"
         "except KeyboardInterrupt: print(Embedded([]).rows('select 7'))"
     )
-    ending = interrupted(tmp_path, work=work, step="designs.calc.analyse", call=call)
+    ending = interrupted(tmp_path, work=work, step="verbs.calc.analyse", call=call)
     assert ending == (0, "[(7,)]\n", "")
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pyarrow as pa
 
-from liftwise.data.metrics import parse_filter, parse_metrics
+from liftwise.sql.expressions.metrics import parse_filter, parse_metrics
 
 TABLE = pa.table(
     {

@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from liftwise import InputError
-from liftwise.data.session import Session
-from liftwise.data.table import Kind
+from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec
+from liftwise.sql.table import Kind
 
 CLEAN = "user,arm,revenue\n1,control,1234.5\n2,new,0\n3,new,-19.99\n"
 ROWS = [(1234.5, "1", "control"), (0, "2", "new"), (-19.99, "3", "new")]
@@ -397,7 +397,7 @@ def test_exports_as_analysts_saved_them(reference_data):
 
 def test_a_clean_file_loads_no_heavy_library(save):
     script = (
-        "import sys; from liftwise.data.session import Session, DataSpec\n"
+        "import sys; from liftwise.io.session import Session, DataSpec\n"
         "Session(DataSpec()).open(sys.argv[1]).load(values=['revenue'], labels=['user', 'arm'])\n"
         "print({'pandas', 'pyarrow', 'sklearn', 'sqlglot'} & set(sys.modules))"
     )

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 
 from liftwise import InputError
-from liftwise.data.session import Session
-from liftwise.data.table import Kind
+from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec
+from liftwise.sql.table import Kind
 
 COLUMNS = {
     "user": [7.0, 8.0, 9.0],

@@ -4,10 +4,10 @@ import sys
 import pytest
 
 import liftwise as lw
-from liftwise.data.remote.queries import as_select
-from liftwise.data.session import Session
+from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec
 from liftwise.specs.spelling import without_password
+from liftwise.sql.engines.user_queries import as_select
 
 
 @pytest.mark.parametrize("dialect", ["postgres", "spark"])
@@ -102,7 +102,7 @@ import sys
 sys.modules.update(psycopg=None, pyspark=None)
 import liftwise as lw
 assert not {"numpy", "duckdb"} & set(sys.modules)
-from liftwise.data.session import DataSpec, Session
+from liftwise.io.session import DataSpec, Session
 for url in "postgresql://", "sc://":
     try:
         Session(DataSpec()).open(lw.table(url, "users"))

@@ -1,9 +1,9 @@
 import pytest
 
 from liftwise import InputError
-from liftwise.data.metrics import parse_filter, parse_metrics
-from liftwise.data.session import Session
+from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec
+from liftwise.sql.expressions.metrics import parse_filter, parse_metrics
 from tests.data.expressions import FILTERS, TABLE, VALUES, check_filter, check_value
 
 

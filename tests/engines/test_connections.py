@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 import liftwise as lw
-from liftwise.data.session import Session
-from liftwise.data.table import Kind
+from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec
+from liftwise.sql.table import Kind
 from tests.data.expressions import FILTERS, TABLE, VALUES, check_filter, check_value
 from tests.engines.servers import PASSWORD, free_port, postgres_server
 
@@ -153,7 +153,7 @@ def test_spark_connect(spark, into_spark, connect_port):
 
 def test_classic_spark_needs_no_grpc(into_spark, monkeypatch):
     for name in list(sys.modules):
-        if name.startswith(("grpc", "pyspark.sql.connect", "liftwise.data.remote.spark")):
+        if name.startswith(("grpc", "pyspark.sql.connect", "liftwise.sql.engines.spark")):
             monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "grpc", None)
     assert lw.ab(into_spark(SMALL), **OPTIONS).effects[0].estimate == pytest.approx(1)

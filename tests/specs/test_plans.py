@@ -6,8 +6,9 @@ from click.testing import CliRunner
 
 import liftwise as lw
 from liftwise.cli import main
+from liftwise.io.writing import save_plan
 from liftwise.specs.ab import AbSpec
-from liftwise.specs.plans import read_plan, save_plan
+from liftwise.specs.plans import read_plan
 from tests.helpers import ab, users
 
 PLAN = 'verb = "ab"\ndata = "users.csv"\narm = "arm"\nmetrics = ["y"]\n'

@@ -2,12 +2,12 @@ import numpy as np
 from pytest import approx
 from scipy import stats
 
-from liftwise.data.reduce import Block, Reducer
-from liftwise.data.session import Session
-from liftwise.designs.ab import open_units
+from liftwise.io.session import Session
+from liftwise.randomized.requests import Block, Reducer
 from liftwise.specs.ab import AbSpec
 from liftwise.stats.arms import compare
 from liftwise.stats.moments import Moments
+from liftwise.verbs.ab import open_units
 from tests.helpers import users
 
 

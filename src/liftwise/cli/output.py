@@ -12,16 +12,15 @@ from typing import Any, Self
 
 import click
 
+from liftwise.api import execute
 from liftwise.demos import Demo
 from liftwise.errors import InputError
 from liftwise.interrupts import interruptible
+from liftwise.io.writing import save_plan, writing
 from liftwise.readout import Readout, require_free
 from liftwise.render.text import for_terminal, printable_lines, render_text, wrapped
-from liftwise.saving import writing
 from liftwise.specs.base import Spec
-from liftwise.specs.plans import save_plan
 from liftwise.specs.spelling import command
-from liftwise.verbs import execute
 
 CHECK_FAILED = 3
 INTERRUPTED = 130

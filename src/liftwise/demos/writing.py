@@ -6,7 +6,7 @@ from pathlib import Path
 from numpy import asarray
 from numpy.typing import ArrayLike
 
-from liftwise.saving import writing
+from liftwise.io.writing import writing
 
 
 def write_csv(path: Path, **columns: ArrayLike) -> str:

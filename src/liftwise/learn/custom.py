@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from liftwise.errors import InputError
-from liftwise.learn.encoding import Floats, Units
+from liftwise.learn.encoding import Features, Floats
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Custom:
     name: str
     clones: tuple[Any, ...]
 
-    def predict(self, units: Units) -> Floats:
+    def predict(self, units: Features) -> Floats:
         matrix = _matrix(units)
         predictions = np.zeros((len(units), len(self.clones)))
         with _blamed(self.name, "predict"):
@@ -41,7 +41,7 @@ class Custom:
 class CustomLearner:
     """Fits a clone of the model for each fold and target."""
 
-    def __init__(self, folds: Sequence[Units], model: Any) -> None:
+    def __init__(self, folds: Sequence[Features], model: Any) -> None:
         from sklearn.base import clone, is_classifier
 
         self.name = type(model).__name__
@@ -84,7 +84,7 @@ class CustomLearner:
         return model
 
 
-def _matrix(units: Units) -> Floats:
+def _matrix(units: Features) -> Floats:
     """Numeric features in their own units with the mean in each gap, then the 0/1 flags."""
     numbers = [
         np.where(np.isnan(units.codes[column]), number.centre, units.features[:, column])

@@ -79,7 +79,7 @@ class Encoding:
     numbers: dict[int, Number]
 
 
-class Units:
+class Features:
     """Some units' features, in each form that a model may ask for, built once and on demand."""
 
     def __init__(self, encoding: Encoding, features: Floats) -> None:

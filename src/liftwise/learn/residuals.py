@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from liftwise.learn.encoding import BINS, Category, Floats, Mask, Units
+from liftwise.learn.encoding import BINS, Category, Features, Floats, Mask
 
 _FEWEST_FOR_TREES = 400
 _PROBE_ROWS = 40_000
@@ -26,7 +26,7 @@ class Trees:
     edges: Floats
     step: float
 
-    def predict(self, units: Units, base: Floats) -> Floats:
+    def predict(self, units: Features, base: Floats) -> Floats:
         predictions: Floats = self.model.predict(_tree_inputs(units.bins, base, self.edges))
         return self.step * predictions
 
@@ -38,7 +38,7 @@ class Remainder:
     levels: dict[int, Floats]
     trees: Trees | None
 
-    def predict(self, units: Units, base: Floats) -> Floats:
+    def predict(self, units: Features, base: Floats) -> Floats:
         total = np.zeros(len(units)) if self.trees is None else self.trees.predict(units, base)
         for column, effects in self.levels.items():
             total += effects[units.codes[column].astype(np.intp)]
@@ -48,7 +48,7 @@ class Remainder:
 class RemainderLearner:
     """Fits remainders on one fold's training units, sharing their bins among the targets."""
 
-    def __init__(self, parts: Sequence[Units]) -> None:
+    def __init__(self, parts: Sequence[Features]) -> None:
         self.categories = {
             column: (
                 np.concatenate([part.codes[column] for part in parts]).astype(np.intp),

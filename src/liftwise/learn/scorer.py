@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from liftwise.learn.custom import Custom, CustomLearner
-from liftwise.learn.encoding import Encoding, Floats, Ints, Mask, Units, learn_encoding
+from liftwise.learn.encoding import Encoding, Features, Floats, Ints, Mask, learn_encoding
 from liftwise.learn.folds import FOLDS, for_each_fold
 from liftwise.learn.ridge import best_line
 from liftwise.learn.stack import Stack, StackLearner
@@ -29,7 +29,7 @@ class _Group:
     offsets: Floats
     bounds: tuple[Floats, Floats]
 
-    def predict(self, fold: int, units: Units) -> Floats:
+    def predict(self, fold: int, units: Features) -> Floats:
         unbounded: Floats = self.models[fold].predict(units) * self.scale + self.offsets[fold]
         return unbounded.clip(*self.bounds)
 
@@ -52,7 +52,7 @@ class Scorer:
             members = np.flatnonzero(folds == fold)
             for start in range(0, len(members), _ROWS_AT_ONCE):
                 rows = members[start : start + _ROWS_AT_ONCE]
-                units = Units(self.encoding, features[rows])
+                units = Features(self.encoding, features[rows])
                 for group in self.groups:
                     predictions[rows[:, None], group.targets] = group.predict(fold, units)
 
@@ -97,7 +97,7 @@ def fit(
         varying = [column for column in columns if np.ptp(targets[known, column]) > 0]
         if not varying:
             continue
-        parts = [Units(encoding, features[part]) for part in rows]
+        parts = [Features(encoding, features[part]) for part in rows]
         learner = None
         for start in range(0, len(varying), _TARGETS_AT_ONCE):
             chunk = varying[start : start + _TARGETS_AT_ONCE]
@@ -124,7 +124,7 @@ def _by_known_units(targets: Floats) -> Iterator[tuple[Mask, list[int]]]:
 
 def _fit_group(
     learner: StackLearner | CustomLearner,
-    parts: Sequence[Units],
+    parts: Sequence[Features],
     outcomes: Sequence[Floats],
     targets: list[int],
 ) -> _Group:
@@ -139,7 +139,9 @@ def _fit_group(
     # A fold's own intercept is low exactly when that fold's outcomes are high, and a fitted theta
     # would exploit that. So the models are made to agree on average over the same units, and then
     # share one level, which tells nothing about any one unit.
-    shared = Units(parts[0].encoding, np.concatenate([p.features[:_ROWS_TO_ALIGN] for p in parts]))
+    shared = Features(
+        parts[0].encoding, np.concatenate([p.features[:_ROWS_TO_ALIGN] for p in parts])
+    )
     offsets = np.array([-scale * model.predict(shared).mean(axis=0) for model in models])
     aligned = [
         model.predict(part) * scale + offset
@@ -158,7 +160,7 @@ def _level(predictions: Floats, mean: Floats, bounds: tuple[Floats, Floats]) -> 
     return level
 
 
-def _best_columns(parts: Sequence[Units], outcomes: Sequence[Floats]) -> list[int | None]:
+def _best_columns(parts: Sequence[Features], outcomes: Sequence[Floats]) -> list[int | None]:
     columns = list(parts[0].encoding.numbers)
     whole = np.concatenate(outcomes)
     if not columns:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liftwise.learn.encoding import Floats, Mask, Units
+from liftwise.learn.encoding import Features, Floats, Mask
 from liftwise.learn.folds import for_each_fold
 from liftwise.learn.residuals import Remainder, RemainderLearner
 from liftwise.learn.ridge import Blend, Candidate, Ridge
@@ -35,7 +35,7 @@ class Base:
     reach: Floats
     uneven: Mask
 
-    def predict(self, units: Units) -> Floats:
+    def predict(self, units: Features) -> Floats:
         # A wild value in a minor feature must not throw a prediction far out of range.
         limit = self.reach + 2 * np.abs(units.terms @ self.best_line)
         return np.clip(units.terms @ self.slopes, -limit, limit)
@@ -62,7 +62,7 @@ class Stack:
     curves: Floats
     remainders: tuple[Remainder, ...]
 
-    def predict(self, units: Units) -> Floats:
+    def predict(self, units: Features) -> Floats:
         """Predictions up to a constant for each target."""
         base = self.base.predict(units)
         correction = _curve(units, self.curves)
@@ -83,7 +83,7 @@ class Stack:
 class StackLearner:
     """Fits each fold's stack, sharing the work that does not depend on the targets."""
 
-    def __init__(self, folds: Sequence[Units]) -> None:
+    def __init__(self, folds: Sequence[Features]) -> None:
         self.folds = folds
         self.lines = len(folds[0].encoding.numbers)
         terms = [fold.terms for fold in folds]
@@ -158,7 +158,7 @@ class StackLearner:
         return Stack(base, spread, curves, tuple(map(learner.fit, fitted.T, left.T)))
 
 
-def _curve(units: Units, curves: Floats) -> Floats:
+def _curve(units: Features, curves: Floats) -> Floats:
     return np.clip(units.terms @ curves, -_LARGEST_CORRECTION, _LARGEST_CORRECTION)
 
 

@@ -22,7 +22,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """A table. The first `labels` columns are names; the rest are figures."""
 
     header: Sequence[str]
@@ -42,7 +42,7 @@ class Command:
     text: str
 
 
-Block = Heading | Paragraph | Bullets | Grid | Checks | Command
+Block = Heading | Paragraph | Bullets | TextTable | Checks | Command
 
 
 @dataclass(frozen=True)

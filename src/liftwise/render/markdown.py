@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from liftwise.render import document
-from liftwise.render.blocks import Block, Bullets, Checks, Command, Grid, Heading, Paragraph
+from liftwise.render.blocks import Block, Bullets, Checks, Command, Heading, Paragraph, TextTable
 from liftwise.render.text import printable, printable_lines
 from liftwise.render.views import view_of
 from liftwise.results import Result
@@ -48,7 +48,7 @@ def _block(block: Block) -> str:
         case Command(text):
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
             return f"{fence}\n{printable_lines(text)}\n{fence}"
-        case Grid(header, rows, labels):
+        case TextTable(header, rows, labels):
             rule = ["---" if place < labels else "--:" for place in range(len(header))]
             return "\n".join(map(_row, [header, rule, *rows]))
 

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 
 from liftwise import wording
 from liftwise.render import document
-from liftwise.render.blocks import Grid
+from liftwise.render.blocks import TextTable
 from liftwise.render.text import printable_lines
 from liftwise.render.views import view_of
 from liftwise.results import Check, Result
@@ -77,7 +77,7 @@ def _templates() -> Environment:
     return templates
 
 
-def _is_wide(grid: Grid) -> bool:
+def _is_wide(grid: TextTable) -> bool:
     """Whether a phone needs each row's name on a line of its own."""
     header = [max(each.split() or [""], key=len) for each in grid.header]
     widths = [max(map(cell_len, column)) + 1 for column in zip(header, *grid.rows, strict=True)]
@@ -94,7 +94,7 @@ def _tally(checks: Sequence[Check]) -> str:
     return f"Of {wording.counted(len(checks), 'check')}, {wording.joined(found)}"
 
 
-def _audit(result: Result) -> Grid | None:
+def _audit(result: Result) -> TextTable | None:
     """What a statistician needs to work the tests again, with more digits than the tables give."""
     rows = [
         [
@@ -106,7 +106,7 @@ def _audit(result: Result) -> Grid | None:
         if each.segment is None
     ]
     header = ["Metric, arm", "Effect", "Standard error", "p", "Corrected p"]
-    return Grid(header, rows) if rows else None
+    return TextTable(header, rows) if rows else None
 
 
 def _in_memory(result: Result) -> list[str]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from liftwise.render.tables import FORMULA_START
+from liftwise.io.export import FORMULA_START
 from liftwise.results import Effect, Reading, Result
 
 Record = dict[str, Any]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len, chop_cells
 
 from liftwise.render import document
-from liftwise.render.blocks import Block, Bullets, Checks, Command, Grid, Heading, Paragraph
+from liftwise.render.blocks import Block, Bullets, Checks, Command, Heading, Paragraph, TextTable
 from liftwise.render.views import view_of
 from liftwise.results import Result
 from liftwise.specs.spelling import provenance
@@ -103,14 +103,14 @@ class _Page:
                 for check in checks:
                     status = self.styled(check.status.upper(), _COLOURS[check.status])
                     self._hanging(status + _GAP, 6, f"{check.name}: {check.message}")
-            case Grid():
+            case TextTable():
                 self._grid(block)
 
     def _hanging(self, marker: str, indent: int, text: str) -> None:
         first, *rest = wrapped(text, WIDTH - indent)
         self.lines += [marker + first, *(" " * indent + line for line in rest)]
 
-    def _grid(self, grid: Grid) -> None:
+    def _grid(self, grid: TextTable) -> None:
         rows = [[for_terminal(cell) for cell in row] for row in (grid.header, *grid.rows)]
         widths = _fitted([max(map(cell_len, column)) for column in zip(*rows, strict=True)], grid)
         rule = ["-" * width for width in widths]
@@ -118,7 +118,7 @@ class _Page:
             self.lines += _row_lines(row, widths, grid.labels)
 
 
-def _fitted(widths: list[int], grid: Grid) -> list[int]:
+def _fitted(widths: list[int], grid: TextTable) -> list[int]:
     """Narrow the widest names, and only then the widest figures, until the table fits."""
     while sum(widths) + len(_GAP) * (len(widths) - 1) > WIDTH:
         names = widths[: grid.labels]

@@ -7,7 +7,6 @@ from typing import Any
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.saving import write_text
 from liftwise.specs import VERBS, spec_type
 from liftwise.specs.base import Spec
 from liftwise.specs.options import Data, NamedData, Object
@@ -73,19 +72,6 @@ def plan_text(spec: Spec, folder: Path | None = None) -> str:
         if isinstance(declared[name].kind, NamedData) and all(key.isdigit() for key in value):
             options[name] = list(value.values())
     return tomli_w.dumps({"format": FORMAT, "verb": spec.verb, **options})
-
-
-def save_plan(spec: Spec, path: str | os.PathLike[str]) -> None:
-    require_not_input(spec, path)
-    write_text(path, plan_text(spec, Path(path).parent))
-
-
-def require_not_input(spec: Spec, path: str | os.PathLike[str]) -> None:
-    """Refuse to write where the spec reads, so that no slip can overwrite the data."""
-    target = Path(path).resolve()
-    for each in input_paths(spec):
-        if target == Path(each).resolve() or target.match(str(Path(each).resolve())):
-            raise InputError(f"Cannot write {path}: it is among the input files.")
 
 
 def input_paths(spec: Spec) -> list[str]:

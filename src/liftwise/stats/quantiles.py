@@ -17,7 +17,7 @@ _SHARE_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
-class Curve:
+class QuantileCurve:
     """An arm's quantile function, in most detail near `probability`."""
 
     probability: float
@@ -75,8 +75,8 @@ class OrderStatistics(Rule):
     """Combines the arms' intervals end by end, which stays honest when values are tied."""
 
     base: Symmetric
-    control: Curve
-    treated: Curve
+    control: QuantileCurve
+    treated: QuantileCurve
     control_error: float
     treated_error: float
     #: The unadjusted error. Limits are in units of it, so adjustment narrows them in proportion.

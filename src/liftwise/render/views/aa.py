@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from liftwise import wording
-from liftwise.render.blocks import Block, Grid, Heading, View
+from liftwise.render.blocks import Block, Heading, TextTable, View
 from liftwise.results import Result
 from liftwise.specs.aa import AaSpec
 
@@ -30,7 +30,7 @@ def view(result: Result) -> View:
 
 def _rates(
     rates: Sequence[Mapping[str, Any]], title: str, key: str, ends: str, spec: AaSpec
-) -> Grid:
+) -> TextTable:
     """Coverage is of the planted lift if there is one, so it stands in the last table."""
     header = ["Metric", title, "Interval"]
     rows = [
@@ -45,17 +45,17 @@ def _rates(
         header.append(f"Lift covered ({wording.level(spec.confidence)})")
         for row, rate in zip(rows, rates, strict=True):
             row.append(wording.percent(rate["coverage"]))
-    return Grid(header, rows)
+    return TextTable(header, rows)
 
 
-def _histogram(rates: Sequence[Mapping[str, Any]]) -> Grid:
+def _histogram(rates: Sequence[Mapping[str, Any]]) -> TextTable:
     header = ["Metric", *(f"{band / _BANDS:g}-{(band + 1) / _BANDS:g}" for band in range(_BANDS))]
     rows = []
     for rate in rates:
         bands = rate["p_histogram"].reshape(_BANDS, -1).sum(axis=1).tolist()
         shares = [count / sum(bands) if any(bands) else None for count in bands]
         rows.append([rate["metric"], *map(wording.percent, shares)])
-    return Grid(header, rows)
+    return TextTable(header, rows)
 
 
 def _splits(spec: AaSpec, details: Mapping[str, Any]) -> tuple[str, list[str]]:

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any, cast
 
 from liftwise import wording
-from liftwise.render.blocks import Block, Grid, Heading, Paragraph, View
+from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
 from liftwise.results import Effect, Result
 from liftwise.specs.ab import AbSpec
@@ -46,7 +46,7 @@ def _arm(result: Result, effects: Sequence[Effect]) -> list[Block]:
     rows = [[*row[:2], change, *row[2:]] for row, change in zip(lifts.rows, changes, strict=True)]
     blocks: list[Block] = [
         Heading(heading),
-        Grid([*lifts.header[:2], "Effect", *lifts.header[2:]], rows),
+        TextTable([*lifts.header[:2], "Effect", *lifts.header[2:]], rows),
     ]
     if no_lift := [each for each in effects if each.ci and not each.has_bounded_lift]:
         rows_without_lift = [(each.metric, each, each.is_rate) for each in no_lift]
@@ -66,7 +66,7 @@ def _guardrails(effects: Sequence[Effect]) -> list[Block]:
         for guardrail in [each.details["guardrail"]]
     ]
     header = ["Metric", "Arm", "Tolerated loss", "State"]
-    return [Heading("Guardrails"), Grid(header, rows, labels=2)] if rows else []
+    return [Heading("Guardrails"), TextTable(header, rows, labels=2)] if rows else []
 
 
 def _adjustment(effects: Sequence[Effect], confidence: float, several_arms: bool) -> list[Block]:
@@ -81,7 +81,10 @@ def _adjustment(effects: Sequence[Effect], confidence: float, several_arms: bool
     if not rows:
         return []
     header = ["Metric", "Method", "Lift", f"{wording.level(confidence)} interval", "p", "Variance"]
-    blocks: list[Block] = [Heading("With and without adjustment"), Grid(header, rows, labels=2)]
+    blocks: list[Block] = [
+        Heading("With and without adjustment"),
+        TextTable(header, rows, labels=2),
+    ]
     best = next(each for each in effects if "theta" in each.details)
     if (best.variance_reduction or 0) >= 0.005:
         blocks.append(
@@ -135,7 +138,7 @@ def _by_day(days: Sequence[Mapping[str, Any]], confidence: float) -> list[Block]
     for arm, own in groupby(sorted(days, key=lambda day: day["arm"]), lambda day: day["arm"]):
         rows = [[_days(day), *_reading_cells(day)[:2]] for day in own]
         heading = f"{days[0]['metric']} by day since exposure, {arm}, unadjusted"
-        blocks += [Heading(heading), Grid(header, rows)]
+        blocks += [Heading(heading), TextTable(header, rows)]
     return blocks
 
 

@@ -1,7 +1,7 @@
 """What `calc` shows."""
 
 from liftwise import wording
-from liftwise.render.blocks import Block, Grid, View
+from liftwise.render.blocks import Block, TextTable, View
 from liftwise.render.views.effects import absolute_grid, lift_grid
 from liftwise.results import Result
 
@@ -40,8 +40,8 @@ def _rollout(result: Result) -> View:
         ["Treatment against control (misleading)", _points(details["naive"]["treated_vs_control"])],
     ]
     findings = [
-        Grid(["", "Before", "After", "Change"], cells),
-        Grid(["Reading", "Effect"], readings),
+        TextTable(["", "Before", "After", "Change"], cells),
+        TextTable(["Reading", "Effect"], readings),
     ]
     method = ["Assumes that both groups would have changed by the same amount without the launch."]
     return View("A rollout, from four totals", findings, method)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from liftwise import wording
-from liftwise.render.blocks import Block, Grid, Heading, Paragraph, View
+from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
 from liftwise.results import Effect, Result
 
@@ -75,8 +75,8 @@ def _cells(effect: Effect, details: Details) -> list[Block]:
     ]
     return [
         Heading("Why not a simpler comparison?"),
-        Grid(["", "Before", "After", "Change"], rows),
-        Grid(["Reading", "", "Effect"], readings, labels=2),
+        TextTable(["", "Before", "After", "Change"], rows),
+        TextTable(["Reading", "", "Effect"], readings, labels=2),
     ]
 
 
@@ -105,7 +105,7 @@ def _curve(effect: Effect, details: Details, confidence: float, noun: str) -> li
     header = [noun.capitalize(), "Effect", f"{wording.level(confidence)} band", "Units"]
     some = f" {len(shown)} of {len(points):,} {noun}s are shown." if shown != points else ""
     text = f"Before launch the effect should be near zero. The bands hold for all {noun}s at once."
-    return [Heading("Effect by time since launch"), Grid(header, rows), Paragraph(text + some)]
+    return [Heading("Effect by time since launch"), TextTable(header, rows), Paragraph(text + some)]
 
 
 def _cohorts(effect: Effect, details: Details, confidence: float) -> list[Block]:
@@ -129,7 +129,7 @@ def _cohorts(effect: Effect, details: Details, confidence: float) -> list[Block]
     )
     if len(rows) < len(cohorts):
         text += f" The {len(rows)} weightiest of {len(cohorts):,} cohorts are shown."
-    return [Heading("Effect by cohort"), Grid(header, rows), Paragraph(text)]
+    return [Heading("Effect by cohort"), TextTable(header, rows), Paragraph(text)]
 
 
 def _two_way(effect: Effect, bacon: Details | None) -> list[Block]:
@@ -149,7 +149,7 @@ def _two_way(effect: Effect, bacon: Details | None) -> list[Block]:
         "were already treated, which misleads when effects change with time."
     )
     heading = Heading("Two-way fixed effects, as a diagnostic only")
-    return [heading, Paragraph(text), Grid(["Comparison", "Effect", "Weight"], rows)]
+    return [heading, Paragraph(text), TextTable(["Comparison", "Effect", "Weight"], rows)]
 
 
 def _synthetic(weights: Details | None) -> list[Block]:
@@ -160,7 +160,7 @@ def _synthetic(weights: Details | None) -> list[Block]:
     if rest:
         share = wording.percent(sum(each["weight"] for each in rest))
         rows.append([wording.counted(len(rest), "other"), share])
-    return [Heading("The synthetic control"), Grid(["Unit", "Weight"], rows)]
+    return [Heading("The synthetic control"), TextTable(["Unit", "Weight"], rows)]
 
 
 def _doubts(effect: Effect, details: Details, noun: str) -> list[Block]:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from liftwise import wording
-from liftwise.render.blocks import Block, Bullets, Grid
+from liftwise.render.blocks import Block, Bullets, TextTable
 from liftwise.results import Effect, Reading
 
 
-def lift_grid(rows: Sequence[tuple[str, Effect]], confidence: float, first: str = "Metric") -> Grid:
+def lift_grid(
+    rows: Sequence[tuple[str, Effect]], confidence: float, first: str = "Metric"
+) -> TextTable:
     """One labelled line for each effect: the baseline, and the change relative to it."""
     header = [first, "Baseline", "Lift", f"{wording.level(confidence)} interval", "p"]
     cells = [
@@ -20,12 +22,12 @@ def lift_grid(rows: Sequence[tuple[str, Effect]], confidence: float, first: str 
         ]
         for label, effect in rows
     ]
-    return Grid(header, cells)
+    return TextTable(header, cells)
 
 
 def absolute_grid(
     rows: Sequence[tuple[str, Reading, bool]], confidence: float, first: str = "Metric"
-) -> Grid:
+) -> TextTable:
     """One line for each (label, reading, is it a rate), in the metric's own units."""
     header = [first, "Effect", f"{wording.level(confidence)} interval", "p"]
     cells = [
@@ -37,7 +39,7 @@ def absolute_grid(
         ]
         for label, reading, is_rate in rows
     ]
-    return Grid(header, cells)
+    return TextTable(header, cells)
 
 
 def effect_notes(effects: Sequence[Effect]) -> list[Block]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from liftwise import wording
-from liftwise.render.blocks import Block, Grid, Heading, Paragraph, View
+from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
 from liftwise.render.views.aa import placebo_method
 from liftwise.results import Result
 from liftwise.specs.plan import PlanSpec
@@ -52,8 +52,8 @@ def _rollout(plan: Plan, spec: PlanSpec, headline: str | None) -> View:
     return View(title, [_grid(columns, labels=0)], method, headline)
 
 
-def _grid(columns: Mapping[str, list[str]], labels: int = 1) -> Grid:
-    return Grid(list(columns), list(zip(*columns.values(), strict=True)), labels)
+def _grid(columns: Mapping[str, list[str]], labels: int = 1) -> TextTable:
+    return TextTable(list(columns), list(zip(*columns.values(), strict=True)), labels)
 
 
 def _described(plan: Plan) -> str:
@@ -79,7 +79,7 @@ def _effect(row: Plan, is_rate: bool, spec: PlanSpec) -> str:
     return wording.percent(row["mde"], signed=True)
 
 
-def _adjustments(plan: Plan, spec: PlanSpec) -> Grid:
+def _adjustments(plan: Plan, spec: PlanSpec) -> TextTable:
     """Once the size is solved for, every row finds the same effect; the data's size tells more."""
     rows, is_rate = plan["adjustments"], plan["is_rate"]
     columns = {
@@ -113,7 +113,7 @@ def _worth(model: Plan) -> str:
     )
 
 
-def _by_length(plan: Plan, spec: PlanSpec) -> Grid:
+def _by_length(plan: Plan, spec: PlanSpec) -> TextTable:
     target = _effect(plan, plan["is_rate"], spec)
     rows = [
         [
@@ -124,7 +124,7 @@ def _by_length(plan: Plan, spec: PlanSpec) -> Grid:
         ]
         for row in plan["by_length"]
     ]
-    return Grid(["Length", "Units", "Detectable", f"Power for {target}"], rows)
+    return TextTable(["Length", "Units", "Detectable", f"Power for {target}"], rows)
 
 
 def _method(details: Plan, spec: PlanSpec) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from liftwise import wording
-from liftwise.render.blocks import Block, Bullets, Grid, Heading, Paragraph, View
+from liftwise.render.blocks import Block, Bullets, Heading, Paragraph, TextTable, View
 from liftwise.render.views.effects import effect_notes
 from liftwise.results import Effect, Result
 from liftwise.specs.surrogate import SurrogateSpec
@@ -45,7 +45,7 @@ def _arm(result: Result, effect: Effect) -> list[Block]:
     ]
     header = ["Reading", "Baseline", "Effect", "Lift", f"{level} interval", "p"]
     remarks = [*_holm(effect), *_overturning(effect), *_settling(effect, result.details["r2"])]
-    return [Heading(heading), Grid(header, rows), *([Bullets(remarks)] if remarks else [])]
+    return [Heading(heading), TextTable(header, rows), *([Bullets(remarks)] if remarks else [])]
 
 
 def _holm(effect: Effect) -> list[str]:
@@ -98,7 +98,7 @@ def _validation(result: Result) -> list[Block]:
         for row in comparisons
     ]
     header = ["Past test", "Predicted", "True", f"Bias, {wording.level(result.spec.confidence)}"]
-    blocks: list[Block] = [Heading("Effects in past tests"), Grid(header, rows)]
+    blocks: list[Block] = [Heading("Effects in past tests"), TextTable(header, rows)]
     if len({row["test"] for row in comparisons}) == 1:
         blocks += _calibration(details["calibration"], details["outcome"], rate)
     return blocks + (_t_values(comparisons, details["agreement"]) if len(comparisons) > 1 else [])
@@ -122,7 +122,7 @@ def _calibration(buckets: Sequence[Row], outcome: str, rate: bool) -> list[Block
         rows.append([str(number), *means, *ratios])
     return [
         Heading(f"Each arm's {outcome} over the pooled one, by prediction (1 is ideal)"),
-        Grid(["Bucket", "Predicted", "True", *arms], rows),
+        TextTable(["Bucket", "Predicted", "True", *arms], rows),
     ]
 
 
@@ -135,7 +135,7 @@ def _t_values(comparisons: Sequence[Row], agreement: Row) -> list[Block]:
     rows = [[_label(row), *(_figure(row["t"][key]) for key in keys)] for row in comparisons]
     return [
         Heading("t-values in past tests"),
-        Grid(["Past test", *(key.capitalize() for key in keys)], rows),
+        TextTable(["Past test", *(key.capitalize() for key in keys)], rows),
         Paragraph(
             f"The corrected decision agrees with the true outcome's in {agreement['corrected']} of "
             f"{agreement['comparisons']} comparisons, and the naive one in {agreement['naive']}."

@@ -1,1 +1,0 @@
-"""Tables, engines and SQL: everything between the user's data and arrays or moments."""

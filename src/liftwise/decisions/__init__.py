@@ -1,0 +1,1 @@
+"""From figures to verdicts, by the same rules for every design."""

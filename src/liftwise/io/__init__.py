@@ -1,0 +1,1 @@
+"""Files and frames as people save them, and safe writing."""

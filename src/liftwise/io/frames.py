@@ -1,0 +1,238 @@
+"""Tables in memory. Only the columns that an analysis uses are handed to the engine, as Arrow."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.io.source import Field, LocalSource, Part
+from liftwise.specs.base import DataSpec
+from liftwise.sql.columns import named_fields
+from liftwise.sql.engine import BATCH_ROWS
+from liftwise.sql.engines.embedded import Embedded
+from liftwise.sql.table import Source, Table
+
+_WORTH_ENCODING = 100_000  # rows
+_SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class _Frame:
+    names: Sequence[Any]
+    #: The columns at these places, each as something that Arrow can take.
+    fetch: Callable[[list[int]], Sequence[Any]]
+
+
+class _FrameSource(Source):
+    engine: Embedded
+
+    def __init__(self, engine: Embedded, name: str, frame: _Frame, spec: DataSpec) -> None:
+        self.engine, self.name, self.frame, self.spec = engine, name, frame, spec
+        names = [str(each) for each in frame.names]
+        self.places = named_fields(names, range(len(names)), name)
+        self.columns = tuple(self.places)
+
+    def load(self, *, values: Iterable[str] = (), labels: Iterable[str] = ()) -> Table:
+        values, labels = list(values), list(labels)
+        part = self._part(list(dict.fromkeys([*values, *labels])) or [self.columns[0]])
+        source = LocalSource(self.engine, self.name, [part], self.spec)
+        return source.load(values=values, labels=labels)
+
+    def _part(self, names: list[str]) -> Part:
+
+        with _reading(self.name):
+            arrays = [
+                _arrow(each) for each in self.frame.fetch([self.places[each] for each in names])
+            ]
+        if len({len(each) for each in arrays}) > 1:
+            lengths = [
+                f"{wording.quoted(name)} has {len(each):,}"
+                for name, each in zip(names, arrays, strict=True)
+            ]
+            raise InputError(f"The columns of {self.name} differ in length: {', '.join(lengths)}.")
+        if not len(arrays[0]):
+            raise InputError(f"There are no rows in {self.name}.")
+        arrays = list(map(_encoded, arrays))
+        sql = self._register({f"c{place}": each for place, each in enumerate(arrays)})
+        mark = self.spec.decimal or "plain"
+        fields = [
+            Field(column, kind, mark, (), has_nan, self._categories(array))
+            for (column, kind), array, has_nan in zip(
+                self.engine.describe(sql), arrays, _nan_flags(arrays), strict=True
+            )
+        ]
+        return Part(self.name, sql, dict(zip(names, fields, strict=True)))
+
+    def _register(self, columns: dict[str, Any]) -> str:
+        import pyarrow as pa
+
+        table = pa.table(columns)
+        # The engine gives each batch to one thread.
+        return self.engine.register(_Batches(table.schema, table.to_batches(4 * BATCH_ROWS)))
+
+    def _categories(self, array: Any) -> str | None:
+        import pyarrow as pa
+
+        if not pa.types.is_dictionary(array.type) or len(array) < _WORTH_ENCODING:
+            return None
+        chunks = getattr(array, "chunks", [array])
+        return self._register({"value": pa.chunked_array([each.dictionary for each in chunks])})
+
+
+@dataclass(frozen=True)
+class _Batches:
+    """A table that the engine scans by itself, with none of Arrow's slower machinery between."""
+
+    schema: Any
+    batches: list[Any]
+
+    def __arrow_c_schema__(self) -> Any:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        import pyarrow as pa
+
+        return pa.Table.from_batches(self.batches, self.schema).__arrow_c_stream__(requested_schema)
+
+
+def open_frame(data: Any, role: str, engine: Embedded, spec: DataSpec) -> Source:
+    with _reading(role):
+        frame = _frame(data, role)
+    return _FrameSource(engine, role, frame, spec)
+
+
+def _frame(data: Any, role: str) -> _Frame:
+    libraries = {kind.__module__.partition(".")[0].lstrip("_") for kind in type(data).__mro__}
+    if isinstance(data, Mapping):
+        columns = list(data.values())
+        if any(isinstance(each, str) or not hasattr(each, "__len__") for each in columns):
+            raise InputError(f"As a dict, {role} must give each column's name a list of values.")
+        return _Frame(list(data), lambda places: [columns[place] for place in places])
+    if "pandas" in libraries and hasattr(data, "columns"):
+        return _pandas(data)
+    if "polars" in libraries and hasattr(data, "collect_schema"):
+        return _polars(data)
+    if "duckdb" in libraries and hasattr(data, "project"):
+        return _relation(data)
+    if hasattr(data, "__arrow_c_stream__") and not libraries & {"pandas", "polars"}:
+        import pyarrow as pa
+
+        table = data if isinstance(data, pa.Table) else pa.table(data)
+        return _Frame(table.column_names, lambda places: table.select(places).columns)
+    raise InputError(
+        f"Cannot read a {type(data).__name__} as {role}. Give a path, a pandas, Polars, Arrow or "
+        "Spark table, a DuckDB relation, a dict of columns, or liftwise.table(...)."
+    )
+
+
+def _pandas(data: Any) -> _Frame:
+    """The named levels of the index count as columns."""
+    levels = [each for each in data.index.names if each is not None and each not in data.columns]
+    width = len(data.columns)
+
+    def column(place: int) -> Any:
+        if place < width:
+            return data.iloc[:, place]
+        return data.index.get_level_values(levels[place - width]).to_series()
+
+    def plain(series: Any) -> Any:
+        kind = str(series.dtype)
+        if kind.startswith("period"):
+            return series.dt.to_timestamp()
+        if kind == "category" and str(series.cat.categories.dtype).startswith("interval"):
+            return series.cat.rename_categories(str)
+        return series.sparse.to_dense() if kind.startswith("Sparse") else series
+
+    return _Frame([*data.columns, *levels], lambda places: [plain(column(n)) for n in places])
+
+
+def _polars(data: Any) -> _Frame:
+    import polars as pl
+
+    names = data.collect_schema().names()
+
+    def fetch(places: list[int]) -> Any:
+        frame = data.select(pl.nth(places)).cast({pl.Int128: pl.String})  # Arrow has no such type
+        frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+        return frame.to_arrow(compat_level=pl.CompatLevel.newest()).columns
+
+    return _Frame(names, fetch)
+
+
+def _relation(data: Any) -> _Frame:
+    """A relation belongs to the user's connection, so it runs there."""
+
+    def fetch(places: list[int]) -> Any:
+        return data.project(", ".join(f"#{n + 1}" for n in places)).to_arrow_table().columns
+
+    return _Frame(data.columns, fetch)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """A lazy table runs the user's own query, which can fail in any library's way."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot read {name}: {cause}") from error
+
+
+def _arrow(column: Any) -> Any:
+    """A column as Arrow, with no copy where its memory allows. Mixed objects become text."""
+    import pyarrow as pa
+
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        array = column
+    else:
+        is_numeric = getattr(getattr(column, "dtype", None), "kind", "O") == "f"
+        try:
+            array = pa.array(column, from_pandas=not is_numeric)
+        except (pa.ArrowException, OverflowError, TypeError):
+            array = pa.array([_text(each) for each in column], pa.string())
+    if pa.types.is_float16(array.type):
+        return array.cast(pa.float32())
+    if pa.types.is_duration(array.type):  # in seconds
+        return pa.array(array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    return array
+
+
+def _encoded(array: Any) -> Any:
+    """Text with few distinct values as codes, which the engine groups three times as fast."""
+    is_text = str(array.type) in ("string", "large_string", "string_view")
+    if is_text and len(array) >= _WORTH_ENCODING and len(array[:_SAMPLE].unique()) < _SAMPLE / 10:
+        return array.dictionary_encode()
+    return array
+
+
+def _text(cell: Any) -> str | None:
+    text = str(cell)
+    if isinstance(cell, str):
+        return cell
+    if cell is None or text in ("nan", "NaT", "<NA>"):
+        return None
+    return text.removesuffix(".0") if isinstance(cell, float) else text
+
+
+def _nan_flags(arrays: list[Any]) -> list[bool]:
+    if len(arrays[0]) < BATCH_ROWS:
+        return list(map(_may_hold_nan, arrays))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(_may_hold_nan, arrays))
+
+
+def _may_hold_nan(array: Any) -> bool:
+    """One NaN makes the sum NaN, and a sum is far quicker than a guard on every scan."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    return not pa.types.is_floating(array.type) or math.isnan(pc.sum(array).as_py() or 0)

@@ -1,0 +1,164 @@
+"""Where the table lies in a saved file: below any titles, and above any totals."""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.io.cells import MISSING
+from liftwise.io.dates import is_date
+from liftwise.io.numbers import marks_of
+
+Row = Sequence[str]
+
+HEAD_ROWS = 200
+MOST_FOOTER_ROWS = 10
+
+_TOTAL = re.compile(
+    r"((grand|overall|sub) ?)?(totals?|totale|sum|summe|gesamt(ergebnis|summe)?|average|totaal"
+    r"|total g[eé]n[eé]ral|итого|всего|合計|総計|合计|总计)( \(.*\))?:?",
+    re.IGNORECASE,
+)
+_REMARK = re.compile(r"\(\d+ rows?( affected)?\)|#.*|(source|notes?|generated|exported)\b.+|\W+")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A file with one row of names, and below it only rows of data."""
+
+    path: Path
+    separator: str
+    header: Row
+    head: Sequence[Row]
+    notes: tuple[str, ...] = ()
+
+
+def is_blank(row: Row) -> bool:
+    return not "".join(row).strip()
+
+
+def find_header(head: Sequence[Row]) -> int:
+    """The place of the row of names: the fullest row above the first row of data."""
+    body = [row for row in head if not is_blank(row)]
+    body = body[len(body) // 2 :][-20:]
+    uses = Counter(place for row in body for place, cell in enumerate(row) if cell.strip())
+    used = {place for place, count in uses.items() if 2 * count > len(body)} or set(uses)
+
+    best, most = None, 0
+    for place, row in enumerate(head):
+        cells = {column: cell.strip() for column, cell in enumerate(row) if cell.strip()}
+        # A frame's index is saved without a name.
+        filled = len(used & {*cells, *([0] if len(cells) > 1 else [])})
+        if 2 * filled <= len(used):
+            continue
+        if any(map(_is_datum, cells.values())):
+            if best is not None:
+                break
+            if filled == len(used):
+                return place
+        elif filled > most or (filled == most and _starts_afresh(head, place)):
+            best, most = place, filled
+    return next(n for n, row in enumerate(head) if not is_blank(row)) if best is None else best
+
+
+def _starts_afresh(head: Sequence[Row], place: int) -> bool:
+    """Whether a row follows a gap and is unlike all the others, as names below details are."""
+    cells = {each for each in enumerate(head[place]) if each[1].strip()}
+    others = (row for number, row in enumerate(head) if number != place)
+    return is_blank(head[place - 1]) and all(cells.isdisjoint(enumerate(row)) for row in others)
+
+
+def _is_datum(cell: str) -> bool:
+    return cell.casefold() in MISSING or bool(marks_of(cell)) or is_date(cell)
+
+
+def footer_length(tail: Sequence[Row], head: Sequence[Row]) -> int:
+    """How many of the last rows are blank, totals or remarks."""
+    for length, place in enumerate(reversed(range(len(tail)))):
+        cells = [cell.strip() for cell in tail[place] if cell.strip()]
+        if not cells:
+            continue
+        if _TOTAL.fullmatch(cells[0]):
+            # Where the word recurs, it is a category.
+            if any(cells[0] in row for row in [*head, *tail[:place]] if row is not tail[place]):
+                return length
+        elif not (len(cells) == 1 < len(head[0]) and _is_remark(cells[0], tail[:place])):
+            return length
+    return len(tail)
+
+
+def _is_remark(cell: str, above: Sequence[Row]) -> bool:
+    is_apart = any(map(is_blank, above[-3:])) and " " in cell
+    return not _is_datum(cell) and (is_apart or bool(_REMARK.fullmatch(cell.lower())))
+
+
+def tidy(rows: Iterable[Row], name: str, path: Path) -> Sheet:
+    """Write the table alone to a new file, and say what was left out."""
+    rows = iter(rows)
+    head = list(islice(rows, HEAD_ROWS))
+    if all(map(is_blank, head)):
+        raise InputError(f"{name} is empty.")
+    start = find_header(head)
+    header, titles = head[start], [row for row in head[:start] if not is_blank(row)]
+    head = head[start + 1 :]
+
+    tail: deque[tuple[int, Row]] = deque()
+    kept = empty = 0
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        for number, row in enumerate(chain(head, rows), start + 2):
+            if is_blank(row):
+                empty += 1
+                continue
+            tail.append((number, row))
+            if len(tail) > MOST_FOOTER_ROWS:
+                writer.writerow(_fitted(*tail.popleft(), header, name))
+                kept += 1
+        by_number = dict(tail)
+        spaced = [by_number.get(n, ()) for n in _with_gaps(list(by_number))]
+        body = spaced[: len(spaced) - footer_length(spaced, [header, *head])]
+        last = list(tail)[: sum(map(bool, body))]
+        writer.writerows(_fitted(*each, header, name) for each in last)
+    if not last and not kept:
+        raise InputError(f"{name} has column names but no rows.")
+
+    footer = [row for _, row in list(tail)[len(last) :]]
+    # Only empty rows among the data are worth a word.
+    empty = last[-1][0] - start - 1 - kept - len(last) if last else empty
+    notes = [_left_out(titles, "above", name), _left_out(footer, "below", name)]
+    notes.append(f"{name} has {wording.counted(empty, 'empty row')}, left out." if empty else "")
+    sample = [row for row in head if not is_blank(row)][: kept + len(last)]
+    return Sheet(path, ",", header, sample, tuple(filter(None, notes)))
+
+
+def _with_gaps(numbers: Sequence[int]) -> list[int]:
+    """The row numbers, and before each the number of the row above it."""
+    return sorted({*numbers, *(number - 1 for number in numbers[1:])})
+
+
+def _fitted(number: int, row: Row, header: Row, name: str) -> Row:
+    """The row at the header's width. Only blanks may be cut, and only unnamed cells added."""
+    width = len(header)
+    if len(row) == width:
+        return row
+    if is_blank(row[width:]) and is_blank(header[len(row) :]):
+        return [*row, *[""] * width][:width]
+    cause = "the file may be cut short" if len(row) < width else "a value may need quotes"
+    raise InputError(
+        f"Row {number:,} of {name} has {wording.counted(len(row), 'value')} for "
+        f"{wording.counted(width, 'column')}; {cause}. It reads {wording.quoted(', '.join(row))}."
+    )
+
+
+def _left_out(rows: Sequence[Row], side: str, name: str) -> str:
+    if not rows:
+        return ""
+    shown = wording.examples(next(cell.strip() for cell in row if cell.strip()) for row in rows)
+    return f"{name} has {wording.counted(len(rows), 'row')} {side} the table, left out: {shown}."

@@ -1,0 +1,1 @@
+"""Rollouts: their estimators, checks, placebos and plans."""

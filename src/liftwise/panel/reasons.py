@@ -1,0 +1,70 @@
+"""Says in words which test was used, why, and when it is not to be relied on."""
+
+from liftwise import wording
+from liftwise.panel.estimators.inference import MANY, Measurement, fewest
+from liftwise.results import Check
+from liftwise.specs.did import DidSpec
+
+_TESTS = {
+    "size-aware": "size-aware permutation test",
+    "permutation": "permutation test",
+    "cluster": "errors clustered by unit",
+    "collapse": "t-test on one change per unit",
+    "placebo": "placebo test",
+}
+_FEW = 15
+
+
+def method_name(found: Measurement) -> str:
+    kind = (
+        "synthetic " if found.synthetic else "staggered " if len(found.rollout.starts) > 1 else ""
+    )
+    scale = "proportional " if found.rollout.proportional else ""
+    return f"{scale}{kind}difference-in-differences, {_TESTS[found.inference]}"
+
+
+def why_inference(found: Measurement, spec: DidSpec) -> str:
+    test = _TESTS[found.inference].capitalize()
+    if found.placebos:
+        draws = wording.counted(len(found.placebos.noise), "placebo")
+        every = "all " if found.placebos.complete else ""
+        test += f" ({every}{draws}; smallest possible {wording.p_equals(found.smallest_p)})"
+    if found.synthetic:
+        return f"{test}: controls take the treated units' place, and the weights are fitted again."
+    if spec.inference != "auto":
+        return f"{test}, as asked."
+    if found.inference == "cluster":
+        return f"{test}, since there are at least {MANY} units on each side."
+    return (
+        f"{test}, since with few or very unequal units clustered errors are too narrow, and "
+        "plain permutation overlooks that small units are noisier."
+    )
+
+
+def without_p_value(found: Measurement, alpha: float) -> str | None:
+    """Why there is no p-value, or none that could be significant."""
+    units = len(found.rollout.launch)
+    if units == 2:
+        return "With one unit on each side there is an estimate, but no valid p-value."
+    if not found.estimate.se > 0:
+        return "The units' changes do not vary, so there is no p-value."
+    if found.smallest_p >= alpha:
+        scarce = found.placebos and found.placebos.floor < alpha and not found.synthetic
+        cause = "so few draws" if scarce else wording.counted(units, "unit")
+        return (
+            f"With {cause} the p-value cannot fall below {wording.p_value(found.smallest_p)}, "
+            "so no result can be significant."
+        )
+    return None
+
+
+def few_units(found: Measurement, spec: DidSpec) -> list[Check]:
+    """A warning when analytic errors were asked for where they are known to fail."""
+    count = fewest(found.rollout)
+    if spec.inference not in ("cluster", "collapse") or count >= _FEW:
+        return []
+    message = (
+        f"One side has in effect only {wording.counted(round(count), 'unit')}, so this test finds "
+        "effects far too often. The default inference allows for that."
+    )
+    return [Check("few_units", "warn", message)]

@@ -1,0 +1,1 @@
+"""What the verbs of randomized tests share: requests, adjustment, checks and inference."""

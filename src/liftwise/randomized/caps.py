@@ -1,0 +1,59 @@
+"""Caps on what one unit can contribute to a metric."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from liftwise import wording
+from liftwise.sql.expressions.metrics import find_metric, infinite_values
+from liftwise.tables.quantiles import quantile_curves
+from liftwise.tables.units import ARM, Measure, UnitTable
+
+
+def capped(units: UnitTable, cap: float | Mapping[str, float] | None) -> UnitTable:
+    """Cap at a quantile of the non-zero values of all arms together, so the cap favours none."""
+    if cap is None:
+        return units
+    names = [measure.name for measure in units.measures]
+    if isinstance(cap, Mapping):
+        quantiles = {find_metric(name, names, "cap"): value for name, value in cap.items()}
+    else:
+        quantiles = dict.fromkeys(names, cap)
+    measures = []
+    for measure in units.measures:
+        if measure.name in quantiles and measure.metric.form != "quantile":
+            units, measure = _cap(units, measure, quantiles[measure.name])
+        measures.append(measure)
+    return replace(units, measures=tuple(measures))
+
+
+def _cap(units: UnitTable, measure: Measure, quantile: float) -> tuple[UnitTable, Measure]:
+    engine, dialect = units.engine, units.engine.dialect
+    size, is_ratio = f"abs({measure.numerator})", measure.metric.form == "ratio"
+    if measure.denominator and not is_ratio:  # an average over rows: cap the unit's average
+        size = dialect.divide(size, measure.denominator)
+    values = f"0 as part, 0 as {ARM}, nullif({size}, 0) as value, 1 as weight"
+    curve = quantile_curves(engine, f"(select {values} from {units.sql} u)", quantile).get((0, 0))
+    if curve is None:
+        return units, measure
+    if curve.values[-1] == float("inf"):
+        raise infinite_values(measure.metric.columns)
+    limit = dialect.constant(curve.quantile)
+    over = engine.rows(f"select count(*) from {units.sql} u where {size} > {limit}")[0][0]
+    if not over:
+        return units, measure
+
+    # A ratio's two sides shrink together, which keeps the unit's own ratio.
+    shrink = f"case when {size} > {limit} then {limit} / {size} else 1 end"
+    columns = {
+        f"capped_{column}": f"{column} * {shrink}"
+        for column in (measure.columns if is_ratio else [measure.numerator])
+    }
+    note = (
+        f"{measure.name} is capped at {wording.number(curve.quantile)} a unit, the {quantile:g} "
+        f"quantile of its non-zero values, which changes {wording.counted(over, 'unit')}."
+    )
+    numerator, *denominator = columns
+    measure = replace(
+        measure, numerator=numerator, denominator=(*denominator, measure.denominator)[0]
+    )
+    return units.with_columns(columns).noting(note), measure

@@ -1,0 +1,171 @@
+"""From moments to estimates and decision rules, for one test or for thousands of draws at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from liftwise.results import Reading
+from liftwise.stats import small_samples
+from liftwise.stats.adjustment import adjust, pooled_theta, stable_theta
+from liftwise.stats.arms import Comparison, compare
+from liftwise.stats.arrays import Array, divide, root
+from liftwise.stats.estimate import Estimate
+from liftwise.stats.moments import Moments
+from liftwise.stats.quantiles import OrderStatistics, QuantileCurve
+from liftwise.stats.reading import read
+from liftwise.stats.rules import Rule, Sequential, SkewCorrected, Stretched, Student, Symmetric
+
+# Arms whose sizes are this close leave no skew worth a correction, whatever the metric.
+_NEARLY_EQUAL = 0.01
+# From this size, unequal clusters need no close look either.
+_LARGE_ARM = 1000
+_FEWEST_EFFECTIVE_UNITS = 1.5
+
+
+def moment_order(counts: Sequence[float], is_stratified: bool, interval: str) -> int:
+    """3 if skewness is needed, which costs the sums of cubes."""
+    imbalance = max(abs(count - counts[0]) / max(count + counts[0], 1) for count in counts)
+    is_plain = imbalance <= _NEARLY_EQUAL and min(counts) >= _LARGE_ARM and not is_stratified
+    return 2 if is_plain and interval != "edgeworth" else 3
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """Each arm against the control, with and without adjustment."""
+
+    raw: Comparison
+    adjusted: Estimate
+    theta: Array
+
+    def __getitem__(self, index: Any) -> "Estimated":
+        return Estimated(self.raw[index], self.adjusted[index], np.asarray(self.theta[index]))
+
+    @property
+    def variance_reduction(self) -> Array:
+        return 1 - divide(self.adjusted.cov[..., 0, 0], self.raw.estimate.cov[..., 0, 0])
+
+
+def estimate(cells: Moments, level: Array | float, is_pooled: bool) -> Estimated:
+    """`cells` has the batch axes (..., arm, stratum)."""
+    return _adjusted(compare(cells, level), cells, is_pooled)
+
+
+def _adjusted(raw: Comparison, cells: Moments, is_pooled: bool, allowed: Any = True) -> Estimated:
+    theta = pooled_theta(cells) if is_pooled else stable_theta(raw, cells)
+    return Estimated(raw, *adjust(raw.estimate, theta * allowed))
+
+
+@dataclass(frozen=True)
+class Inference:
+    alpha: float
+    interval: str = "auto"
+    #: The share of the planned units that has been seen, if the test may be looked at repeatedly.
+    share_of_plan: float | None = None
+
+    def symmetric(self, df: Array | float) -> Symmetric:
+        if self.share_of_plan is None:
+            return Student(df)
+        return Sequential(df, Sequential.precision(self.share_of_plan, self.alpha))
+
+    def cautious(self, raw: Comparison, estimate: Estimate) -> Symmetric:
+        df = small_samples.cautious_df(raw, estimate)
+        return Stretched(self.symmetric(df), small_samples.understatement(raw, estimate, df))
+
+    def rule(self, raw: Comparison, estimate: Estimate) -> Rule:
+        """The rule for an estimate of this comparison, adjusted or not.
+
+        The bootstrap needs resamples; where there are none, the default stands in for it.
+        """
+        if self.interval not in ("auto", "bootstrap"):
+            return self.symmetric(estimate.df)
+        skew = (estimate.pooled or estimate).skew
+        return SkewCorrected(
+            self.cautious(raw, estimate),
+            skew,
+            estimate.skew,
+            small_samples.misses_tail(raw, estimate),
+        )
+
+    def read(self, raw: Comparison, estimate: Estimate, rule: Rule | None = None) -> Reading:
+        """The reading of a single comparison."""
+        if obstacle := _obstacle(raw):
+            silent = Estimate(estimate.value, np.zeros_like(estimate.cov))
+            return replace(read(silent, Student(), self.alpha), note=obstacle)
+        if isinstance(rule, OrderStatistics):
+            return read(estimate, rule, self.alpha)
+        reading = read(estimate, rule or self.rule(raw, estimate), self.alpha, self.interval)
+        if reading.ci and self.interval == "auto" and _falls_to_zero(raw):
+            q = float(self.cautious(raw, estimate).multiplier(self.alpha))
+            lift_set = (small_samples.lift_to_nothing(raw, q, reading.ci),)
+            return replace(reading, lift_set=lift_set, note="Every value in this arm is zero.")
+        return reading
+
+
+def _falls_to_zero(raw: Comparison) -> bool:
+    baseline = raw.estimate.baseline
+    is_zero = abs(baseline + raw.estimate.effect) < 1e-12 * abs(baseline)
+    return bool(is_zero and raw.treated.variance == 0 and raw.control.variance > 0)
+
+
+def is_testable(raw: Comparison) -> Array:
+    """Where a comparison has a p-value."""
+    fewest = np.minimum(raw.control.effective_n, raw.treated.effective_n)
+    return np.asarray((raw.estimate.se > 0) & (fewest >= _FEWEST_EFFECTIVE_UNITS))
+
+
+def _obstacle(raw: Comparison) -> str | None:
+    if is_testable(raw):
+        return None
+    sides = raw.control, raw.treated
+    if any(side.n == 0 for side in sides):
+        return "An arm has no unit with a value."
+    if np.isnan(raw.estimate.effect):
+        return "The denominator is zero in an arm."
+    if any(side.n == 1 for side in sides):
+        return "One unit in an arm gives no measure of noise, so there is no p-value."
+    if any(side.effective_n < _FEWEST_EFFECTIVE_UNITS for side in sides):
+        return "One unit holds nearly all of an arm's denominator, so there is no p-value."
+    return "The metric does not vary within the arms, so there is no p-value."
+
+
+def estimate_quantile(
+    cells: Moments, curves: Sequence[QuantileCurve | None], inference: Inference
+) -> tuple[Estimated, list[Rule | None]]:
+    """A quantile, from the moments (arm, stratum) of its share and from each arm's curve."""
+    shares = compare(cells)
+    errors = np.stack([root(shares.control.variance), root(shares.treated.variance)], axis=-1)
+    by_arm = [errors[0, 0], *errors[:, 1]]
+    slopes = np.array(
+        [-each.slope(s) if each else 0.0 for each, s in zip(curves, by_arm, strict=True)]
+    )
+    quantiles = np.array([each.quantile if each else np.nan for each in curves])
+    linear = compare(cells, slopes=slopes)
+    value = linear.estimate.value.copy()
+    value[:, 0], value[:, 1] = quantiles[1:] - quantiles[0], quantiles[0]
+    pooled = replace(linear.estimate.pooled or linear.estimate, value=value)
+    raw = replace(linear, estimate=replace(linear.estimate, value=value, pooled=pooled))
+
+    # Among ties a quantile moves in jumps, which a linear correction would only blur.
+    smooth = np.array(
+        [
+            each is not None and each.tied_share < s / 2
+            for each, s in zip(curves, by_arm, strict=True)
+        ]
+    )
+    estimated = _adjusted(raw, cells, is_pooled=False, allowed=smooth[0] & smooth[1:])
+    rules: list[Rule | None] = [
+        OrderStatistics(
+            inference.cautious(raw[arm], raw.estimate[arm]),
+            curves[0],
+            treated,
+            errors[arm, 0],
+            errors[arm, 1],
+            float(raw.estimate.se[arm]),
+        )
+        if curves[0] and treated
+        else None
+        for arm, treated in enumerate(curves[1:])
+    ]
+    return estimated, rules

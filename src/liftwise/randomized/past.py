@@ -1,0 +1,71 @@
+"""Data with no test in it, loaded and prepared just as `ab` would load and prepare a test."""
+
+import math
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.io.session import Session
+from liftwise.randomized import checks
+from liftwise.randomized.loading import load_units
+from liftwise.randomized.summary import Survey, take_survey
+from liftwise.results import Check
+from liftwise.specs.past import PastSpec
+from liftwise.specs.units import UnitSpec
+from liftwise.stats.adjustment import pooled_scatter
+from liftwise.stats.arms import DENOMINATOR, NUMERATOR
+from liftwise.stats.arrays import divide
+from liftwise.stats.moments import Moments
+from liftwise.stats.power import Outcome, Response
+from liftwise.tables.assignment import Layout
+from liftwise.tables.lone_log import units_from_lone_log
+from liftwise.tables.units import Measure, UnitTable
+
+_FEWEST_UNITS = 4
+
+
+def load_past(session: Session, spec: PastSpec, options: UnitSpec) -> UnitTable:
+    """Keyed units, all in one arm. `options` are those that `ab` would be given."""
+    if spec.is_lone_log:
+        units = units_from_lone_log(session, options, spec.since, may_be_panel=not spec.window)
+    else:
+        units = load_units(session, options, Layout())
+    for measure in units.measures:
+        if measure.metric.form == "quantile":
+            raise InputError(
+                f"{wording.quoted(measure.name)} in `metrics` is a quantile, which {spec.verb} "
+                "cannot rehearse. Use the share beyond a threshold, such as slow=(latency > 800)."
+            )
+    if units.size < _FEWEST_UNITS:
+        raise InputError(
+            f"The data holds {wording.counted(units.size, 'unit')}; {spec.verb} needs at least "
+            f"{_FEWEST_UNITS}."
+        )
+    return units.keyed(spec.seed)
+
+
+def survey_past(units: UnitTable) -> Survey:
+    return take_survey(units, lambda _: ())
+
+
+def data_checks(survey: Survey) -> list[Check]:
+    """The trust checks that need no arms."""
+    return [
+        *checks.repeated_units(survey.units),
+        *checks.missing_values(survey),
+        *checks.outliers(survey),
+    ]
+
+
+def outcome_of(survey: Survey, measure: Measure, cells: Moments, absolute: bool) -> Outcome | None:
+    """The baseline and spread of the units in `cells`; None if the metric does not vary."""
+    total = cells.total((0, 1))
+    level = survey.profile.level(measure)
+    baseline = float(divide(total.mean[NUMERATOR], total.mean[DENOMINATOR])) + level
+    squares = float(pooled_scatter(cells)[0, 0])
+    spare = float(total.n - (cells.n > 0).sum())
+    size = float(divide(total.products[NUMERATOR, NUMERATOR], total.mean[DENOMINATOR] ** 2))
+    if not (spare > 0 and squares > 1e-13 * size + 1e-26 * baseline**2 * spare):
+        return None
+    response: Response = "shifted" if absolute or not baseline else "scaled"
+    is_rate = survey.is_rate(measure) and 0 < baseline < 1
+    return Outcome(baseline, math.sqrt(squares / spare), "rate" if is_rate else response)

@@ -1,0 +1,1 @@
+"""The size, power and length of a randomized test."""

@@ -1,0 +1,1 @@
+"""Tests read out on a prediction of a late outcome."""

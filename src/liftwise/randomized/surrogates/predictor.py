@@ -1,0 +1,222 @@
+"""Learns the outcome on history, then measures and corrects what the learner got wrong."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from liftwise import learn, progress, wording
+from liftwise.errors import InputError
+from liftwise.learn.encoding import Encoding, Features, learn_encoding
+from liftwise.randomized.surrogates.scans import Heads, Rows, Tally, run, sample
+from liftwise.randomized.surrogates.signals import Census, Signal
+from liftwise.specs.surrogate import SurrogateSpec
+from liftwise.stats.arrays import Array
+from liftwise.stats.surrogacy import PredictionError, correction
+from liftwise.tables.observations import Cases
+
+_FEWEST_CASES, _FEWEST_UNITS = 30, 10
+_MOST_TERMS = 250
+_BOUND = 4  # standard deviations, so that the squares of a heavy tail do not decide the fit
+
+
+def _lines(coded: Features) -> list[Array]:
+    return [np.nan_to_num(coded.codes[at]) for at in coded.encoding.numbers]
+
+
+def _straight(coded: Features) -> list[Array]:
+    return [np.ones(len(coded)), *_lines(coded), *coded.flags]
+
+
+def _ranks(coded: Features) -> list[Array]:
+    """Roughly each signal's quantile, which follows a shift in a skewed one better than a line."""
+    numbers = coded.encoding.numbers
+    return [np.sum(number.ramps(coded.codes[at]), axis=0) for at, number in numbers.items()]
+
+
+def _squares(coded: Features) -> list[Array]:
+    return [line.clip(-_BOUND, _BOUND) ** 2 for line in _lines(coded)]
+
+
+def _products(coded: Features) -> list[Array]:
+    return [a * b for a, b in combinations([x.clip(-_BOUND, _BOUND) for x in _lines(coded)], 2)]
+
+
+def _ramps(coded: Features) -> list[Array]:
+    numbers = coded.encoding.numbers
+    return [ramp for at, number in numbers.items() for ramp in number.ramps(coded.codes[at])]
+
+
+# A test's tail can rest on a ramp that few units of history fix, so ramps need more of them.
+_UNITS_PER_TERM = {_ranks: 10, _squares: 10, _products: 10, _ramps: 50}
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The terms A on which the errors are regressed: as many kinds as history can support."""
+
+    encoding: Encoding
+    kinds: tuple[Callable[[Features], list[Array]], ...]
+
+    @classmethod
+    def supported_by(cls, units: float, encoding: Encoding) -> "Basis":
+        basis = cls(encoding, (_straight,))
+        for kind, needed in _UNITS_PER_TERM.items():
+            richer = cls(encoding, (*basis.kinds, kind))
+            basis = richer if richer.size <= min(_MOST_TERMS, units / needed) else basis
+        return basis
+
+    @property
+    def size(self) -> int:
+        return len(self.terms(np.empty((0, len(self.encoding.features)))).T)
+
+    def terms(self, signals: Array) -> Array:
+        coded = Features(self.encoding, signals)
+        return np.array([term for kind in self.kinds for term in kind(coded)]).T
+
+
+@dataclass(frozen=True)
+class Line:
+    """The team's own prediction, on the scale of the outcome."""
+
+    intercept: float = 0.0
+    slope: float = 1.0
+
+    def predict(self, features: Array, keys: Array) -> Array:
+        return self.intercept + self.slope * features
+
+
+@dataclass(frozen=True)
+class Predictor:
+    signals: tuple[Signal, ...]
+    base: learn.Scorer | Line
+    #: Near the mean outcome. It is taken off before anything is squared.
+    level: float
+    basis: Basis | None = None
+    coefficients: Array | None = None
+
+    def score(self, rows: Rows) -> tuple[Array, Array, Array]:
+        """Which rows have a prediction, and for those the prediction and the terms."""
+        scored = rows.is_usable
+        if isinstance(self.base, Line):
+            scored = scored & ~np.isnan(rows.signals[:, 0])
+        low, high = np.array([[each.low, each.high] for each in self.signals]).T
+        # A line is followed beyond history as far again as history reached, and no further.
+        reach = high - low + [each.levels is not None for each in self.signals]
+        signals = rows.signals[scored].clip(low - reach, high + reach)
+        prediction = self.base.predict(signals, rows.heads.keys[scored])[:, 0]
+        terms = self.basis.terms(signals) if self.basis else np.empty((len(signals), 0))
+        if self.coefficients is not None:
+            prediction = prediction + terms @ self.coefficients
+        return scored, prediction, terms
+
+    def is_blind(self, rows: Rows) -> Array:
+        """Cases that lack something which history never did, or lack their given prediction."""
+        needed = [isinstance(self.base, Line) or not each.has_gaps for each in self.signals]
+        return np.asarray(rows.is_usable & np.isnan(rows.signals[:, needed]).any(axis=1))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    predictor: Predictor
+    error: PredictionError
+    #: None where the error was stated, so that the outcome's variance is not known.
+    r2: float | None = None
+    is_rate: bool = False
+    #: Whether history showed how far the errors of one unit's cases go together.
+    has_pairs: bool = False
+
+
+def stated(test: Cases, mse: float) -> Fitted:
+    signals = (Signal(test.signals[0].name),)
+    known = sample(test, signals, 1000 / test.units.size).signals
+    known = known[np.isfinite(known)]
+    predictor = Predictor(signals, Line(), float(np.median(known)) if len(known) else 0.0)
+    return Fitted(predictor, PredictionError(mse, mse, np.empty((0, 0))))
+
+
+def fit(spec: SurrogateSpec, history: Cases, signals: Sequence[Signal], census: Census) -> Fitted:
+    progress.step("Learning the outcome from history")
+    size = census.cases.sum() - (census.missing.sum() if spec.prediction else 0)
+    _require_enough(history, size, _FEWEST_CASES, "rows")
+    rows = sample(history, signals, learn.SAMPLE_SIZE / size)
+    if np.ptp(rows.outcome) == 0:
+        raise InputError(
+            f"The outcome is always {rows.outcome[0]:g} in {history.name}, so it cannot be learned."
+        )
+    is_text = [each.levels is not None for each in signals]
+    basis = Basis.supported_by(min(size, history.units.size), learn_encoding(rows.signals, is_text))
+    _require_enough(history, size, 2 * basis.size, "rows")
+    base = (
+        _calibrated(rows.signals[:, 0], rows.outcome)
+        if spec.prediction
+        else learn.fit(
+            rows.signals,
+            rows.outcome[:, None],
+            rows.heads.keys,
+            categorical=is_text,
+            model=spec.model,
+        )
+    )
+    progress.step("Measuring the prediction's error")
+    return _measured(history, Predictor(tuple(signals), base, float(rows.outcome.mean()), basis))
+
+
+def _require_enough(history: Cases, count: float, fewest: int, noun: str) -> None:
+    if count < fewest:
+        raise InputError(
+            f"`history` is too small: {history.name} has {count:,.0f} {noun} with the outcome, and "
+            f"{wording.counted(len(history.signals), 'signal')} need at least {fewest:,}."
+        )
+
+
+def _calibrated(prediction: Array, outcome: Array) -> Line:
+    known = ~np.isnan(prediction)
+    x, y = prediction[known], outcome[known]
+    centred = x - x.mean()
+    slope = centred @ (y - y.mean()) / (centred @ centred) if np.ptp(x) else 0.0
+    return Line(float(y.mean() - slope * x.mean()), float(slope))
+
+
+def _measured(history: Cases, predictor: Predictor) -> Fitted:
+    sums = run(history, predictor.signals, _Errors(predictor)).sums
+    count, total, squares, squared_errors, not_binary = sums["cases"]
+    units, pairs = sums["units"]
+    _require_enough(history, units, _FEWEST_UNITS, "units")
+    coefficients, cov = correction(sums["gram"], sums["cross"], sums["scores"])
+    cov = cov * count / (count - len(coefficients))
+    mse = float(squared_errors / count)
+    # The first term is 1, so the first score is a unit's total error.
+    shared = np.clip((sums["scores"][0, 0] - squared_errors) / pairs, 0, mse) if pairs else mse
+    return Fitted(
+        replace(predictor, coefficients=coefficients),
+        PredictionError(mse, float(shared), cov, float(units - 1)),
+        r2=float(1 - mse / (squares / count - (total / count) ** 2)),
+        is_rate=not not_binary,
+        has_pairs=bool(pairs),
+    )
+
+
+@dataclass(frozen=True)
+class _Errors:
+    """The sums that `correction` needs, and those behind the error's size."""
+
+    predictor: Predictor
+
+    def of_rows(self, rows: Rows) -> tuple[Tally, Array]:
+        scored, prediction, terms = self.predictor.score(rows)
+        outcome = rows.outcome[scored]
+        errors, centred = outcome - prediction, outcome - self.predictor.level
+        not_binary = np.count_nonzero(outcome * (1 - outcome))
+        cases = [len(errors), centred.sum(), centred @ centred, errors @ errors, not_binary]
+        sums = {"gram": terms.T @ terms, "cross": errors @ terms, "cases": np.array(cases)}
+        values = np.zeros((len(scored), 1 + terms.shape[1]), order="F")
+        values[:, 0] = scored
+        values[slice(None) if scored.all() else scored, 1:] = terms * errors[:, None]
+        return Tally(sums), values
+
+    def of_units(self, heads: Heads, totals: Array) -> Tally:
+        cases, scores = totals[:, 0], totals[:, 1:]
+        units = np.array([np.count_nonzero(cases), cases @ (cases - 1)])
+        return Tally({"scores": scores.T @ scores, "units": units})

@@ -1,0 +1,1 @@
+"""Expressions, dialects, engines, and the one executor that runs requests on them."""

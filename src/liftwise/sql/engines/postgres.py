@@ -1,0 +1,178 @@
+"""PostgreSQL, read in one read-only transaction that is rolled back."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from liftwise.errors import InputError
+from liftwise.sql.dialect import KEY_BITS, Dialect
+from liftwise.sql.engines.server import (
+    PADDING,
+    RemoteSource,
+    Server,
+    Stored,
+    missing_extra,
+    plain,
+    rows_a_fetch,
+    secrets_in,
+)
+from liftwise.sql.table import Kind, Source
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+try:
+    import psycopg
+except ImportError:
+    raise missing_extra("PostgreSQL", "postgres") from None
+
+# Types by their fixed numbers in the catalogue. Any other is read as text.
+_REAL, _NUMERIC, _MONEY = 700, 1700, 790
+_KINDS = {
+    16: Kind.BOOLEAN,
+    **dict.fromkeys((20, 21, 23), Kind.INTEGER),
+    **dict.fromkeys((_REAL, 701, _NUMERIC, _MONEY), Kind.FLOAT),
+    1082: Kind.DATE,
+    **dict.fromkeys((1114, 1184), Kind.TIMESTAMP),
+}
+_SETTINGS = {
+    "transaction_read_only": "on",
+    "timezone": "UTC",
+    "datestyle": "ISO",
+    "standard_conforming_strings": "on",
+    "extra_float_digits": "3",
+    "cursor_tuple_fraction": "1",
+    # Compiling hundreds of sums takes longer than it saves.
+    "jit": "off",
+}
+
+
+class PostgresDialect(Dialect):
+    name = "postgres"
+    double_type = "double precision"
+    text_type = "text"
+    most_columns = 1664
+    like_escapes = True
+
+    def key(self, parts: Sequence[str], seed: int = 0) -> str:
+        joined = " || chr(31) || ".join(f"coalesce({self.text(each)}, chr(30))" for each in parts)
+        return f"(hashint8extended(hashtextextended({joined}, {seed}), 1) & {2**KEY_BITS - 1})"
+
+    def microseconds(self, sql: str) -> str:
+        return f"cast(date_part('epoch', {sql}) * 1000000 as bigint)"
+
+    def remainder(self, dividend: str, divisor: str) -> str:
+        return super().remainder(self._exact(dividend), self._exact(divisor))
+
+    def rounded(self, sql: str) -> str:
+        return self.double(f"round({self._exact(sql)})")
+
+    def _exact(self, sql: str) -> str:
+        """A double cast straight to numeric keeps only 15 digits."""
+        return f"cast({self.text(sql)} as numeric)"
+
+
+class Postgres(Server):
+    dialect = PostgresDialect()
+    title = "PostgreSQL"
+
+    def __init__(self, database: Any, queries: list[str]) -> None:
+        super().__init__(queries)
+        self._cleanup = ExitStack()
+        if isinstance(database, str):
+            self.secrets = secrets_in(database)
+            database = self.attempt(partial(_connect, database), "could not be reached")
+            self._cleanup.callback(database.close)
+        self.connection = database
+        try:
+            self.attempt(self._begin, "could not be reached")
+        except InputError:
+            self.close()
+            raise
+
+    def _begin(self) -> None:
+        """Inside the user's own transaction this is a savepoint, which undoes the settings too."""
+        is_idle = self.connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+        self._cleanup.enter_context(self.connection.transaction(force_rollback=True))
+        # Every pass over the data then sees the same rows, though others are writing.
+        snapshot = ["set transaction isolation level repeatable read"] if is_idle else []
+        settings = [f"set local {name} = '{value}'" for name, value in _SETTINGS.items()]
+        self.connection.execute("; ".join(snapshot + settings), prepare=False)
+
+    def open(self, query: str, name: str) -> Source:
+        relation = f"({query}\n)"
+        described = self._run(f"select * from {relation} as t limit 0", f"could not read {name}")[0]
+        return RemoteSource(self, name, relation, [self._stored(each) for each in described])
+
+    def _stored(self, column: Any) -> Stored:
+        dialect, code = self.dialect, column.type_code
+        sql, kind = dialect.identifier(column.name), _KINDS.get(code, Kind.TEXT)
+        if kind is Kind.TEXT:
+            sql = f"nullif(btrim({dialect.text(sql)}, {dialect.string(PADDING)}), '')"
+        elif code == _MONEY:
+            sql = f"cast({sql} as numeric)"
+        elif kind is Kind.FLOAT:
+            sql = f"nullif({sql}, 'NaN')"
+        if code == _NUMERIC and column.scale == 0:
+            kind = Kind.INTEGER
+        return Stored(column.name, sql, kind, {_REAL: 24, 701: 53}.get(code))
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        self.queries.append(sql)
+        return [plain(row) for row in self._run(sql)[1]]
+
+    def batches(self, sql: str) -> Iterator["pa.RecordBatch"]:
+        self.queries.append(sql)
+        cursor = f"liftwise_{uuid4().hex}"
+        self._run(f"declare {cursor} no scroll cursor for {sql}")
+        fetch = f"fetch {rows_a_fetch(len(self._run(f'fetch 0 from {cursor}')[0]))} from {cursor}"
+        described, rows = self._run(fetch)
+        yield _batch(described, rows)
+        while rows := self._run(fetch)[1]:
+            yield _batch(described, rows)
+        self._run(f"close {cursor}")
+
+    def _run(self, sql: str, doing: str = "could not run a query") -> tuple[Any, list[Any]]:
+        def run() -> tuple[Any, list[Any]]:
+            cursor = psycopg.Cursor(self.connection, row_factory=psycopg.rows.tuple_row)
+            # The savepoint outlives a failed query; the binary protocol takes one statement only.
+            with self.connection.transaction(), cursor:
+                cursor.execute(sql, prepare=False, binary=True)
+                return cursor.description, cursor.fetchall() if cursor.description else []
+
+        return self.attempt(run, doing)
+
+    def is_failure(self, error: Exception) -> bool:
+        return isinstance(error, psycopg.Error | UnicodeError)
+
+    def close(self) -> None:
+        with suppress(psycopg.Error):  # the server may be gone
+            self._cleanup.close()
+
+
+def _connect(url: str) -> Any:
+    # The driver would take part of such a password for the host, and look it up.
+    if re.match(r"[^:]*://([^/?]*@[^/?]*@|[^/@:]*:(?!\d*(/[^@?]*)?(\?|$))[^@]*/.*@)", url):
+        raise InputError(
+            "The database URL has @ or / in its user name or password. Write them as %40 and %2F, "
+            "or set the password in PGPASSWORD."
+        )
+    options = psycopg.conninfo.conninfo_to_dict(re.sub(r"^(\w+)\+\w+:", r"\1:", url))
+    defaults = {"connect_timeout": 10, "application_name": "liftwise", "client_encoding": "utf8"}
+    return psycopg.connect(**(defaults | options), autocommit=True)
+
+
+def _batch(described: Sequence[Any], rows: list[Any]) -> "pa.RecordBatch":
+    import pyarrow as pa
+
+    types = {Kind.INTEGER: pa.int64(), Kind.FLOAT: pa.float64(), Kind.BOOLEAN: pa.bool_()}
+    arrays = []
+    for place, column in enumerate(described):
+        cells = [row[place] for row in rows]
+        if column.type_code == _NUMERIC:
+            cells = [cell if cell is None else float(cell) for cell in cells]
+        arrays.append(pa.array(cells, types.get(_KINDS.get(column.type_code, Kind.TEXT))))
+    return pa.record_batch(arrays, names=[column.name for column in described])

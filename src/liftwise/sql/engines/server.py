@@ -1,0 +1,105 @@
+"""What the engines on a server share: their typed columns, and errors that keep secrets."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+from liftwise.errors import InputError
+from liftwise.specs.spelling import without_password
+from liftwise.sql.columns import assemble, named_fields, narrowed, wanted_columns
+from liftwise.sql.engine import Engine
+from liftwise.sql.table import Column, Kind, Source, Table
+
+T = TypeVar("T")
+
+#: What is trimmed from the ends of text.
+PADDING = " \t\r\n\u00a0"
+_CELLS_A_FETCH = 1 << 20
+_LONGEST_CAUSE = 300
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The SQL that reads a stored column, with null for NaN and for blank text."""
+
+    name: str
+    sql: str
+    kind: Kind
+    #: The precision of floating point.
+    bits: int | None
+
+
+class Server(Engine):
+    #: The server in a sentence.
+    title: str
+    #: Whatever the user's URL holds beyond what may be shown.
+    secrets: Sequence[str] = ()
+
+    @abstractmethod
+    def open(self, query: str, name: str) -> Source:
+        """The rows of a SELECT that has been checked."""
+
+    @abstractmethod
+    def is_failure(self, error: Exception) -> bool:
+        """Whether the server or its driver raised this."""
+
+    def attempt(self, action: Callable[[], T], doing: str = "could not run a query") -> T:
+        try:
+            return action()
+        except Exception as error:
+            if not self.is_failure(error):
+                raise
+            cause = self.cause(error)
+        for secret in self.secrets:
+            cause = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", cause)
+        # Raised out here, so that it is not chained to an error that holds the password.
+        raise InputError(f"{self.title} {doing}: {cause[:_LONGEST_CAUSE].rstrip('.')}.")
+
+    def cause(self, error: Exception) -> str:
+        return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def secrets_in(url: str) -> list[str]:
+    """The words of a URL that are missing from the form that is safe to show."""
+    shown = set(re.split(r"[:/@?&;=#]", without_password(url)))
+    hidden = set(re.split(r"[:/@?&;=#]", url)) - shown - {"", "password", "token"}
+    return sorted(hidden | set(map(unquote, hidden)), key=len, reverse=True)
+
+
+def rows_a_fetch(columns: int) -> int:
+    """Rows arrive as Python objects, so wide ones come fewer at a time."""
+    return max(1, _CELLS_A_FETCH // max(columns, 8))
+
+
+def missing_extra(title: str, extra: str) -> InputError:
+    return InputError(
+        f'Reading {title} needs an extra. In a clone of liftwise: pip install ".[{extra}]"'
+    )
+
+
+def plain(row: Iterable[Any]) -> tuple[Any, ...]:
+    """A row with the servers' decimals as the integers or floats that DuckDB gives."""
+    return tuple(_number(cell) if isinstance(cell, Decimal) else cell for cell in row)
+
+
+def _number(value: Decimal) -> float:
+    return int(value) if value.as_tuple().exponent == 0 else float(value)
+
+
+class RemoteSource(Source):
+    def __init__(self, engine: Engine, name: str, sql: str, stored: Sequence[Stored]) -> None:
+        self.engine, self.name, self.sql = engine, name, sql
+        self.stored = named_fields([each.name for each in stored], stored, name)
+        self.columns = tuple(self.stored)
+
+    def load(self, *, values: Iterable[str] = (), labels: Iterable[str] = ()) -> Table:
+        wanted, columns = wanted_columns(values, labels), []
+        for each in wanted:
+            stored = self.stored[each.name]
+            column = Column(stored.sql, stored.kind)
+            columns.append(narrowed(self.engine, self.name, self.sql, each, column, stored.bits))
+        return assemble(self.engine, self.name, self.sql, wanted, columns)

@@ -1,0 +1,79 @@
+"""Checks the table name or query that a user gave, before a server sees it."""
+
+import re
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.sql.expressions.operations import ALLOWED, function_name
+
+MOST_CHARACTERS = 100_000
+
+_PART = r'(\w[\w$]*|"[^"]+"|`[^`]+`)'
+_NAME = re.compile(rf"{_PART}(\.{_PART}){{0,2}}")
+_WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock)
+# Each of these can run a function or a program without the look of a call.
+_INDIRECT = (exp.Dot, exp.Operator, exp.Lateral, exp.Unnest, exp.QueryTransform, exp.Hint)
+_FUNCTIONS = (
+    *ALLOWED,
+    *(exp.Sum, exp.Count, exp.CountIf, exp.Avg, exp.Min, exp.Max, exp.LogicalOr, exp.LogicalAnd),
+    *(exp.Stddev, exp.Variance, exp.Median, exp.PercentileCont, exp.PercentileDisc, exp.Exists),
+    *(exp.RowNumber, exp.Rank, exp.DenseRank, exp.Ntile, exp.Lag, exp.Lead, exp.FirstValue),
+    *(exp.LastValue, exp.CurrentDate, exp.CurrentTimestamp, exp.DateDiff, exp.DateAdd, exp.MD5),
+    *(exp.TsOrDsToDate, exp.TsOrDsAdd, exp.TimeToStr, exp.StrToDate, exp.StrToTime, exp.UnixToTime),
+    *(exp.Replace, exp.SplitPart, exp.RegexpLike, exp.JSONExtract, exp.JSONExtractScalar),
+    exp.Array,
+)
+# In Spark, "from csv.secrets" reads a file of that name.
+_FILE_FORMATS = {"avro", "binaryfile", "csv", "delta", "image", "jdbc", "json", "libsvm", "orc"}
+_FILE_FORMATS |= {"hudi", "iceberg", "paimon", "parquet", "text", "xml"}
+
+
+def is_name(text: str) -> bool:
+    return bool(_NAME.fullmatch(text.strip()))
+
+
+def as_select(text: str, dialect: str, *, is_trusted: bool) -> str:
+    """One SELECT. Unless Python code gave it, it may call only functions known to be harmless."""
+    query = f"select * from {text.strip()}" if is_name(text) else text.strip().rstrip("; \t\r\n")
+    if len(query) > MOST_CHARACTERS:
+        raise _refusal(text, f"a query has at most {MOST_CHARACTERS:,} characters")
+    try:
+        trees = [each for each in sqlglot.parse(query, read=dialect) if each]
+    except (SqlglotError, RecursionError):
+        trees = []
+    if len(trees) != 1 or not isinstance(trees[0], exp.Query) or trees[0].find(*_WRITES):
+        raise _refusal(text, "it must be a table's name or one SELECT that only reads")
+    if is_trusted:
+        return query
+
+    for node in trees[0].walk():
+        if cause := _hazard(node, dialect):
+            raise _refusal(text, f"{cause}. Put the query in a view, or give it to liftwise.table")
+    # What runs is what was checked, even where the server would parse the text differently.
+    checked = str(trees[0].sql(dialect, comments=False))
+    if "${" in checked:
+        raise _refusal(text, "it may not hold a ${variable}")
+    return checked
+
+
+def _hazard(node: Any, dialect: str) -> str | None:
+    if isinstance(node, exp.Func) and not isinstance(node, _FUNCTIONS):
+        return f"with `db`, the function {function_name(node)} is not among those allowed"
+    is_table = isinstance(node, exp.Table)
+    if isinstance(node, _INDIRECT) or (is_table and not isinstance(node.this, exp.Identifier)):
+        return "with `db`, it may select only from tables, with plain columns and operators"
+    if is_table and dialect == "spark" and node.db:
+        is_path = not all(re.fullmatch(r"[\w-]+", part.name) for part in node.parts)
+        if is_path or node.db.lower() in _FILE_FORMATS:
+            return "with `db`, it may not read files"
+    return None
+
+
+def _refusal(text: str, cause: str) -> InputError:
+    shown = "A URL" if "://" in text else wording.quoted(" ".join(text.split()))
+    return InputError(f"{shown} cannot be used as a table: {cause}.")

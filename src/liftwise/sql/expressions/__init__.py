@@ -1,0 +1,1 @@
+"""Users' metrics and filters: what is allowed, and its SQL on each engine."""

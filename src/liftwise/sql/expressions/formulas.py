@@ -1,0 +1,113 @@
+"""A user's expression as SQL with holes, which a loaded table fills."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from liftwise.sql.dialect import flag
+from liftwise.sql.table import Kind, Table
+
+Role = Literal["number", "numeric", "condition", "value", "to_integer", "to_double"]
+Function = Literal["sum", "count", "count_distinct", "avg", "min", "max"]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A column, and the role in which the expression reads it."""
+
+    column: str
+    role: Role
+    #: Which of several event tables holds it.
+    source: str = ""
+
+    def sql(self, table: Table) -> str:
+        column = table.values[self.column]
+        if self.role == "value" or (self.role.startswith("to_") and column.kind is Kind.TEXT):
+            return column.sql
+        if self.role == "to_integer" and column.kind is Kind.FLOAT:
+            return table.engine.dialect.rounded(table.number(self.column))
+        if self.role.startswith("to_"):
+            return table.numeric(self.column)
+        readers = {"number": table.number, "numeric": table.numeric, "condition": table.condition}
+        return readers[self.role](self.column)
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """A total, count or extreme over one unit's rows."""
+
+    function: Function
+    argument: "Formula | None"
+    condition: "Formula | None" = None
+    source: str = ""
+
+    def over_rows(self, table: Table, within: str | None = None) -> str:
+        """As an aggregate of the rows in a group, or of those that also meet `within`."""
+        value = self.argument.sql(table) if self.argument else "1"
+        if self.condition:
+            otherwise = " else 0" if self.function == "sum" else ""
+            value = f"case when {self.condition.sql(table)} then {value}{otherwise} end"
+        call = "count(distinct " if self.function == "count_distinct" else f"{self.function}("
+        return f"{call}{value})" + (f" filter (where {within})" if within else "")
+
+    def over_one_row(self, table: Table) -> str:
+        """The same for a unit that is a single row, which needs no grouping."""
+        value = self.argument.sql(table) if self.argument else "1"
+        if self.argument and self.function.startswith("count"):
+            value = flag(f"{value} is not null")
+        if not self.condition:
+            return value
+        otherwise = " else 0" if self.is_zero_without_rows else ""
+        return f"case when {self.condition.sql(table)} then {value}{otherwise} end"
+
+    @property
+    def is_zero_without_rows(self) -> bool:
+        return self.function in ("sum", "count", "count_distinct")
+
+
+@dataclass(frozen=True)
+class Formula:
+    parts: tuple[str | Slot | Aggregate, ...]
+
+    def sql(self, table: Table) -> str:
+        """The expression on one row of the table."""
+        return self.filled(table, lambda aggregate: aggregate.over_one_row(table))
+
+    def grouped(self, table: Table) -> str:
+        """The expression on a group of the table's rows."""
+        return self.filled(table, lambda aggregate: aggregate.over_rows(table))
+
+    def filled(self, table: Table, aggregate_sql: Callable[[Aggregate], str]) -> str:
+        def fill(part: str | Slot | Aggregate) -> str:
+            if isinstance(part, Aggregate):
+                return table.engine.dialect.double(aggregate_sql(part))
+            return part.sql(table) if isinstance(part, Slot) else part
+
+        text = "".join(map(fill, self.parts))
+        return text if len(self.parts) == 1 and not isinstance(self.parts[0], str) else f"({text})"
+
+    @property
+    def aggregates(self) -> list[Aggregate]:
+        return [part for part in self.parts if isinstance(part, Aggregate)]
+
+    def slots(self) -> Iterator[Slot]:
+        for part in self.parts:
+            if isinstance(part, Slot):
+                yield part
+            elif isinstance(part, Aggregate):
+                for inner in filter(None, (part.argument, part.condition)):
+                    yield from inner.slots()
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(slot.column for slot in self.slots()))
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """An expression split at its top: a quantile of it, a division, or neither."""
+
+    numerator: Formula
+    denominator: Formula | None = None
+    denominator_text: str | None = None
+    quantile: float | None = None

@@ -1,0 +1,91 @@
+"""The operations that an expression may use, and the role in which each reads its arguments."""
+
+import logging
+from typing import Any
+
+from sqlglot import exp
+
+from liftwise.sql.expressions.formulas import Role
+
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+_ARITHMETIC = (
+    *(exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs, exp.Sign),
+    *(exp.Floor, exp.Ceil, exp.Ln, exp.Log, exp.Exp, exp.Sqrt, exp.Pow),
+)
+_LOGIC = (exp.And, exp.Or, exp.Not)
+_COMPARISONS = (
+    *(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between),
+    *(exp.NullSafeEQ, exp.NullSafeNEQ),
+)
+CONDITIONS = (
+    *_LOGIC,
+    *_COMPARISONS,
+    *(exp.Is, exp.Like, exp.ILike, exp.StartsWith, exp.Contains, exp.Boolean),
+)
+# These return one of their arguments, which are therefore read in the role of the whole.
+CHOICES = (exp.Paren, exp.Coalesce, exp.Nullif, exp.Least, exp.Greatest, exp.Case, exp.If)
+_OTHERS = (
+    *(exp.Literal, exp.Null, exp.Cast, exp.Round, exp.Lower, exp.Upper, exp.Trim, exp.Length),
+    *(exp.Substring, exp.Left, exp.Right, exp.Concat, exp.DPipe, exp.Extract, exp.Interval),
+    *(exp.DateTrunc, exp.TimestampTrunc, exp.Year, exp.Month, exp.Day, exp.Hour, exp.Date),
+    *(exp.DayOfWeek, exp.DayOfWeekIso, exp.Minute, exp.Week, exp.Quarter),
+)
+ALLOWED = (*_ARITHMETIC, *CONDITIONS, *CHOICES, *_OTHERS)
+
+
+def children(node: Any) -> list[Any]:
+    return list(node.iter_expressions())
+
+
+def role_of(parent: Any, child: Any, parent_role: Role) -> Role:
+    """The role in which a node reads one of its children."""
+    siblings = children(parent)
+    if isinstance(parent, exp.Cast | exp.Round):
+        return _converted_role(parent) if child.arg_key == "this" else "value"
+    if isinstance(parent, _ARITHMETIC):
+        if any(map(_is_time, siblings)):
+            return "value"
+        return "numeric" if isinstance(parent, exp.Mod) or _is_negative(parent) else "number"
+    if isinstance(parent, _LOGIC):
+        return "condition"
+    if isinstance(parent, (*_COMPARISONS, exp.Is)):
+        if any(isinstance(each, exp.Boolean) for each in siblings):
+            return "condition"
+        return "numeric" if any(map(_is_number, siblings)) else "value"
+    if isinstance(parent, exp.Case | exp.If) and child.arg_key == "this":
+        is_matched = isinstance(parent, exp.Case) or (
+            isinstance(parent.parent, exp.Case) and parent.arg_key == "ifs" and parent.parent.this
+        )
+        return "value" if is_matched else "condition"
+    return parent_role if isinstance(parent, CHOICES) else "value"
+
+
+def _converted_role(node: Any) -> Role:
+    if isinstance(node, exp.Round):
+        return "number"
+    if node.to.is_type("boolean"):
+        return "condition"
+    if isinstance(node, exp.TryCast) or node.to.this not in exp.DataType.NUMERIC_TYPES:
+        return "value"
+    is_integer = node.to.this in exp.DataType.INTEGER_TYPES and isinstance(node.this, exp.Column)
+    return "to_integer" if is_integer else "to_double"
+
+
+def _is_time(node: Any) -> bool:
+    """Whether this is an interval, or a time that one has moved."""
+    node = node.unnest()
+    is_sum = isinstance(node, exp.Add | exp.Sub)
+    return any(map(_is_time, children(node))) if is_sum else isinstance(node, exp.Interval)
+
+
+def _is_negative(node: Any) -> bool:
+    return isinstance(node, exp.Neg) and isinstance(node.this, exp.Literal)
+
+
+def _is_number(node: Any) -> bool:
+    return node.is_number or (isinstance(node.unnest(), _ARITHMETIC) and not _is_time(node))
+
+
+def function_name(node: Any) -> str:
+    return str(node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()

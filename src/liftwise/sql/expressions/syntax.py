@@ -1,0 +1,254 @@
+"""Parses users' SQL expressions, and lets through only what computes on the named table.
+
+A plan file may come from anyone, so this is a list of what is allowed, not of what is not.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, SqlglotError
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.sql.expressions.formulas import Aggregate, Formula, Function, Parsed, Role, Slot
+from liftwise.sql.expressions.operations import (
+    ALLOWED,
+    CHOICES,
+    CONDITIONS,
+    children,
+    function_name,
+    role_of,
+)
+from liftwise.sql.expressions.portable import NotPortableError, interval, spelled
+from liftwise.sql.table import Source
+
+MOST_CHARACTERS = 10_000
+_MOST_GENERATED = 50 * MOST_CHARACTERS  # guards repeat their arguments, and nest
+_MARK = "\0"
+
+_FUNCTIONS: dict[type[Any], Function] = {
+    exp.Sum: "sum",
+    exp.Count: "count",
+    exp.CountIf: "sum",
+    exp.Avg: "avg",
+    exp.Min: "min",
+    exp.Max: "max",
+    exp.LogicalOr: "max",
+    exp.LogicalAnd: "min",
+}
+_QUANTILES = (exp.Quantile, exp.PercentileDisc, exp.PercentileCont, exp.Median)
+
+
+def parse_metric(text: str, sources: Mapping[str, Source], option: str) -> Parsed:
+    compiler = _Compiler(text, sources, option)
+    tree = compiler.parse()
+    condition = None
+    if isinstance(tree, exp.Filter) and isinstance(tree.this, _QUANTILES):
+        tree, condition = tree.this, tree.expression.this
+    if isinstance(tree, _QUANTILES):
+        value = tree.this if condition is None else exp.case().when(condition, tree.this)
+        return Parsed(compiler.formula(value, "number"), quantile=compiler.probability(tree))
+    if ratio := _as_ratio(tree):
+        top, bottom = ratio
+        label = bottom.unnest().sql("duckdb", normalize_functions="lower")
+        return Parsed(compiler.formula(top, "number"), compiler.formula(bottom, "number"), label)
+    return Parsed(compiler.formula(tree, "number"))
+
+
+def parse_condition(text: str, source: Source, option: str) -> Formula:
+    compiler = _Compiler(text, {"": source}, option)
+    formula = compiler.formula(compiler.parse(), "condition")
+    if formula.aggregates:
+        raise compiler.refusal("a row filter cannot hold an aggregate")
+    return formula
+
+
+def _as_ratio(tree: Any) -> tuple[Any, Any] | None:
+    """The two sides of a division at the top. A constant factor, as in a / b * 100, moves up."""
+    tree = tree.unnest()
+    if isinstance(tree, exp.Div) and not _is_constant(tree.right):
+        return tree.left, tree.right
+    if isinstance(tree, exp.Mul | exp.Div):
+        for inner, factor in ((tree.left, tree.right), (tree.right, tree.left)):
+            if _is_constant(factor) and (ratio := _as_ratio(inner)):
+                scaled = type(tree)(this=exp.paren(ratio[0]), expression=factor.copy())
+                return scaled, ratio[1]
+    return None
+
+
+def _is_constant(node: Any) -> bool:
+    return not node.find(exp.Column, exp.AggFunc)
+
+
+class _Compiler:
+    def __init__(self, text: str, sources: Mapping[str, Source], option: str) -> None:
+        self.text, self.sources, self.option = text, sources, option
+        self.dialect = next(iter(sources.values())).engine.dialect
+        self.holes: list[Slot | Aggregate] = []
+
+    def refusal(self, cause: str) -> InputError:
+        return InputError(f"Cannot use {wording.quoted(self.text)} in `{self.option}`: {cause}.")
+
+    def parse(self) -> Any:
+        if len(self.text) > MOST_CHARACTERS or _MARK in self.text:
+            raise self.refusal(f"an expression is text of at most {MOST_CHARACTERS:,} characters")
+        try:
+            statements = sqlglot.parse(self.text, read="duckdb")
+        except (SqlglotError, RecursionError):
+            statements = [None]
+        if len(statements) > 1:
+            raise self.refusal("it must be one expression, with no second statement")
+        if statements[0] is None or isinstance(statements[0], exp.Alias):
+            names = [name for source in self.sources.values() for name in source.columns]
+            hint = wording.suggestion(self.text, names).rstrip(".")
+            raise InputError(
+                f"{wording.quoted(self.text)} in `{self.option}` is neither a column nor a SQL "
+                f"expression. {hint}{'' if hint.endswith('?') else '.'}"
+            )
+        return statements[0].unnest() if isinstance(statements[0], exp.Paren) else statements[0]
+
+    def probability(self, node: Any) -> float:
+        given = node.args.get("quantile") or node.expression
+        if isinstance(node, exp.Median):
+            return 0.5
+        if not (isinstance(given, exp.Literal) and given.is_number and 0 < float(given.name) < 1):
+            raise self.refusal("a quantile takes a value and a share, as in quantile(x, 0.9)")
+        return float(given.name)
+
+    def formula(self, node: Any, role: Role) -> Formula:
+        try:
+            pieces = self._sql(self._rewritten(node.copy(), role)).split(_MARK)
+        except (SqlglotError, RecursionError):
+            raise self.refusal("this engine cannot run it, or it is nested too deeply") from None
+        except NotPortableError as error:
+            raise self.refusal(str(error)) from None
+        parts = [self.holes[int(piece)] if odd % 2 else piece for odd, piece in enumerate(pieces)]
+        return Formula(tuple(part for part in parts if part != ""))
+
+    def _sql(self, node: Any) -> str:
+        sql = str(node.sql(self.dialect.name, comments=False, unsupported_level=ErrorLevel.RAISE))
+        if len(sql) > _MOST_GENERATED:
+            raise self.refusal("it is nested too deeply")
+        return sql
+
+    def _hole(self, content: Slot | Aggregate) -> Any:
+        self.holes.append(content)
+        return exp.var(f"{_MARK}{len(self.holes) - 1}{_MARK}")
+
+    def _rewritten(self, node: Any, role: Role) -> Any:
+        """The node with holes for columns and aggregates, converted to the role that it plays."""
+        if isinstance(node, exp.Column):
+            source, column = self._find(node)
+            return self._hole(Slot(column, role, source))
+        if isinstance(node, exp.DataType | exp.Literal | exp.Interval):
+            return self._constant(node, role)
+        if isinstance(node, exp.Var) and node.name.isalpha():  # the unit of an extract
+            return node
+        if isinstance(node, exp.Filter) or type(node) in _FUNCTIONS:
+            return self._converted(self._hole(self._aggregate(node)), False, role)
+        if not isinstance(node, ALLOWED) or node.args.get("field"):
+            raise self.refusal(_why_not(node))
+        if role == "condition" and isinstance(node, exp.Nullif | exp.Least | exp.Greatest):
+            return self._converted(self._rewritten(node, "number"), False, role)
+
+        node.meta["of_column"] = isinstance(node.this, exp.Column)
+        for child, child_role in [(each, role_of(node, each, role)) for each in children(node)]:
+            rewritten = self._rewritten(child, child_role)
+            if rewritten is not child:
+                child.replace(rewritten)
+        return node if isinstance(node, CHOICES) else self._finished(node, role)
+
+    def _constant(self, node: Any, role: Role) -> Any:
+        if isinstance(node, exp.DataType):
+            return self._checked_type(node)
+        if isinstance(node, exp.Interval):
+            return exp.var(interval(node))
+        if node.is_number and role == "number":  # or each engine would pick its own decimal type
+            return exp.var(self.dialect.constant(float(node.to_py())))
+        if node.is_string and re.search(r"[\\$']", node.name):
+            is_pattern = isinstance(node.parent, exp.Like | exp.ILike) and node.arg_key != "this"
+            doubled = is_pattern and self.dialect.like_escapes
+            node = exp.var(self.dialect.string(node.name.replace("\\", "\\" * (1 + doubled))))
+        return self._converted(node, False, role)
+
+    def _finished(self, node: Any, role: Role) -> Any:
+        if isinstance(node, exp.Cast) and node.to.is_type("boolean"):
+            return self._converted(exp.var(f"({self._sql(node.this)})"), True, role)
+        sql = spelled(node, self.dialect, self._sql)
+        portable = exp.var(sql) if sql else node
+        if isinstance(node, CONDITIONS):  # in brackets, as engines rank these operators differently
+            return self._converted(
+                node if isinstance(node, exp.Boolean) else exp.paren(portable), True, role
+            )
+        return self._converted(portable, False, role)
+
+    def _converted(self, node: Any, is_condition: bool, role: Role) -> Any:
+        if is_condition and role not in ("condition", "value"):
+            return exp.var(self.dialect.double(f"cast({self._sql(node)} as integer)"))
+        if not is_condition and role == "condition" and not isinstance(node, exp.Null):
+            return exp.var(f"({self._sql(node)} <> 0)")
+        return node
+
+    def _checked_type(self, node: Any) -> Any:
+        kinds = exp.DataType
+        plain = kinds.NUMERIC_TYPES | kinds.TEXT_TYPES | kinds.TEMPORAL_TYPES | {kinds.Type.BOOLEAN}
+        if node.this not in plain or not all(each.this.is_int for each in node.expressions):
+            raise self.refusal("a cast must be to a number, text, boolean or time type")
+        return node
+
+    def _aggregate(self, node: Any) -> Aggregate:
+        condition = None
+        if isinstance(node, exp.Filter):
+            node, condition = node.this, self.formula(node.expression.this, "condition")
+        function, argument = _FUNCTIONS.get(type(node)), node.this
+        if function is None or node.expressions:
+            raise self.refusal(_why_not(node))
+        if isinstance(argument, exp.Distinct):
+            if function != "count" or len(argument.expressions) != 1:
+                raise self.refusal("distinct works only as count(distinct one_value)")
+            function, argument = "count_distinct", argument.expressions[0]
+
+        named = set()
+        if function == "count" and (argument is None or argument.is_star):
+            if isinstance(argument, exp.Column):
+                named.add(self._source_named(argument.table))
+            value = None
+        else:
+            value = self.formula(argument, "value" if function.startswith("count") else "number")
+        inner = [formula for formula in (value, condition) if formula]
+        if any(formula.aggregates for formula in inner):
+            raise self.refusal("an aggregate cannot hold another")
+        named |= {slot.source for formula in inner for slot in formula.slots()}
+        return replace(Aggregate(function, value, condition), source=self._only(named))
+
+    def _only(self, named: set[str]) -> str:
+        candidates = named or set(self.sources)
+        if len(candidates) > 1:
+            first = next(iter(self.sources))
+            raise self.refusal(f"each aggregate must name one table, as in count({first}.*)")
+        return candidates.pop()
+
+    def _source_named(self, name: str) -> str:
+        for key in self.sources:
+            if wording.folded(key) == wording.folded(name):
+                return key
+        raise self.refusal(f"there is no event table named {wording.quoted(name)}")
+
+    def _find(self, node: Any) -> tuple[str, str]:
+        keys = [self._source_named(node.table)] if node.table else list(self.sources)
+        found = [(key, column) for key in keys if (column := self.sources[key].match(node.name))]
+        if len(found) > 1:
+            raise self.refusal(f"several tables have that column; write {found[0][0]}.{node.name}")
+        return found[0] if found else (keys[0], self.sources[keys[0]].find(node.name, self.option))
+
+
+def _why_not(node: Any) -> str:
+    if isinstance(node, _QUANTILES):
+        return "a quantile must be the whole metric, as in quantile(x, 0.9)"
+    if isinstance(node, exp.Func):
+        return f"the function {function_name(node)} is not among those allowed"
+    return "it must be one expression over the table's own columns, with no subquery or window"

@@ -1,0 +1,249 @@
+"""Loads a panel: each metric by unit and period, and what the rows say about launches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from liftwise import progress, wording
+from liftwise.errors import InputError
+from liftwise.panel.estimators.rollout import Rollout, early_mean
+from liftwise.sql.dialect import flag
+from liftwise.sql.expressions.formulas import Aggregate, Formula, Slot
+from liftwise.sql.expressions.metrics import Metric, parse_filter, parse_metrics
+from liftwise.sql.table import Source, Table
+from liftwise.stats.arrays import Array
+from liftwise.tables.panel.cells import (
+    MOST_CELLS,
+    CellIndex,
+    Series,
+    as_series,
+    between_rows,
+    value_without_rows,
+)
+from liftwise.tables.panel.periods import cut_periods, given_periods, period_sql
+from liftwise.tables.panel.roster import Roster, first_launch, list_units
+from liftwise.tables.panel.timeline import Axis, Timeline
+
+
+@dataclass(frozen=True, kw_only=True)
+class PanelRequest:
+    """The options of `did` that say how to read a panel. No treatment is needed."""
+
+    unit: str
+    time: str
+    metric: str
+    placebo_metrics: Sequence[str] = ()
+    weights: str | None = None
+    where: str | None = None
+    period: str | None = None
+    end: str | None = None
+    launch: str | None = None
+    treated: str | None = None
+    start: str | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    roster: Roster
+    timeline: Timeline
+    #: The metric, then the placebo metrics.
+    series: Sequence[Series]
+    weights: Array | None
+    #: The position of `launch` on the timeline.
+    launch: float | None
+    notes: tuple[str, ...]
+
+    def rollout(self, launch: Array, place: int = 0) -> Rollout:
+        """A metric under these launch periods, weighted by `weights` or by its denominator."""
+        series = self.series[place]
+        sizes = series.denominators if self.weights is None else self.weights
+        weights = (
+            np.ones(len(launch)) if sizes is None else np.nan_to_num(early_mean(sizes, launch))
+        )
+        return Rollout(series.values, launch, weights)
+
+
+def load_panel(source: Source, request: PanelRequest) -> Panel:
+    progress.step(f"Reading {source.name}")
+    request = _with_exact_names(source, request)
+    metrics = _metrics(source, request)
+    where = parse_filter(request.where, source)
+    live = _flag(source, request.treated)
+    counts = [each.denominator for each in metrics if each.denominator and each.form == "rows"]
+    formulas = [each.numerator for each in metrics]
+    formulas += [each.denominator for each in metrics if each.denominator and each.form == "ratio"]
+    formulas += [_mean_of(request.weights)] if request.weights else []
+    columns = [name for each in (*formulas, where, live) if each for name in each.columns]
+    launches = [request.start] if request.start else []
+    table = source.load(
+        values=[request.time, *launches, *columns], labels=[request.unit, *launches]
+    )
+
+    axis = Axis.of(table, request.time, where.sql(table))
+    keep, notes = _usable_rows(axis, request, where.sql(table), metrics)
+    launch = None if request.launch is None else axis.position(request.launch, "launch")
+    marker = axis.launch_sql(request.start) if request.start else live.sql(table) if live else None
+    if request.period:
+        anchor = launch
+        if launch is None and marker:
+            anchor = first_launch(axis, request.unit, keep, marker, is_flag=not request.start)
+        timeline, rows, dropped = cut_periods(axis, request.period, keep, anchor)
+        first, last = map(table.engine.dialect.constant, (timeline.firsts[0], timeline.lasts[-1]))
+        keep += f" and {axis.sql} between {first} and {last}"
+        notes += dropped
+    else:
+        timeline, rows = given_periods(axis, keep)
+    period = period_sql(axis, timeline) if request.period else axis.sql
+    grid = CellIndex(table, request.unit, keep, period, timeline.firsts, rows)
+    _require_room(grid, len(metrics))
+
+    progress.step("Rolling up to units and periods")
+    cells = grid.read(formulas, counts, marker)
+    roster, matrices, present = (
+        list_units(cells, grid, request.start),
+        cells.matrices,
+        cells.present,
+    )
+    occupied = np.asarray(present.any(axis=0))
+    if not occupied.all():
+        notes.append(f"Left out {wording.counted((~occupied).sum(), 'period')} without any rows.")
+        matrices = {formula: each[:, occupied] for formula, each in matrices.items()}
+        present = present[:, occupied]
+    weights = _weights(matrices, request.weights) if request.weights else None
+    series, combined = _series(table, metrics, matrices, present, rows)
+    notes = [*table.notes, *notes, *combined]
+    return Panel(roster, timeline.select(occupied), series, weights, launch, tuple(notes))
+
+
+def _with_exact_names(source: Source, request: PanelRequest) -> PanelRequest:
+    found = replace(
+        request,
+        unit=source.find(request.unit, "unit"),
+        time=source.find(request.time, "time"),
+        weights=request.weights and source.find(request.weights, "weights"),
+        start=request.start and source.find(request.start, "start"),
+    )
+    if found.unit == found.time:
+        raise InputError(f"`unit` and `time` both name {wording.quoted(found.unit)}.")
+    return found
+
+
+def _metrics(source: Source, request: PanelRequest) -> list[Metric]:
+    metrics = parse_metrics([request.metric], source, "metric")
+    metrics += parse_metrics(request.placebo_metrics, source, "placebo_metrics")
+    for metric in metrics:
+        if metric.form == "quantile":
+            raise InputError(
+                f"{wording.quoted(metric.text)} is a quantile, and a rollout is measured on "
+                "means, totals and rates. Use a share instead, such as slow=(latency > 500)."
+            )
+    return metrics
+
+
+def _flag(source: Source, treated: str | None) -> Formula | None:
+    if treated is None:
+        return None
+    if column := source.match(treated):
+        return Formula((Slot(column, "number"),))
+    condition = parse_filter(treated, source, "treated")
+    return Formula(("case when ", *condition.parts, " then 1 else 0 end"))
+
+
+def _usable_rows(
+    axis: Axis, request: PanelRequest, where: str, metrics: Sequence[Metric]
+) -> tuple[str, list[str]]:
+    """The condition that rows must meet, and a count of those that fall at each hurdle."""
+    table = axis.table
+    unit, time = table.labels[request.unit].sql, table.values[request.time].sql
+    hurdles = {
+        "that do not meet the filter": where,
+        f"without a {wording.quoted(request.unit)}": f"{unit} is not null",
+        f"without a {wording.quoted(request.time)}": f"{time} is not null",
+    }
+    if request.end is not None:
+        last = table.engine.dialect.constant(axis.last_position(request.end))
+        hurdles["after the end of the campaign"] = f"{axis.sql} <= {last}"
+    met = [" and ".join(list(hurdles.values())[: count + 1]) for count in range(len(hurdles))]
+    blank = {
+        metric.name: f"{met[-1]} and {metric.numerator.sql(table)} is null"
+        for metric in metrics
+        if metric.is_per_row
+    }
+    sums = ", ".join(f"sum({flag(each)})" for each in (*met, *blank.values()))
+    found = table.engine.rows(f"select count(*), {sums} from {table.sql} as t")[0]
+    counts = [int(each or 0) for each in found]
+    lost = [
+        f"{wording.counted(before - after, 'row')} {reason}"
+        for reason, before, after in zip(hurdles, counts, counts[1:], strict=False)
+        if before > after
+    ]
+    if not counts[len(hurdles)]:
+        cause = f" once {wording.joined(lost)} are left out" if lost else ""
+        raise InputError(f"There are no rows in {table.name}{cause}.")
+    notes = [f"Left out {each}." for each in lost]
+    notes += [
+        f"Left out of {name}: {wording.counted(count, 'row')} without a value."
+        for name, count in zip(blank, counts[len(hurdles) + 1 :], strict=True)
+        if count
+    ]
+    return met[-1], notes
+
+
+def _require_room(grid: CellIndex, metrics: int) -> None:
+    periods = len(grid.firsts)
+    units = grid.count_units()[0] if grid.rows * periods * metrics > MOST_CELLS else 0
+    if units * periods * metrics > MOST_CELLS:
+        times = f" x {metrics} metrics" if metrics > 1 else ""
+        raise InputError(
+            f"{wording.counted(units, 'unit')} x {wording.counted(periods, 'period')}{times} is "
+            f"over the limit of {MOST_CELLS:,} cells. Use a longer `period`, or `where`."
+        )
+
+
+def _mean_of(column: str) -> Formula:
+    return Formula((Aggregate("avg", Formula((Slot(column, "number"),))),))
+
+
+def _weights(matrices: dict[Formula, Array], column: str) -> Array:
+    matrix = matrices[_mean_of(column)]
+    if count := int(((matrix < 0) | np.isinf(matrix)).sum()):
+        raise InputError(
+            f"Column {wording.quoted(column)} has {wording.counted(count, 'value')} below zero or "
+            "infinite, which `weights` cannot be."
+        )
+    return matrix
+
+
+def _series(
+    table: Table,
+    metrics: Sequence[Metric],
+    matrices: dict[Formula, Array],
+    present: Array,
+    rows: int,
+) -> tuple[list[Series], list[str]]:
+    cells, series, notes = int(present.sum()), [], []
+    if rows > cells:
+        notes.append(
+            f"{rows:,} rows were combined into {wording.counted(cells, 'cell')}, one for each "
+            f"unit and period: {metrics[0].name} is {metrics[0].meaning('cell')}."
+        )
+    for metric in metrics:
+        numerators = matrices[metric.numerator]
+        # In a log, no rows means that nothing happened. In a panel it means no data.
+        empty = value_without_rows(metric, table) if rows > cells < present.size else None
+        if empty is not None and (gaps := between_rows(present)).any():
+            numerators = np.where(gaps, empty, numerators)
+            count = wording.counted(gaps.sum(), "cell")
+            notes.append(f"{metric.name} counts as {empty:g} in {count} without rows.")
+        denominators = matrices.get(metric.denominator) if metric.denominator else None
+        series.append(as_series(metric, numerators, denominators))
+    missing = int(np.isnan(series[0].values).sum())
+    if missing == present.size:
+        raise InputError(f"{wording.quoted(metrics[0].text)} has no values in {table.name}.")
+    if missing:
+        notes.append(
+            f"{missing:,} of {present.size:,} unit-periods have no value of {metrics[0].name}. "
+            "Changes are measured within units, over the periods that they have."
+        )
+    return series, notes

@@ -1,0 +1,150 @@
+"""Rolls rows up to one cell for each unit and period, and lays the cells out as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from liftwise.sql.engine import to_matrix
+from liftwise.sql.expressions.formulas import Formula
+from liftwise.sql.expressions.metrics import Metric, infinite_values
+from liftwise.sql.table import Kind, Table
+from liftwise.stats.arrays import Array, divide
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+#: Units x periods x metrics.
+MOST_CELLS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Series:
+    """One metric as units x periods, NaN where a cell has no value."""
+
+    metric: Metric
+    values: Array
+    #: The cells' denominators, unless the metric has none or they are all one.
+    denominators: Array | None
+    is_rate: bool
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Arrays are units x periods, with NaN where there is no value."""
+
+    names: Array
+    present: Array
+    matrices: dict[Formula, Array]
+    #: The lowest and highest value of the marker among each cell's rows.
+    extremes: tuple[Array, Array] | None
+
+
+@dataclass(frozen=True)
+class CellIndex:
+    """Where each row belongs."""
+
+    table: Table
+    unit: str
+    #: The SQL of the condition that rows meet, and of the first position of a row's period.
+    keep: str
+    period: str
+    firsts: Array
+    rows: int
+
+    def count_units(self, within: str = "true") -> tuple[int, int]:
+        """The number of units, and of their rows."""
+        unit = self.table.labels[self.unit].sql
+        query = f"select count(distinct {unit}), count(*) from {self.table.sql} as t"
+        units, rows = self.table.engine.rows(f"{query} where {self.keep} and {within}")[0]
+        return units, rows
+
+    def read(
+        self, formulas: Sequence[Formula], counts: Sequence[Formula], marker: str | None
+    ) -> Cells:
+        """Each formula on each cell, and the row `counts` too unless every cell is one row.
+
+        `marker` is the SQL of a row's launch, or of whether it is live.
+        """
+        table = self.table
+        middle = table.engine.dialect.constant(self.firsts[len(self.firsts) // 2])
+        if len(set(self.count_units(f"{self.period} = {middle}"))) == 1 and self.rows <= MOST_CELLS:
+            # A panel that seems to be one row a cell already is read faster without grouping.
+            markers = [marker, marker] if marker else []
+            cells = self._fetch({each: each.sql(table) for each in formulas}, markers, "")
+            if cells.present.sum() == self.rows:
+                return cells
+        markers = [f"min({marker})", f"max({marker})"] if marker else []
+        columns = {each: each.grouped(table) for each in (*formulas, *counts)}
+        return self._fetch(columns, markers, " group by 1, 2")
+
+    def _fetch(self, columns: dict[Formula, str], markers: list[str], grouping: str) -> Cells:
+        table, distinct = self.table, list(dict.fromkeys([*columns.values(), *markers]))
+        column = table.labels[self.unit]
+        unit = column.sql if column.kind is Kind.INTEGER else table.label(self.unit)
+        selected = [unit, self.period, *map(table.engine.dialect.double, distinct)]
+        listed = ", ".join(f"{sql} as c{place}" for place, sql in enumerate(selected))
+        query = f"select {listed} from {table.sql} as t where {self.keep}{grouping}"
+        batches = [each for each in table.engine.batches(query) if each.num_rows]
+        names, numbers = _numbered([each.column(0) for each in batches])
+
+        shape = (len(names), len(self.firsts))
+        found, present = {sql: np.full(shape, np.nan) for sql in distinct}, np.zeros(shape, bool)
+        while batches:  # each is freed as soon as it is laid out
+            period, *values = to_matrix(batches.pop().remove_column(0)).T
+            cells = numbers.pop() * shape[1] + np.searchsorted(self.firsts, period)
+            present.ravel()[cells] = True
+            for matrix, each in zip(found.values(), values, strict=True):
+                matrix.ravel()[cells] = each
+        extremes = (found[markers[0]], found[markers[1]]) if markers else None
+        return Cells(names, present, {each: found[sql] for each, sql in columns.items()}, extremes)
+
+
+def _numbered(chunks: list["pa.Array"]) -> tuple[Array, list[Array]]:
+    """The distinct ids in order, as text, and each row's place among them."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_dictionary(chunks[0].type):
+        chunks = [each.dictionary_decode() for each in chunks]
+    encoded = pa.chunked_array(chunks).dictionary_encode().chunks
+    ids = encoded[-1].dictionary
+    order = pc.sort_indices(ids)
+    places = np.empty(len(order), np.int32)
+    places[_as_numpy(order)] = np.arange(len(order))
+    names = np.array(ids.take(order).cast(pa.large_string()).to_pylist(), dtype=object)
+    return names, [places[_as_numpy(each.indices)] for each in encoded]
+
+
+def _as_numpy(integers: "pa.Array") -> Array:
+    """Arrow's own `to_numpy` loads pandas."""
+    return np.from_dlpack(integers)
+
+
+def as_series(metric: Metric, numerators: Array, denominators: Array | None) -> Series:
+    if np.isinf(numerators).any() or (denominators is not None and np.isinf(denominators).any()):
+        raise infinite_values(metric.columns)
+    if denominators is not None and metric.form == "rows" and not (denominators > 1).any():
+        denominators = None
+    values = numerators if denominators is None else divide(numerators, denominators)
+    shares = not ((values > 1).any() or (values < 0).any())
+    is_rate = shares and (metric.form == "ratio" or not (numerators % 1 > 0).any())
+    return Series(metric, values, denominators, is_rate)
+
+
+def value_without_rows(metric: Metric, table: Table) -> float | None:
+    """What a total or a count comes to in a cell that has no rows. None for other metrics."""
+    aggregates = metric.numerator.aggregates
+    if metric.form != "units" or not all(each.is_zero_without_rows for each in aggregates):
+        return None
+    sql = table.engine.dialect.double(metric.numerator.filled(table, lambda _: "0"))
+    value: float | None = table.engine.rows(f"select {sql} as empty_cell")[0][0]
+    return value
+
+
+def between_rows(present: Array) -> Array:
+    """The cells without rows that lie between a unit's first rows and its last."""
+    begun = np.logical_or.accumulate(present, axis=1)
+    unfinished = np.logical_or.accumulate(present[:, ::-1], axis=1)[:, ::-1]
+    return np.asarray(begun & unfinished & ~present)

@@ -1,0 +1,77 @@
+"""A panel's units, and what their rows say about when they went live."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.sql.instants import DAY
+from liftwise.stats.arrays import Array
+from liftwise.tables.panel.cells import CellIndex, Cells
+from liftwise.tables.panel.timeline import Axis
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Times are positions on the time axis, and NaN where a unit has none."""
+
+    names: Array
+    #: The first and last periods in which `treated` is 1, and the last in which it is 0.
+    first_live: Array
+    last_live: Array
+    last_idle: Array
+    start: Array | None
+
+
+def list_units(cells: Cells, grid: CellIndex, start: str | None) -> Roster:
+    """`cells.extremes` are those of the `start` column if there is one, else of `treated`."""
+    names, unknown = cells.names, np.full(len(cells.names), np.nan)
+    if cells.extremes is None:
+        return Roster(names, unknown, unknown, unknown, None)
+    low, high = cells.extremes
+    if start:
+        first, last = np.fmin.reduce(low, axis=1), np.fmax.reduce(high, axis=1)
+        if (varying := first < last).any():
+            raise InputError(
+                f"Column {wording.quoted(start)} gives several launches for "
+                f"{some(names[varying])}. `start` must be the same in all of a unit's rows."
+            )
+        return Roster(names, unknown, unknown, unknown, first)
+
+    for state in (high, low):
+        if (odd := (state != 0) & (state != 1) & ~np.isnan(state)).any():
+            raise InputError(
+                f"`treated` must be 0 or 1, but is {state[odd][0]:g} or the like for "
+                f"{some(names[odd.any(axis=1)])}. If it holds launch times, give it as `start`."
+            )
+
+    def earliest(marked: Array, times: Array) -> Array:
+        return np.where(marked.any(axis=1), times[marked.argmax(axis=1)], np.nan)
+
+    last_live, last_idle = (
+        earliest(each[:, ::-1], grid.firsts[::-1]) for each in (high == 1, low == 0)
+    )
+    return Roster(names, earliest(high == 1, grid.firsts), last_live, last_idle, None)
+
+
+def first_launch(axis: Axis, unit: str, keep: str, marker: str, *, is_flag: bool) -> float | None:
+    """The earliest launch that has rows before it. `marker` is the SQL of `treated` or `start`."""
+    table, time = axis.table, axis.sql
+    launch = f"case when {marker} = 1 then {time} end" if is_flag else marker
+    units = (
+        f"select min({launch}) as launch, min({time}) as earliest from {table.sql} as t "
+        f"where {keep} group by {table.labels[unit].sql}"
+    )
+    found = table.engine.rows(f"select min(launch) from ({units}) as u where launch > earliest")[0][
+        0
+    ]
+    if found is None:
+        return None
+    # The first treated row comes a little after the launch itself.
+    return float(found // DAY * DAY if is_flag else found)
+
+
+def some(names: Array, noun: str = "unit") -> str:
+    """A count of units, and the first few by name."""
+    return f"{wording.counted(len(names), noun)} ({wording.examples(names)})"

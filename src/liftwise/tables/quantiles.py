@@ -1,0 +1,152 @@
+"""Quantile functions computed in the engine, and the columns that make a quantile a ratio."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from liftwise.sql.dialect import flag, lookup
+from liftwise.sql.engine import Engine
+from liftwise.sql.expressions.metrics import infinite_values
+from liftwise.stats.quantiles import QuantileCurve
+from liftwise.tables.units import ARM, STRATUM, UNIT_ID, Measure, Segment, UnitTable, listed
+
+#: Curves by (segment code, arm). Overall, the code is 0.
+Curves = Mapping[tuple[int, int], QuantileCurve]
+
+# The curve keeps about this many points a side, ever closer together towards the quantile.
+_DETAIL = 2000
+
+
+def quantile_curves(engine: Engine, values: str, probability: float) -> Curves:
+    """Weighted quantile functions of a relation of (part, arm_number, value, weight).
+
+    Running sums give the same order statistics in every engine; their quantile functions do not.
+    """
+    groups, double = f"part, {ARM}", engine.dialect.double
+    tied = (
+        f"select {groups}, value, {double('sum(weight)')} as weight from {values} v "
+        f"where value is not null group by {groups}, value"
+    )
+    running = f"sum(weight) over (partition by {groups} order by value rows unbounded preceding)"
+    shares = (
+        f"select {groups}, value, weight / total as tie, running / total as share from "
+        f"(select t.*, {running} as running, sum(weight) over (partition by {groups}) as total "
+        f"from ({tied}) t) r"
+    )
+
+    def grid(share: str) -> str:
+        gap = f"({share} - {engine.dialect.constant(probability - 1e-12)})"
+        return f"floor(sign({gap}) * sqrt(abs({gap})) * {_DETAIL})"
+
+    is_kept = f"{grid('share')} > {grid('share - tie')} or share > 1 - 1e-12 or share < tie + 1e-12"
+    query = f"select {groups}, value, share, tie from ({shares}) s where {is_kept}"
+    found = np.array(engine.rows(query), dtype=float).reshape(-1, 5)
+    found = found[np.lexsort(found[:, 2::-1].T)]
+    starts = np.flatnonzero(np.diff(found[:, :2], axis=0).any(axis=1)) + 1
+    return {
+        (int(rows[0, 0]), int(rows[0, 1])): QuantileCurve(
+            probability, *np.ascontiguousarray(rows[:, 2:].T)
+        )
+        for rows in np.split(found, starts)
+        if len(rows)
+    }
+
+
+def as_shares(units: UnitTable) -> tuple[UnitTable, dict[tuple[str, str], Curves]]:
+    """Turn each quantile metric into the share of a unit's values up to its arm's quantile.
+
+    The curves are returned by (metric, segment column), with "" for the overall ones.
+    """
+    measures = []
+    curves: dict[tuple[str, str], Curves] = {}
+    for measure in units.measures:
+        if measure.metric.form == "quantile":
+            cuts: list[Segment | None] = [None, *units.segments]
+            found = [_curves(units, measure, cut) for cut in cuts]
+            curves |= {
+                (measure.name, cut.column if cut else ""): each
+                for cut, each in zip(cuts, found, strict=True)
+            }
+            units, measure = _with_shares(units, measure, cuts, found)
+        measures.append(measure)
+    return replace(units, measures=tuple(measures)), curves
+
+
+def _values(units: UnitTable, measure: Measure) -> str:
+    """The units, with one row for each of their values."""
+    if measure.row_values is None:
+        return units.with_columns({"value": measure.numerator}).sql
+    joined = f"{units.sql} u join {measure.row_values} v on u.{UNIT_ID} = v.{UNIT_ID}"
+    return f"(select u.*, value from {joined})"
+
+
+def _part(units: UnitTable, cut: Segment | None) -> str:
+    return cut.code(units.engine) if cut else "0"
+
+
+def _curves(units: UnitTable, measure: Measure, cut: Segment | None) -> Curves:
+    part = _part(units, cut)
+    values = f"(select {part} as part, v.* from {_values(units, measure)} v)"
+    weighted = f"(select v.*, 1 as weight from {values} v)"
+    if units.is_stratified:
+        weighted = (
+            f"(select v.*, weight from {values} v join {_stratum_weights(units, part)} w "
+            f"on v.part = w.part and v.{STRATUM} = w.{STRATUM} and v.{ARM} = w.{ARM})"
+        )
+    curves = quantile_curves(units.engine, weighted, measure.metric.quantile or 0.5)
+    if not all(np.isfinite(curve.values).all() for curve in curves.values()):
+        raise infinite_values(measure.metric.columns)
+    return curves
+
+
+def _stratum_weights(units: UnitTable, part: str) -> str:
+    """Weights that give every arm the same mix of the strata that hold all arms."""
+    keys, stratum = f"part, {STRATUM}, {ARM}", f"over (partition by part, {STRATUM})"
+    placed = f"(select {part} as part, u.* from {units.sql} u)"
+    sizes = f"select {keys}, count(*) as n from {placed} u group by {keys}"
+    weight = units.engine.dialect.divide(f"sum(n) {stratum}", "n")
+    weights = f"select {keys}, {weight} as weight, count(*) {stratum} as arms from ({sizes}) s"
+    return f"(select * from ({weights}) w where arms = {len(units.arms)})"
+
+
+def _threshold(units: UnitTable, cut: Segment | None, curves: Curves) -> str:
+    by_part: dict[int, list[tuple[str, str]]] = {}
+    for (part, arm), curve in curves.items():
+        by_part.setdefault(part, []).append(
+            (str(arm), units.engine.dialect.constant(curve.threshold))
+        )
+    pairs = [(str(part), lookup(ARM, arms)) for part, arms in by_part.items()]
+    return lookup(_part(units, cut), pairs) if pairs else "0"
+
+
+def _with_shares(
+    units: UnitTable, measure: Measure, cuts: Sequence[Segment | None], curves: Sequence[Curves]
+) -> tuple[UnitTable, Measure]:
+    double = units.engine.dialect.double
+    flags = {
+        f"below{place}_{measure.numerator}": flag(f"value <= {_threshold(units, cut, found)}")
+        for place, (cut, found) in enumerate(zip(cuts, curves, strict=True))
+    }
+    overall, *others = flags
+    by_segment = {cut.column: name for cut, name in zip(units.segments, others, strict=True)}
+    shares = replace(measure, numerator=overall, segment_numerators=by_segment)
+    if measure.row_values is None:
+        value = measure.numerator
+        columns = {
+            name: f"case when {value} is not null then {double(sql.replace('value', value, 1))} end"
+            for name, sql in flags.items()
+        }
+        return units.with_columns(columns), shares
+
+    count = f"per_{measure.numerator}"
+    totals = {name: f"sum({sql})" for name, sql in flags.items()} | {count: "count(*)"}
+    per_unit = (
+        f"select {UNIT_ID}, {listed({name: double(sql) for name, sql in totals.items()})} "
+        f"from {_values(units, measure)} v where value is not null group by {UNIT_ID}"
+    )
+    joined = (
+        f"select u.*, {', '.join(totals)} from {units.sql} u "
+        f"left join ({per_unit}) q on u.{UNIT_ID} = q.{UNIT_ID}"
+    )
+    return replace(units, sql=units.engine.hold(joined)), replace(shares, denominator=count)

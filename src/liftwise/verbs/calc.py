@@ -1,0 +1,82 @@
+"""`calc`: two conversion rates from four numbers."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+from liftwise.decisions.verdict import Goals, decide
+from liftwise.results import Effect, Reading, Result
+from liftwise.specs.calc import CalcSpec, Counts
+from liftwise.stats import proportions
+from liftwise.stats.arrays import finite
+from liftwise.stats.distributions import two_sided_p
+from liftwise.stats.reading import read
+from liftwise.stats.rules import Student
+
+_METRIC = "conversion"
+# With fewer conversions or misses than this expected in an arm, the z test is unreliable.
+_FEWEST_EXPECTED = 5
+
+
+def analyse(spec: CalcSpec) -> Result:
+    control, treatment = cast(Counts, spec.control), cast(Counts, spec.treatment)
+    details: dict[str, Any] = {"rates": [proportions.rate(control), proportions.rate(treatment)]}
+    if spec.before:
+        reading, method = _rollout(spec.before, (control, treatment), details)
+    else:
+        reading, method = _randomized(control, treatment, spec.alpha, details)
+    effect = Effect(
+        **vars(reading),
+        metric=_METRIC,
+        arm="treatment",
+        method=method,
+        n_control=control[1],
+        n_treated=treatment[1],
+        p_adjusted=reading.p_value,
+        is_rate=True,
+    )
+    goals = Goals(_METRIC, spec.alpha, [_METRIC] * spec.lower_is_better)
+    return Result(
+        spec=spec, verdict=decide([effect], [], goals), effects=(effect,), details=details
+    )
+
+
+def _randomized(
+    control: Counts, treatment: Counts, alpha: float, details: dict[str, Any]
+) -> tuple[Reading, str]:
+    reading = read(proportions.difference(control, treatment), Student(), alpha)
+    z = details["z"] = finite(proportions.pooled_z(control, treatment))
+    if z is None:
+        note = "Nobody converted, or everybody did, so there is no p-value."
+        return replace(reading, note=note), "two-proportion z test"
+    if proportions.fewest_expected(control, treatment) >= _FEWEST_EXPECTED:
+        return replace(reading, p_value=float(two_sided_p(z))), "two-proportion z test"
+    return (
+        replace(
+            reading,
+            p_value=proportions.exact_p(control, treatment),
+            ci=proportions.score_interval(control, treatment, alpha),
+            lift_set=proportions.score_lift_set(control, treatment, alpha),
+            note=reading.note if reading.lift is None else None,
+        ),
+        "Fisher's exact test (mid-p) with score intervals, as the counts are small",
+    )
+
+
+def _rollout(
+    before: tuple[Counts, Counts], after: tuple[Counts, Counts], details: dict[str, Any]
+) -> tuple[Reading, str]:
+    control_before, treated_before = details["rates_before"] = [*map(proportions.rate, before)]
+    control_after, treated_after = map(proportions.rate, after)
+    details["naive"] = {
+        "before_after": treated_after - treated_before,
+        "treated_vs_control": treated_after - control_after,
+    }
+    counterfactual = treated_before + control_after - control_before
+    reading = Reading(
+        baseline=counterfactual,
+        estimate=treated_after - counterfactual,
+        lift=treated_after / counterfactual - 1 if counterfactual > 0 else None,
+        note="Four totals cannot show how much markets drift by themselves, so there is no valid "
+        "p-value; use did with a row for each market and period.",
+    )
+    return reading, "difference-in-differences of four totals"

@@ -1,0 +1,40 @@
+"""`plan`: the size, power or detectable effect of a test that has not started."""
+
+import math
+
+from liftwise.randomized.planning.sizing import Question, Traffic, headline, size_checks
+from liftwise.results import Result, Verdict
+from liftwise.specs.plan import PlanSpec
+from liftwise.stats.power import Outcome
+
+
+def analyse(spec: PlanSpec) -> Result:
+    """Whatever reads data loads only when there is data, which keeps the calculator quick."""
+    if spec.data is None:
+        return _from_numbers(spec)
+    if spec.is_panel:
+        from liftwise.panel.planning import from_panel
+
+        return from_panel(spec)
+    from liftwise.randomized.planning.measured import from_units
+
+    return from_units(spec)
+
+
+def _from_numbers(spec: PlanSpec) -> Result:
+    baseline, reduction = float(spec.baseline or 0), spec.variance_reduction or 0.0
+    if spec.sd:
+        raw = Outcome(baseline, spec.sd, "shifted")
+    else:
+        raw = Outcome(baseline, math.sqrt(baseline * (1 - baseline)), "rate")
+    outcomes = {"none": raw}
+    if reduction:
+        outcomes["given"] = Outcome(baseline, raw.sd, raw.response, reduction)
+    question = Question(spec, "the metric", Traffic.steady(spec.per_week))
+    details = question.details(outcomes, list(outcomes)[-1])
+    return Result(
+        spec=spec,
+        verdict=Verdict("inconclusive", headline(details)),
+        checks=tuple(size_checks(details)),
+        details={"kind": "numbers", **details},
+    )

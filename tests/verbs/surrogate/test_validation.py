@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+from sklearn.tree import DecisionTreeRegressor
+
+import liftwise as lw
+from liftwise.api import execute
+from liftwise.demos import make_demo
+from liftwise.demos.surrogate import BOOST, TRUE_LIFT, simulate_seekers
+from tests.helpers import check
+from tests.verbs.surrogate.worlds import gap, given, learned, people
+
+
+def test_a_valid_surrogate_passes_and_its_buckets_are_level():
+    past = people(10_000, seed=3, shift=0.3)
+    readout = learned(validation=past)
+    row, buckets = readout.details["validation"][0], readout.details["calibration"]
+    assert check(readout, "surrogacy").status == "pass"
+    assert row["true"]["estimate"] == approx(gap(past, "y"))
+    assert row["bias"]["estimate"] == approx(row["naive"]["estimate"] - gap(past, "y"))
+    assert sum(each["n"] for each in buckets) == 10_000
+    assert [each["ratio"] for each in buckets] == approx([1] * 20, abs=0.02)
+    assert "Bucket" in repr(readout)
+
+
+def test_a_direct_effect_fails_and_is_the_bias():
+    readout = learned(validation=people(10_000, seed=3, shift=0.3, direct=-0.2))
+    low, high = readout.details["validation"][0]["bias"]["ci"]
+    assert low < 0.2 < high
+    assert check(readout, "surrogacy").status == "fail"
+    assert readout.verdict.decision == "untrustworthy"
+    assert readout.effects[0].estimate > 0
+
+
+def test_direct_effects_that_cancel_fail_by_bucket():
+    past = people(10_000, seed=3)
+    past["y"] += 0.4 * np.sign(past.guess - 10) * (past.arm == "new")
+    found = check(learned(validation=past), "surrogacy")
+    assert found.status == "fail"
+    assert "same prediction" in found.message
+
+
+def test_an_outcome_that_never_moves_fails_though_no_bucket_can_be_tested():
+    found = check(given(outcome="y", validation=people(1000, 3, 0.5).assign(y=0)), "surrogacy")
+    assert found.status == "fail"
+    assert "a true one of 0" in found.message
+
+
+@pytest.mark.parametrize(("size", "shift"), [(2, 0.3), (10, 0.3), (150, 0.3), (10_000, 0.0)])
+def test_a_past_test_that_cannot_tell_warns(size, shift):
+    readout = given(outcome="y", validation=people(size, seed=3, shift=shift))
+    assert check(readout, "surrogacy").status == "warn"
+    assert "too little to tell" in " ".join(repr(readout).split())
+
+
+def test_several_past_tests_give_t_values_and_agreement():
+    past = {f"test{seed}": people(2000, seed, shift) for seed, shift in enumerate((0.5, 0, -0.5))}
+    readout = given(outcome="y", validation=past)
+    for row, table in zip(readout.details["validation"], past.values(), strict=True):
+        new, control = table[table.arm == "new"], table[table.arm == "control"]
+        for key, column in (("true", "y"), ("naive", "guess")):
+            t = stats.ttest_ind(new[column], control[column], equal_var=False).statistic
+            assert row["t"][key] == approx(t)
+        assert abs(row["t"]["corrected"]) < abs(row["t"]["naive"])
+    decisions = [row["decisions"]["true"] for row in readout.details["validation"]]
+    assert decisions == ["ship", "inconclusive", "reject"]
+    assert readout.details["agreement"]["corrected"] == 3
+    assert "in 3 of 3" in " ".join(repr(readout).split())
+
+
+@pytest.mark.parametrize(("unit", "ids_in_history"), [(None, True), ("id", True), ("id", False)])
+def test_units_in_both_tables_are_scored_out_of_fold(unit, ids_in_history):
+    """A tree that memorises its rows would otherwise predict the direct effect too."""
+    past = people(4000, seed=3, direct=0.5)
+    history = past if ids_in_history else past.drop(columns="id")
+    readout = learned(history=history, validation=past, unit=unit, model=DecisionTreeRegressor())
+    assert readout.details["validation"][0]["bias"]["estimate"] == approx(-0.5, abs=0.15)
+    assert readout.details["mse"] > 1.5
+
+
+def test_repeated_people_in_history_stay_in_one_fold():
+    past = people(4000, seed=3, direct=0.5).rename(columns={"id": "user_id"})
+    history = past.loc[past.index.repeat(2)]
+    readout = learned(history=history, validation=past, model=DecisionTreeRegressor())
+    assert readout.details["mse"] > 1.5
+    assert readout.details["validation"][0]["bias"]["estimate"] == approx(-0.5, abs=0.15)
+
+
+def public(path, **options):
+    return lw.surrogate(path, history=path, validation=path, **options)
+
+
+@pytest.mark.parametrize(("strata", "true"), [([], 16.1), (["female"], 21.0)])
+def test_job_corps_fails(reference_data, strata, true):
+    path, signals = reference_data / "ab/jobcorps.csv.gz", ["earnq4", "pworky1"]
+    readout = public(
+        path, arm="assignment", control=0, outcome="earny4", surrogates=signals, strata=strata
+    )
+    assert check(readout, "surrogacy").status == "fail"
+    assert readout.details["validation"][0]["true"]["estimate"] == approx(true, abs=0.06)
+    assert readout.effects[0].estimate < 0
+
+
+def test_star_does_not_fail(reference_data):
+    path, signals = reference_data / "ab/star.csv", ["math_k", "read_k"]
+    readout = public(
+        path, arm="class_type", control="regular", outcome="math_3", surrogates=signals
+    )
+    assert check(readout, "surrogacy").status != "fail"
+    assert readout.details["validation"][1]["naive"]["estimate"] == approx(4.4, abs=0.5)
+
+
+def test_the_demo_finds_its_own_truth(tmp_path):
+    demo = make_demo("surrogate", tmp_path)
+    readout = execute(demo.spec)
+    low, high = readout.effects[0].lift_set[0]
+    everyone = simulate_seekers(1_000_000, BOOST, seed=0)
+    new, control = (everyone["chance"][everyone["variant"] == arm] for arm in ("new", "control"))
+    assert new.mean() / control.mean() - 1 == approx(TRUE_LIFT, abs=0.01)
+    assert low < TRUE_LIFT < high
+    assert {each.status for each in readout.checks} == {"pass"}
