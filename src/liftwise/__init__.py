@@ -1,32 +1,71 @@
 """Did the change work, and can that answer be trusted?"""
 
-from liftwise.api import as_function, run
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from liftwise.errors import InputError
-from liftwise.readout import Readout
-from liftwise.specs.aa import AaSpec
-from liftwise.specs.ab import AbSpec
-from liftwise.specs.calc import CalcSpec
-from liftwise.specs.did import DidSpec
-from liftwise.specs.plan import PlanSpec
-from liftwise.specs.surrogate import SurrogateSpec
-from liftwise.sql.engines import table
 from liftwise.version import __version__
 
-ab = as_function(AbSpec)
-plan = as_function(PlanSpec)
-aa = as_function(AaSpec)
-calc = as_function(CalcSpec)
-did = as_function(DidSpec)
-surrogate = as_function(SurrogateSpec)
+#: Where each other name lives. They load on first use, so that a command loads only its own verb.
+_HOMES = {
+    "api": ("aa", "ab", "calc", "did", "load", "plan", "run", "surrogate"),
+    "readout": ("Readout",),
+    "results": ("Check", "Effect", "Reading", "Result", "Verdict"),
+    "results.aa": ("AaResult",),
+    "results.ab": ("AbEffect", "AbResult"),
+    "results.calc": ("CalcResult",),
+    "results.did": ("DidResult",),
+    "results.plan": ("PlanResult", "RolloutPlanResult"),
+    "results.surrogate": ("SurrogateEffect", "SurrogateResult"),
+    "sql.engines": ("table",),
+}
+
+if TYPE_CHECKING:
+    from liftwise.api import aa, ab, calc, did, load, plan, run, surrogate
+    from liftwise.readout import Readout
+    from liftwise.results import Check, Effect, Reading, Result, Verdict
+    from liftwise.results.aa import AaResult
+    from liftwise.results.ab import AbEffect, AbResult
+    from liftwise.results.calc import CalcResult
+    from liftwise.results.did import DidResult
+    from liftwise.results.plan import PlanResult, RolloutPlanResult
+    from liftwise.results.surrogate import SurrogateEffect, SurrogateResult
+    from liftwise.sql.engines import table
+else:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
+    "AaResult",
+    "AbEffect",
+    "AbResult",
+    "CalcResult",
+    "Check",
+    "DidResult",
+    "Effect",
     "InputError",
+    "PlanResult",
+    "Reading",
     "Readout",
+    "Result",
+    "RolloutPlanResult",
+    "SurrogateEffect",
+    "SurrogateResult",
+    "Verdict",
     "__version__",
     "aa",
     "ab",
     "calc",
     "did",
+    "load",
     "plan",
     "run",
     "surrogate",

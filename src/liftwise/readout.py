@@ -1,28 +1,47 @@
-"""What every verb returns."""
+"""What every verb returns, and the one way from a spec to it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from liftwise import progress
 from liftwise.errors import InputError
-from liftwise.interrupts import interruptible
-from liftwise.io.export import write_batches
+from liftwise.io.inputs import Inputs
+from liftwise.io.session import Session
 from liftwise.io.writing import require_not_input, save_plan, write_text, writing
-from liftwise.render.records import arrow_table, csv_text, records
-from liftwise.render.text import render_text
-from liftwise.results import Check, Effect, Result, Verdict, plain
+from liftwise.render import progress
+from liftwise.results import Check, Effect, Result, Verdict, plain, view
 from liftwise.specs.base import Spec
-from liftwise.specs.spelling import command, fingerprint
-from liftwise.version import __version__
+from liftwise.specs.spelling import (
+    as_in_plan_file,
+    as_on_command_line,
+    command,
+    detached,
+    fingerprint,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 File = str | PathLike[str]
+R_co = TypeVar("R_co", bound=Result, covariant=True)
+
+
+def execute(
+    spec: Spec, plan: Path | None = None, caller: Literal["python", "command", "plan"] = "python"
+) -> "Readout[Any]":
+    """Run a spec. Its verb, and the libraries that the verb needs, load on first use."""
+    with progress.showing("Reading the data"), Session() as session:
+        result: Result = import_module(f"liftwise.verbs.{spec.verb}").analyse(spec, session)
+    result = replace(result, spec=detached(spec), queries=tuple(session.queries))
+    if caller == "command":
+        result = result.reworded(partial(as_on_command_line, spec_type=type(spec)))
+    elif caller == "plan":
+        result = result.reworded(as_in_plan_file)
+    return Readout(result, plan, Inputs.of(spec))
 
 
 def require_free(path: File, spec: Spec, plan: Path | None) -> None:
@@ -33,12 +52,17 @@ def require_free(path: File, spec: Spec, plan: Path | None) -> None:
 
 
 @dataclass(frozen=True, repr=False)
-class Readout:
+class Readout(Generic[R_co]):
     """A verdict, the effects behind it, and the checks that say whether to trust them."""
 
-    result: Result
+    #: Everything that was found, in the verb's own type. It holds none of the data.
+    result: R_co
     #: The plan file that was run, if any.
     plan: Path | None = None
+    _inputs: Inputs | None = field(default=None, compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Readout, (self.result, self.plan)
 
     @property
     def verdict(self) -> Verdict:
@@ -76,21 +100,23 @@ class Readout:
             "confidence": spec.confidence,
             "command": command(spec),
             "fingerprint": fingerprint(spec),
-            "version": __version__,
+            "version": result.version,
             "seed": getattr(spec, "seed", None),
         }
-        return {key: plain(value) for key, value in content.items()}
+        return {key: plain(view(value)) for key, value in content.items()}
 
     def to_pandas(self) -> Any:
         """A pandas DataFrame with a row for each effect."""
-        return arrow_table(records(self.result)).to_pandas()
+        return self._arrow_table().to_pandas()
 
     def to_polars(self) -> Any:
         """A Polars DataFrame with a row for each effect."""
-        return import_module("polars").from_arrow(arrow_table(records(self.result)))
+        return import_module("polars").from_arrow(self._arrow_table())
 
     def to_csv(self, path: File | None = None) -> str:
         """The rows of `to_pandas` as CSV. With a path, it is also written there."""
+        from liftwise.render.records import csv_text, records
+
         text = csv_text(records(self.result))
         if path is not None:
             with writing(self._free(path)) as draft:
@@ -120,16 +146,34 @@ class Readout:
 
         return canvas.Figures(map(canvas.figure, charts_of(self.result)))
 
+    def save(self, path: File) -> None:
+        """Write the whole result as JSON, for `liftwise.load` to open. It holds no unit's data."""
+        from liftwise.io.stored import result_text
+
+        write_text(self._free(path), result_text(self.result))
+
     def save_plan(self, path: File) -> None:
         """Write the plan file that repeats this analysis."""
         save_plan(self.result.spec, self._free(path))
 
     def export_units(self, path: File) -> None:
         """Write the unit table of `ab`, as Parquet if the path ends so and otherwise as CSV."""
-        from liftwise.randomized.audit import unit_table
+        from liftwise.io.export import write_batches
+        from liftwise.results.ab import AbResult
+        from liftwise.verbs.ab import unit_table
 
-        with interruptible(), progress.showing("Exporting the units"):
-            write_batches(self._free(path), unit_table(self.result.spec))
+        if not isinstance(result := self.result, AbResult):
+            raise InputError(f"Only ab has a unit table to export, and this is {result.design}.")
+        if self._inputs is None:
+            raise InputError("A readout that was saved or pickled has no units. Run it again.")
+        with progress.showing("Exporting the units"), Session() as session:
+            spec = self._inputs.attached_to(result.spec)
+            write_batches(self._free(path), unit_table(spec, session, result))
+
+    def _arrow_table(self) -> Any:
+        from liftwise.render.records import arrow_table, records
+
+        return arrow_table(records(self.result))
 
     def _free(self, path: File) -> Path:
         require_free(path, self.result.spec, self.plan)
@@ -141,4 +185,6 @@ class Readout:
         return render_fragment(self.result)
 
     def __repr__(self) -> str:
+        from liftwise.render.text import render_text
+
         return render_text(self.result)

@@ -15,6 +15,11 @@ def quoted(name: object) -> str:
     return f'"{text}"' if len(text) <= _LONGEST_NAME else f'"{text[:_LONGEST_NAME]}..."'
 
 
+def setting(option: str, value: object) -> str:
+    """An option with a value, as Python spells it. The command line respells it as its own."""
+    return f"`{option}={value!r}`"
+
+
 def joined(items: Sequence[str], word: str = "and") -> str:
     """Join as prose does: a, b and c."""
     return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)
@@ -117,3 +122,17 @@ def p_equals(p: float | None) -> str:
     """A p-value inside a sentence: p = 0.03, or p < 0.0001."""
     text = p_value(p)
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out, so that it cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(
+        char.encode("unicode_escape").decode() if unicodedata.category(char)[0] == "C" else char
+        for char in text
+    )
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))

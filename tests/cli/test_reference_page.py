@@ -21,7 +21,7 @@ SECTIONS = {
 LIMITS = {
     "Arms": "tables.arms.MOST_ARMS",
     "Covariate columns": "specs.units.MOST_COVARIATES",
-    "Strata": "tables.rows.MOST_STRATA",
+    "Strata": "tables.assignment.MOST_STRATA",
     "Values in a segment column": "randomized.segments.MOST_SEGMENTS",
     "`draws`, which must be 20 or more": "specs.base.MOST_DRAWS",
     "Periods in a panel": "tables.panel.timeline.MOST_PERIODS",

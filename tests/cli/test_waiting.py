@@ -5,11 +5,16 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from liftwise import progress
+import liftwise as lw
+from liftwise import runs
+from liftwise.render import progress
+from liftwise.sql.engines.embedded import Embedded
 
 SCRIPT = """
 import hashlib, signal
@@ -23,7 +28,7 @@ engine = Embedded([])
 engine.scratch_file().write_text("a copy of the data")
 list(engine.batches("select 1"))
 
-def slow(_):
+def slow(*_):
     print("working", flush=True)
     {work}
 
@@ -78,23 +83,18 @@ class Terminal(io.StringIO):
         return True
 
 
-class Notebook(io.StringIO):
-    __module__ = "ipykernel.iostream"
-
-
-@pytest.mark.parametrize("kind", [Terminal, Notebook])
-def test_a_slow_step_is_shown_and_then_wiped(kind, monkeypatch):
-    monkeypatch.setattr(sys, "stderr", stream := kind())
+def test_a_slow_step_is_shown_and_then_wiped(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", stream := Terminal())
+    monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(progress, "PATIENCE", 0)
     with progress.showing("First"):
-        progress.step("Reading \x1b[2Jusers.csv")
+        runs.step("Reading \x1b[2Jusers.csv")
         for _ in range(3000):
             if "users.csv" in stream.getvalue():
                 break
             time.sleep(0.01)
-    *_, shown, blank, rest = stream.getvalue().split("\r")
-    assert shown.startswith("Reading  [2Jusers.csv... ")
-    assert (blank, rest) == (" " * len(shown), "")
+    assert r"Reading \x1b[2Jusers.csv... " in stream.getvalue()
+    assert stream.getvalue().endswith("\x1b[2K")  # erases the line
 
 
 @pytest.mark.parametrize(("kind", "patience"), [(Terminal, 600), (io.StringIO, 0)])
@@ -104,3 +104,39 @@ def test_a_quick_step_or_a_log_file_shows_nothing(kind, patience, monkeypatch):
     with progress.showing("First"):
         time.sleep(0.25)
     assert stream.getvalue() == ""
+
+
+ENDLESS = "select sum(hash(range)) from range(1000000000000)"
+
+
+@pytest.mark.parametrize("read", [Embedded.rows, lambda *query: list(Embedded.batches(*query))])
+def test_a_run_on_any_thread_is_cancelled_alone(read):
+    endless, other, begun = runs.Run(), runs.Run(), threading.Event()
+
+    def work(run, job):
+        with run:
+            return job()
+
+    def wait_for_ever():
+        runs.step("Waiting")
+        begun.set()
+        read(Embedded([]), ENDLESS)
+
+    with ThreadPoolExecutor(2) as pool:
+        stuck = pool.submit(work, endless, wait_for_ever)
+        begun.wait()
+        time.sleep(0.1)
+        endless.cancel()
+        finished = pool.submit(work, other, lambda: lw.calc((9, 90), (18, 90)))
+        with pytest.raises(runs.CancelledError):
+            stuck.result()
+    assert finished.result().effects[0].lift == pytest.approx(1)
+    assert (endless.step, other.step) == ("Waiting", "Reading the data")
+
+
+def test_a_cancelled_run_replaces_no_file(tmp_path):
+    readout, path = lw.calc((9, 90), (18, 90)), tmp_path / "kept.md"
+    path.write_text("before")
+    with runs.Run() as run, pytest.raises(runs.CancelledError):
+        run.cancel(), readout.to_markdown(path)
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("kept.md", "before")]

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from liftwise.sql.expressions.metrics import parse_filter, parse_metrics
+from liftwise.sql.source import Selection
 
 TABLE = pa.table(
     {
@@ -108,7 +109,7 @@ FILTERS = {
 
 def check_value(source, text):
     (metric,) = parse_metrics([f"m={text}"], source)
-    table = source.load(values=["row", *metric.columns])
+    table = source.load(Selection(["row"]).measuring([metric]))
     sql = f"select {metric.numerator.sql(table)} from {table.sql} t order by {table.numeric('row')}"
     found = np.array(table.engine.rows(sql), float)[:, 0]
     np.testing.assert_allclose(found, np.array(VALUES[text], float), rtol=1e-11, err_msg=text)
@@ -116,6 +117,6 @@ def check_value(source, text):
 
 def check_filter(source, text):
     keep = parse_filter(text, source)
-    table = source.load(values=["row", *keep.columns])
+    table = source.load(Selection(["row"]).filtered_by(keep))
     sql = f"select {table.numeric('row')} from {table.sql} t where {keep.sql(table)} order by 1"
     assert [row[0] for row in table.engine.rows(sql)] == FILTERS[text], text

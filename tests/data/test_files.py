@@ -15,6 +15,7 @@ import pytest
 from liftwise import InputError
 from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec
+from liftwise.sql.source import Selection
 from liftwise.sql.table import Kind
 
 CLEAN = "user,arm,revenue\n1,control,1234.5\n2,new,0\n3,new,-19.99\n"
@@ -23,10 +24,10 @@ ROWS = [(1234.5, "1", "control"), (0, "2", "new"), (-19.99, "3", "new")]
 
 def read(data, values=(), labels=(), **options):
     """The table and its rows: values, then labels, in the order of the first label."""
-    with Session(DataSpec(**options)) as session:
-        source = session.open(data if isinstance(data, str) else str(data))
+    with Session() as session:
+        source = session.open(data if isinstance(data, str) else str(data), DataSpec(**options))
         values, labels = ([source.find(each, "x") for each in names] for names in (values, labels))
-        table = source.load(values=values, labels=labels)
+        table = source.load(Selection(values, labels))
         columns = [table.values[each].sql for each in values] + list(map(table.label, labels))
         order = f"order by {len(values) + 1}" if labels else ""
         return table, table.engine.rows(f"select {', '.join(columns)} from {table.sql} t {order}")
@@ -398,7 +399,8 @@ def test_exports_as_analysts_saved_them(reference_data):
 def test_a_clean_file_loads_no_heavy_library(save):
     script = (
         "import sys; from liftwise.io.session import Session, DataSpec\n"
-        "Session(DataSpec()).open(sys.argv[1]).load(values=['revenue'], labels=['user', 'arm'])\n"
+        "from liftwise.sql.source import Selection\n"
+        "Session().open(sys.argv[1], DataSpec()).load(Selection(['revenue'], ['user', 'arm']))\n"
         "print({'pandas', 'pyarrow', 'sklearn', 'sqlglot'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, save(CLEAN)]).strip() == b"set()"

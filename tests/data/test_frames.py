@@ -12,6 +12,7 @@ import pytest
 from liftwise import InputError
 from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec
+from liftwise.sql.source import Selection
 from liftwise.sql.table import Kind
 
 COLUMNS = {
@@ -23,8 +24,10 @@ COLUMNS = {
 
 
 def fetch(data, name, as_label=False):
-    with Session(DataSpec()) as session:
-        table = session.open(data).load(**{"labels" if as_label else "values": [name]})
+    with Session() as session:
+        table = session.open(data, DataSpec()).load(
+            Selection(**{"labels" if as_label else "values": [name]})
+        )
         column = (table.labels if as_label else table.values)[name]
         sql = table.label(name) if as_label else column.sql
         if column.kind is Kind.TIMESTAMP:

@@ -90,9 +90,9 @@ def test_a_url_is_shown_without_its_password(url, shown):
 
 
 def test_an_unknown_database_is_refused_without_being_quoted():
-    with Session(DataSpec(db="mysql://ana:secret@db/shop")) as session:
+    with Session() as session:
         with pytest.raises(lw.InputError, match="postgresql://") as caught:
-            session.open("users")
+            session.open("users", DataSpec(db="mysql://ana:secret@db/shop"))
         assert "secret" not in str(caught.value)
 
 
@@ -105,7 +105,7 @@ assert not {"numpy", "duckdb"} & set(sys.modules)
 from liftwise.io.session import DataSpec, Session
 for url in "postgresql://", "sc://":
     try:
-        Session(DataSpec()).open(lw.table(url, "users"))
+        Session().open(lw.table(url, "users"), DataSpec())
     except lw.InputError as error:
         print(error)
 """

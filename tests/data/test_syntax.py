@@ -9,8 +9,8 @@ from tests.data.expressions import FILTERS, TABLE, VALUES, check_filter, check_v
 
 @pytest.fixture
 def source():
-    with Session(DataSpec()) as session:
-        yield session.open(TABLE)
+    with Session() as session:
+        yield session.open(TABLE, DataSpec())
 
 
 @pytest.mark.parametrize("text", VALUES)

@@ -10,6 +10,7 @@ import pytest
 import liftwise as lw
 from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec
+from liftwise.sql.source import Selection
 from liftwise.sql.table import Kind
 from tests.data.expressions import FILTERS, TABLE, VALUES, check_filter, check_value
 from tests.engines.servers import PASSWORD, free_port, postgres_server
@@ -22,7 +23,7 @@ OPTIONS = {"arm": "arm", "control": "a", "metrics": ["y"]}
 
 @pytest.fixture
 def session():
-    with Session(DataSpec()) as opened:
+    with Session() as opened:
         yield opened
 
 
@@ -36,7 +37,7 @@ def refusal(data, message, **options):
 
 
 def test_expressions_have_the_same_values(put, session):
-    source = session.open(put(TABLE))
+    source = session.open(put(TABLE), DataSpec())
     for text in VALUES:
         check_value(source, text)
     for text in FILTERS:
@@ -48,20 +49,20 @@ def test_labels_and_times_read_the_same(put, session):
     columns = {"float": [7.0], "flag": [True], "text": [" B\t"], "id": [2**62 + 1]}
     times = {"naive": [moment], "zoned": [moment.replace(tzinfo=UTC)]}
     times["midnight"] = [datetime(2026, 1, 2, tzinfo=UTC)]
-    source = session.open(put(pa.table(columns | times | {"rounded": [2.0**60]})))
-    table = source.load(values=times, labels=[*columns, "midnight"])
+    source = session.open(put(pa.table(columns | times | {"rounded": [2.0**60]})), DataSpec())
+    table = source.load(Selection([*times], [*columns, "midnight"]))
     listed = [*map(table.label, table.labels), table.instant("naive"), table.instant("zoned")]
     assert table.engine.rows(f"select {', '.join(listed)} from {table.sql} t") == [
         ("7", "true", "B", str(2**62 + 1), "2026-01-02", *[1_793_511_000_000_001] * 2)
     ]
     assert table.values["midnight"].kind is Kind.DATE
     with pytest.raises(lw.InputError, match="rounded"):
-        source.load(labels=["rounded"])
+        source.load(Selection(labels=["rounded"]))
 
 
 def test_large_results_stream_and_keys_are_uniform(put, session):
     rows = 150_000
-    table = session.open(put(pa.table({"n": np.arange(rows)}))).load(values=["n"])
+    table = session.open(put(pa.table({"n": np.arange(rows)})), DataSpec()).load(Selection(["n"]))
     engine, n = table.engine, table.numeric("n")
     sql = f"select {n} as n, {engine.dialect.key([n], 3)} as k from {table.sql} t"
     sizes = [batch.num_rows for batch in engine.batches(sql)]
@@ -141,8 +142,8 @@ def test_spark_connect(spark, into_spark, connect_port):
     into_spark(SMALL).createOrReplaceGlobalTempView("small")
     url = f"sc://127.0.0.1:{connect_port}"
     assert lw.ab("global_temp.small", db=url, **OPTIONS).effects[0].estimate == pytest.approx(1)
-    with Session(DataSpec(db=url)) as session:
-        table = session.open("global_temp.small").load(values=["y"])
+    with Session() as session:
+        table = session.open("global_temp.small", DataSpec(db=url)).load(Selection(["y"]))
         held = table.engine.hold(f"select * from {table.sql} t")
         assert sum(table.engine.map_batches(f"select * from {held}", np.sum)) == 780
         assert table.engine.matrix(f"select * from {held}").sum() == 780

@@ -53,7 +53,7 @@ def test_the_forest_draws_the_readouts_intervals():
 
 def test_two_rays_run_to_both_edges_and_leave_their_gap():
     rays = {"lift": 3.0, "lift_set": ((-np.inf, -1.0), (2.0, np.inf))}
-    (chart,) = forests("forest", "", "", [Lift("y", rays)])
+    (chart,) = forests("forest", "", "", [Lift("y", lw.Reading(**rays))])
     axes = figure(chart).axes[0]
     left, right = axes.get_xlim()
     assert bars(axes, 0) == [(left, -1), (2, right)]

@@ -3,11 +3,12 @@ from pytest import approx
 from scipy import stats
 
 from liftwise.io.session import Session
-from liftwise.randomized.requests import Block, Reducer
+from liftwise.randomized.loading import load_units
+from liftwise.randomized.requests import Products, sum_products
 from liftwise.specs.ab import AbSpec
 from liftwise.stats.arms import compare
 from liftwise.stats.moments import Moments
-from liftwise.verbs.ab import open_units
+from liftwise.tables.assignment import Design
 from tests.helpers import users
 
 
@@ -34,10 +35,11 @@ def test_projecting_moments_is_projecting_rows():
 def test_the_sql_reducer_equals_the_array_reducer():
     data = users().assign(y=lambda d: d.y.where(d.user_id % 9 > 0))
     spec = AbSpec(data, arm="arm", metrics=["y"], covariates=["x"])
-    with Session(spec) as session:
-        units = open_units(session, spec)
+    with Session() as session:
+        units = load_units(session, spec, Design("arm", "control"))
         y, x = units.measures[0].numerator, units.features[0].column
-        (found,) = Reducer(units).cells([Block((y, "1", x), f"{y} is not null", order=3)])
+        request = Products((y, "1", x), f"{y} is not null", order=3)
+        found = sum_products(units, [request])[request].cells(2)
     rows = np.column_stack([data.y, np.ones(len(data)), data.x])
     assert found.sums[:, 0] == approx(moments_of(rows, (data.arm == "new").to_numpy(int)).sums)
 

@@ -2,15 +2,17 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from liftwise.results.surrogate import VarianceParts
 from liftwise.stats.arms import compare
 from liftwise.stats.moments import Moments
 from liftwise.stats.surrogacy import (
     PredictionError,
-    VarianceParts,
     correction,
     error_covariance,
     joint_p,
     model_covariance,
+    r2_for,
+    traffic_for,
     widened,
 )
 
@@ -69,10 +71,10 @@ def test_widening_adds_variance_and_pools_degrees_of_freedom():
 
 def test_what_would_settle_it():
     parts = VarianceParts(sampling=4, error=4, model=1)
-    assert parts.traffic_for(5) == 2
-    assert parts.traffic_for(1) is None
-    assert parts.r2_for(5, r2=0.5) == approx(0.5 / 0.6)
-    assert parts.r2_for(4, r2=0.5) is None
+    assert traffic_for(parts, 5) == 2
+    assert traffic_for(parts, 1) is None
+    assert r2_for(parts, 5, r2=0.5) == approx(0.5 / 0.6)
+    assert r2_for(parts, 4, r2=0.5) is None
 
 
 def test_both_families_share_the_level():

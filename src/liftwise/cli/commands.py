@@ -1,6 +1,5 @@
 """Builds each verb's command from its spec."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +10,11 @@ import click
 from liftwise.cli.output import Output
 from liftwise.demos import DEMOS, make_demo
 from liftwise.errors import InputError
-from liftwise.render.text import printable
 from liftwise.specs.base import Spec
 from liftwise.specs.options import Flag, Object, Option
 from liftwise.specs.plans import read_plan
+from liftwise.specs.spelling import as_on_command_line
+from liftwise.wording import printable
 
 BAD_INPUT = 2
 
@@ -34,7 +34,7 @@ def verb_command(spec_type: type[Spec]) -> click.Command:
         spec_type.verb,
         callback=callback,
         params=[*parameters, *Output.parameters()],
-        help=_respelled(spec_type.__doc__ or "", spec_type),
+        help=as_on_command_line(spec_type.__doc__ or "", spec_type),
         epilog=_example(spec_type.example),
     )
 
@@ -81,7 +81,7 @@ def _parameter(spec_type: type[Spec], name: str, declared: Option) -> click.Para
     if declared.positional:
         return click.Argument([name], required=declared.required)
     flag, default = spec_type.flag(name), getattr(spec_type, name)
-    text = _respelled(declared.help, spec_type)
+    text = as_on_command_line(declared.help, spec_type)
     if isinstance(declared.kind, Flag):
         flags = f"{flag}/--no-{flag[2:]}" if default else flag
         return click.Option([flags, name], is_flag=True, default=default, help=text)
@@ -98,21 +98,10 @@ def _example(command: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  {line}" for line in command.splitlines())
 
 
-def _respelled(text: str, spec_type: type[Spec]) -> str:
-    """Write `per_week` as --per-week."""
-    options = spec_type.options()
-
-    def spelling(match: re.Match[str]) -> str:
-        is_flag = match[1] in options and not options[match[1]].positional
-        return spec_type.flag(match[1]) if is_flag else match[0]
-
-    return re.sub(r"`(\w+)`", spelling, text)
-
-
 @contextmanager
 def _reporting_errors(spec_type: type[Spec]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        click.echo(f"Error: {printable(_respelled(str(error), spec_type))}", err=True)
+        click.echo(f"Error: {printable(as_on_command_line(str(error), spec_type))}", err=True)
         raise SystemExit(BAD_INPUT) from None

@@ -1,10 +1,8 @@
 """What the command line prints and writes once a verb has run."""
 
-import atexit
 import json
 import os
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -12,15 +10,15 @@ from typing import Any, Self
 
 import click
 
-from liftwise.api import execute
+from liftwise.cli.waiting import wait_for
 from liftwise.demos import Demo
 from liftwise.errors import InputError
-from liftwise.interrupts import interruptible
-from liftwise.io.writing import save_plan, writing
-from liftwise.readout import Readout, require_free
-from liftwise.render.text import for_terminal, printable_lines, render_text, wrapped
+from liftwise.io.writing import draft_for, save_plan
+from liftwise.readout import Readout, execute, require_free
+from liftwise.render.text import for_terminal, render_text, wrapped
 from liftwise.specs.base import Spec
 from liftwise.specs.spelling import command
+from liftwise.wording import printable_lines
 
 CHECK_FAILED = 3
 INTERRUPTED = 130
@@ -37,6 +35,7 @@ class Output:
     report: Path | None
     markdown: Path | None
     csv: Path | None
+    save: Path | None
     save_plan: Path | None
     export_units: Path | None
 
@@ -48,6 +47,7 @@ class Output:
             _file("--markdown", "Write the readout as Markdown, for a ticket."),
             _file("--csv", "Write the effects as CSV, for a spreadsheet."),
             click.Option(["--show-sql"], is_flag=True, help="Print the queries on standard error."),
+            _file("--save", "Write the whole result, for liftwise.load to open."),
             _file("--save-plan", "Write the options as a plan file, before the data are read."),
             _file("--export-units", "For ab, write the unit table as CSV or Parquet."),
         ]
@@ -57,9 +57,8 @@ class Output:
         return cls(**{entry.name: given.pop(entry.name) for entry in fields(cls)})
 
     def deliver(self, spec: Spec, *, plan: Path | None = None, demo: Demo | None = None) -> None:
-        drafts = self._rehearse(spec, plan)
-        with interruptible(give_up=partial(_abandon, drafts)):
-            readout = self._run(spec, plan)
+        self._require_writable(spec, plan)
+        readout = wait_for(partial(self._run, spec, plan))
         if self.show_sql:
             click.echo(printable_lines(readout.sql), err=True)
         if self.as_json:
@@ -69,51 +68,36 @@ class Output:
             click.echo(render_text(readout.result, colour=colour))
         if demo:
             repeat = f"  {for_terminal(command(spec))}"
-            lines = ["", *wrapped(demo.story), "", "Repeat it with:", repeat]
+            lines = ["", wrapped(demo.story), "", "Repeat it with:", repeat]
             click.echo("\n".join(lines), err=self.as_json)
         if any(check.status == "fail" for check in readout.checks):
             raise SystemExit(CHECK_FAILED)
 
-    def _run(self, spec: Spec, plan: Path | None) -> Readout:
+    def _run(self, spec: Spec, plan: Path | None) -> Readout[Any]:
         if self.save_plan:
             save_plan(spec, self.save_plan)
-        readout = execute(spec, plan)
+        readout = execute(spec, plan, caller="plan" if plan else "command")
         for path, write in (
             (self.export_units, readout.export_units),
             (self.report, readout.report),
             (self.markdown, readout.to_markdown),
             (self.csv, readout.to_csv),
+            (self.save, readout.save),
         ):
             if path:
                 write(path)
         return readout
 
-    def _rehearse(self, spec: Spec, plan: Path | None) -> list[Path]:
-        """Refuse now a file that would fail only after the long work. Returns each one's draft."""
+    def _require_writable(self, spec: Spec, plan: Path | None) -> None:
+        """Refuse now a file that would fail only after the long work."""
         if self.export_units and spec.verb != "ab":
             raise InputError(f"--export-units is for ab, and this is {spec.verb}.")
-        drafts = []
-        for path in (each for each in vars(self).values() if isinstance(each, Path)):
+        paths = [path for path in vars(self).values() if isinstance(path, Path)]
+        for place, path in enumerate(paths):
             if path == Path("-"):
                 raise InputError("Give a file name in place of -; only --json prints its result.")
+            if path.resolve() in [earlier.resolve() for earlier in paths[:place]]:
+                raise InputError(f"Cannot write {path} twice: give each output its own file.")
             require_free(path, spec, plan)
-            with suppress(_RehearsedError), writing(path) as draft:
-                if draft in drafts:
-                    raise InputError(f"Cannot write {path} twice: give each output its own file.")
-                drafts.append(draft)
-                raise _RehearsedError
-        return drafts
-
-
-def _abandon(drafts: list[Path]) -> None:
-    """End the process while its main thread is stuck in a library that does not hear Ctrl-C."""
-    try:
-        for draft in drafts:
-            draft.unlink(missing_ok=True)
-        atexit._run_exitfuncs()  # among them, those that delete temporary copies of the data
-    finally:
-        os._exit(INTERRUPTED)
-
-
-class _RehearsedError(Exception):
-    """Abandons a draft that was begun only to learn whether it could be."""
+            with draft_for(path):
+                pass

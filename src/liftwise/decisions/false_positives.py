@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from liftwise import wording
 from liftwise.results import Check, Interval, Verdict
+from liftwise.results.aa import ErrorRates
 from liftwise.stats.arrays import Array, finite
 from liftwise.stats.proportions import wilson_interval
 
@@ -32,15 +32,17 @@ class Draws:
 
     @classmethod
     def joined(cls, parts: Sequence["Draws"]) -> "Draws":
-        return cls(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 def _interval(rate: float, draws: int, alpha: float) -> Interval:
     return wilson_interval((round(rate * draws), draws), alpha)
 
 
-def summary(placebos: Draws, planted: Draws | None, independent: int) -> dict[str, Any]:
-    """One metric's entry in `rates`. The draws are worth this many `independent` ones."""
+def error_rates(
+    metric: str, method: str | None, placebos: Draws, planted: Draws | None, independent: int
+) -> ErrorRates:
+    """The draws are worth this many `independent` ones."""
 
     def share(hits: Array) -> tuple[float | None, Interval | None]:
         known = hits[~np.isnan(hits)]
@@ -55,22 +57,24 @@ def summary(placebos: Draws, planted: Draws | None, independent: int) -> dict[st
     power, power_ci = share(planted.found) if planted else (None, None)
     lifts = (planted or placebos).lifts
     lifts = lifts[np.isfinite(lifts)]
-    return {
-        "false_positive_rate": rate,
-        "ci": ci,
-        "coverage": coverage,
-        "coverage_ci": coverage_ci,
-        "power": power,
-        "power_ci": power_ci,
-        "mean_lift": finite(lifts.mean()) if len(lifts) else None,
-        "untestable": 1 - len(p_values) / placebos.p_values.size,
-        "p_histogram": np.histogram(p_values, _BINS, (0, 1))[0],
-    }
+    return ErrorRates(
+        metric=metric,
+        method=method,
+        false_positive_rate=rate,
+        ci=ci,
+        coverage=coverage,
+        coverage_ci=coverage_ci,
+        power=power,
+        power_ci=power_ci,
+        mean_lift=finite(lifts.mean()) if len(lifts) else None,
+        untestable=1 - len(p_values) / placebos.p_values.size,
+        p_histogram=tuple(np.histogram(p_values, _BINS, (0, 1))[0].tolist()),
+    )
 
 
-def rate_check(rate: dict[str, Any], draws: int, alpha: float, metrics: int, advice: str) -> Check:
+def rate_check(rate: ErrorRates, draws: int, alpha: float, metrics: int, advice: str) -> Check:
     """`advice` says what to change if the rate is too high."""
-    name, share = rate["metric"], rate["false_positive_rate"]
+    name, share = rate.metric, rate.false_positive_rate
     if share is None:
         return Check(CHECK, "warn", f"No placebo of {name} had a p-value.", metric=name)
     message = (
@@ -80,23 +84,22 @@ def rate_check(rate: dict[str, Any], draws: int, alpha: float, metrics: int, adv
     lowest = _interval(share, draws, 2 * _ALARM / metrics)[0]
     if lowest > _TOLERANCE * alpha:
         return Check(CHECK, "fail", f"{message} {advice}", metric=name)
-    if rate["untestable"] > alpha:
-        message += (
-            f" {wording.percent(rate['untestable'])} had no p-value: there is too little data."
-        )
+    if rate.untestable > alpha:
+        message += f" {wording.percent(rate.untestable)} had no p-value: there is too little data."
         return Check(CHECK, "warn", message, metric=name)
-    if rate["ci"][0] > alpha and share > _TOLERANCE * alpha:
+    if rate.ci and rate.ci[0] > alpha and share > _TOLERANCE * alpha:
         return Check(CHECK, "warn", f"{message} That may be chance: use more draws.", metric=name)
     return Check(CHECK, "pass", message, metric=name)
 
 
-def conclude(rates: Sequence[dict[str, Any]], checks: Sequence[Check], alpha: float) -> Verdict:
-    by_name = {rate["metric"]: rate["false_positive_rate"] for rate in rates}
+def conclude(rates: Sequence[ErrorRates], checks: Sequence[Check], alpha: float) -> Verdict:
+    shares = {rate.metric: rate.false_positive_rate for rate in rates}
+    by_name = {name: share for name, share in shares.items() if share is not None}
     failed = [check for check in checks if check.status == "fail"]
     expected = f"{wording.level(alpha)} is expected"
     if high := [str(check.metric) for check in failed if check.name == CHECK]:
         worst = max(high, key=by_name.__getitem__)
-        others = f", and in {wording.counted(len(high) - 1, 'other metric')}" * (len(high) > 1)
+        others = f", and in {wording.counted(len(high) - 1, 'other metric')}" if high[1:] else ""
         return Verdict(
             "untrustworthy",
             f"The method finds effects that are not there: in {worst}, "
@@ -104,15 +107,15 @@ def conclude(rates: Sequence[dict[str, Any]], checks: Sequence[Check], alpha: fl
         )
     if failed:
         return distrust(failed)
-    known = [share for share in by_name.values() if share is not None]
+    known = by_name.values()
     if not known:
         return Verdict("inconclusive", "No placebo had a p-value, so nothing was learned.")
     reach = " to ".join(dict.fromkeys(map(wording.percent, (min(known), max(known)))))
     reason = f"No clear excess of false positives: {reach}, where {expected}."
-    if rates[0]["power"] is not None:
+    if rates[0].power is not None:
         reason += (
-            f" The planted effect on {rates[0]['metric']} was found "
-            f"{wording.percent(rates[0]['power'])} of the time."
+            f" The planted effect on {rates[0].metric} was found "
+            f"{wording.percent(rates[0].power)} of the time."
         )
     return Verdict("inconclusive", reason)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from liftwise import wording
 from liftwise.results import Check, Decision, Effect, Verdict
@@ -34,35 +35,41 @@ def decide(effects: Sequence[Effect], checks: Sequence[Check], goals: Goals) -> 
     overall = [effect for effect in effects if effect.segment is None]
     primaries = [effect for effect in overall if effect.metric == goals.primary]
     failed = [check for check in checks if check.status == "fail"]
-    fatal = [each for each in failed if each.metric in (None, goals.primary, *goals.guardrails)]
+    fatal = [check for check in failed if check.metric in (None, goals.primary, *goals.guardrails)]
     if fatal:
-        names = wording.joined(list(dict.fromkeys(each.name.replace("_", " ") for each in fatal)))
-        plural = "s" if len({each.name for each in fatal}) > 1 else ""
+        names = wording.joined(list(dict.fromkeys(check.name.replace("_", " ") for check in fatal)))
+        plural = "s" if len({check.name for check in fatal}) > 1 else ""
         reason = f"Do not act on these numbers: the {names} check{plural} failed."
-        return Verdict("untrustworthy", reason, {each.arm: "untrustworthy" for each in primaries})
+        return Verdict(
+            "untrustworthy", reason, {effect.arm: "untrustworthy" for effect in primaries}
+        )
 
     void = {check.metric for check in failed}
     by_arm = {}
     for primary in primaries:
-        same_arm = [each for each in overall if each.arm == primary.arm and each.metric not in void]
+        same_arm = [
+            effect for effect in overall if effect.arm == primary.arm and effect.metric not in void
+        ]
         by_arm[primary.arm] = _decide_arm(primary, same_arm, goals)
     order = ("reject", "inconclusive", "ship")
-    best = max(primaries, key=lambda each: (order.index(by_arm[each.arm][0]), goals.gain(each)))
+    best = max(
+        primaries, key=lambda effect: (order.index(by_arm[effect.arm][0]), goals.gain(effect))
+    )
     decision, reason = by_arm[best.arm]
     if len(primaries) > 1:
         reason = f"Of {len(primaries)} arms, {reason}"
-    return Verdict(decision, reason + ".", {arm: found[0] for arm, found in by_arm.items()})
+    return Verdict(decision, reason + ".", {arm: decided for arm, (decided, _) in by_arm.items()})
 
 
 def _decide_arm(primary: Effect, effects: list[Effect], goals: Goals) -> tuple[Decision, str]:
     guardrails = {
-        each.metric: (each, guardrail_state(each, goals))
-        for each in effects
-        if each.metric in goals.guardrails
+        effect.metric: (effect, guardrail_state(effect, goals))
+        for effect in effects
+        if effect.metric in goals.guardrails
     }
-    broken = [each for each, state in guardrails.values() if state == "broken"]
-    doubtful = [each for each, state in guardrails.values() if state == "in doubt"]
-    harmed = _harmed([each for each in effects if each is not primary], goals)
+    broken = [effect for effect, state in guardrails.values() if state == "broken"]
+    doubtful = [effect for effect, state in guardrails.values() if state == "in doubt"]
+    harmed = _harmed([effect for effect in effects if effect is not primary], goals)
     arm = wording.quoted(primary.arm)
     if broken:
         limit = wording.percent(goals.guardrails[broken[0].metric])
@@ -80,12 +87,14 @@ def _decide_arm(primary: Effect, effects: list[Effect], goals: Goals) -> tuple[D
 
 def _harmed(others: list[Effect], goals: Goals) -> list[Effect]:
     """Corrected across the metrics, or a long list of them would always seem to show harm."""
-    p_values = holm([math.nan if each.decisive_p is None else each.decisive_p for each in others])
+    p_values = holm(
+        [math.nan if effect.decisive_p is None else effect.decisive_p for effect in others]
+    )
     pairs = zip(others, p_values, strict=True)
-    return [each for each, p in pairs if p < goals.alpha and goals.gain(each) < 0]
+    return [effect for effect, p in pairs if p < goals.alpha and goals.gain(effect) < 0]
 
 
-def guardrail_state(effect: Effect, goals: Goals) -> str:
+def guardrail_state(effect: Effect, goals: Goals) -> Literal["held", "in doubt", "broken"]:
     """Held if every plausible lift is within the tolerated loss; broken if none is."""
     floor, direction = -goals.guardrails[effect.metric], goals.direction(effect)
     if effect.lift_set:
@@ -126,7 +135,7 @@ def _no_clear_change(effect: Effect) -> str:
 
 
 def _harms(harmed: list[Effect], word: str) -> str:
-    names = [each.metric for each in harmed]
+    names = [effect.metric for effect in harmed]
     if len(names) > 5:
         names = [*names[:4], f"{len(names) - 4} other metrics"]
     return f", {word} it harmed {wording.joined(names)}" if names else ""

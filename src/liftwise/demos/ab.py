@@ -48,7 +48,7 @@ def make(folder: Path) -> Demo:
     columns = simulate_checkout(USERS, TRUE_LIFT, seed=0)
     path = write_csv(folder / "checkout.csv", **columns)
     spec = AbSpec(
-        path, arm="variant", unit="user_id", metrics=["revenue"], covariates=list(columns)[4:]
+        path, arm="variant", unit="user_id", metrics=("revenue",), covariates=tuple(columns)[4:]
     )
     story = (
         f"This was a simulated checkout test of {USERS:,} users, in which the new arm truly "

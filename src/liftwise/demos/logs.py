@@ -57,8 +57,12 @@ def make(folder: Path) -> Demo:
         unit="user_id",
         time="ts",
         window="14d",
-        metrics=["revenue=sum(amount)", "aov=sum(amount)/count(*)", "slow=quantile(latency, 0.9)"],
-        lower_is_better=["slow"],
+        metrics=(
+            "revenue=sum(amount)",
+            "aov=sum(amount)/count(*)",
+            "slow=quantile(latency, 0.9)",
+        ),
+        lower_is_better=("slow",),
         guardrails={"slow": 0.05},
     )
     story = (

@@ -66,7 +66,7 @@ def make(folder: Path) -> Demo:
         surrogates=SIGNALS,
         history=_write(folder / "jobs_history.csv", past, *SIGNALS, "hired"),
         validation=finished,
-        covariates=["pre_applies"],
+        covariates=("pre_applies",),
     )
     story = (
         f"This was a simulated job marketplace test of {SEEKERS:,} seekers. The new arm applies "

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.sql.engines.embedded import Embedded
+from liftwise.sql.executor import fetch, fetch_example, fetch_totals
+from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.table import Kind
 
 #: What stands for "no value" among numbers, booleans and dates. Among words, these are words.
@@ -39,38 +40,36 @@ class Typing:
 
 @dataclass(frozen=True)
 class Cells:
-    engine: Embedded
-    relation: str
+    relation: Relation
     sql: str
     #: The column in a sentence: "price" of orders.csv.
     title: str
 
     def summary(self, *aggregates: str) -> tuple[int, ...]:
-        return self.engine.rows(f"select {', '.join(aggregates)} from {self.relation}")[0]
+        return fetch_totals(self.relation, *aggregates)
 
     def example(self, condition: str) -> str | None:
-        found = self.engine.rows(
-            f"select {self.sql} from {self.relation} where {condition} limit 1"
-        )
-        return str(found[0][0]) if found else None
+        example = fetch_example(self.relation.where(condition), self.sql)
+        return None if example is None else str(example)
 
     def shapes(self) -> list[Shape]:
         """The commonest shapes. Only free text has more, and it is text whatever the rest hold."""
-        counts = f"select {self.sql} as cell, count(*) as n from {self.relation} group by 1"
-        rows = self.engine.rows(
-            f"select min(cell), max(cell), sum(n), count(*) "
-            f"from (select {tidied('cell')} as cell, n from ({counts})) where cell is not null "
-            f"group by translate(cell, '012345678', '999999999') "
-            f"order by 3 desc, 1 limit {_MOST_SHAPES}"
+        counts = self.relation.select({"cell": self.sql, "n": "count(*)"}, by=["1"])
+        request = Aggregates(
+            counts.select({"cell": tidied("cell"), "n": "n"}).where("cell is not null"),
+            ["min(cell)", "max(cell)", "sum(n)", "count(*)"],
+            by=["translate(cell, '012345678', '999999999')"],
+            order="c3 desc, c1",
+            limit=_MOST_SHAPES,
         )
-        return [Shape(*row) for row in rows]
+        return [Shape(*row[1:]) for row in fetch(request)]
 
     def without(self, markers: Sequence[Shape]) -> str:
         """The tidied text, with null for these markers of a missing value."""
         text = tidied(self.sql)
         if not markers:
             return text
-        listed = ", ".join(self.engine.dialect.string(each.least) for each in markers)
+        listed = ", ".join(self.relation.dialect.string(each.least) for each in markers)
         return f"case when {text} not in ({listed}) then {text} end"
 
     def error(self, problem: str) -> InputError:

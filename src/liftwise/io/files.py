@@ -20,7 +20,9 @@ from liftwise.io.workbook import read_workbook
 from liftwise.specs.base import DataSpec
 from liftwise.sql.columns import named_fields
 from liftwise.sql.engines.embedded import Embedded
-from liftwise.sql.table import Source
+from liftwise.sql.executor import fetch
+from liftwise.sql.requests import Aggregates, Relation
+from liftwise.sql.source import Source
 
 _PARQUET, _GZIP = b"PAR1", b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -161,7 +163,8 @@ def _json(text: Delimited, engine: Embedded, spec: DataSpec) -> Part:
     form = "array" if "".join(_uncommented(text.lines)).lstrip().startswith("[") else "unstructured"
     source = f"{_literal(path, engine)}, format = '{form}', hive_partitioning = false"
     try:
-        lists = engine.rows(f"select distinct json_keys(json) from read_json_objects({source})")
+        objects = Relation(engine, f"read_json_objects({source})")
+        lists = fetch(Aggregates(objects, [], by=["json_keys(json)"]))
     except InputError as error:
         cause = re.sub(r'.*?in file ".*?", ', "", str(error))
         raise InputError(f"{text.name} is cut short or is not JSON Lines: {cause}") from None
@@ -197,11 +200,8 @@ def _parquet(
     sql = f"read_parquet([{paths}], {options if len(files) > 1 else 'hive_partitioning = false'})"
     try:
         described = dict(engine.describe(sql))
-        is_empty = not engine.rows(f"select 1 from {sql} limit 1")
     except InputError as error:
         raise InputError(f"{name} is damaged or cannot be read as Parquet. {error}") from None
-    if is_empty:
-        raise InputError(f"{name} has column names but no rows.")
     mark = spec.decimal or "plain"
     fields = [Field(engine.dialect.identifier(key), kind, mark) for key, kind in described.items()]
     return Part(name, sql, named_fields(list(described), fields, name))

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ from liftwise.specs.base import DataSpec
 from liftwise.sql.columns import named_fields
 from liftwise.sql.engine import BATCH_ROWS
 from liftwise.sql.engines.embedded import Embedded
-from liftwise.sql.table import Source, Table
+from liftwise.sql.source import Census, Selection, Source
+from liftwise.sql.table import Table
 
 _WORTH_ENCODING = 100_000  # rows
 _SAMPLE = 2000
@@ -34,16 +35,22 @@ class _FrameSource(Source):
     engine: Embedded
 
     def __init__(self, engine: Embedded, name: str, frame: _Frame, spec: DataSpec) -> None:
-        self.engine, self.name, self.frame, self.spec = engine, name, frame, spec
-        names = [str(each) for each in frame.names]
-        self.places = named_fields(names, range(len(names)), name)
-        self.columns = tuple(self.places)
+        self.places = named_fields(list(map(str, frame.names)), range(len(frame.names)), name)
+        super().__init__(engine, name, tuple(self.places))
+        self.frame, self.spec = frame, spec
 
-    def load(self, *, values: Iterable[str] = (), labels: Iterable[str] = ()) -> Table:
-        values, labels = list(values), list(labels)
-        part = self._part(list(dict.fromkeys([*values, *labels])) or [self.columns[0]])
-        source = LocalSource(self.engine, self.name, [part], self.spec)
-        return source.load(values=values, labels=labels)
+    def read(self, selection: Selection) -> Table:
+        return self._selected(selection).read(selection)
+
+    def load_counted(
+        self, selection: Selection, census: Census
+    ) -> tuple[Table, list[tuple[Any, ...]]]:
+        return self._selected(selection).load_counted(selection, census)
+
+    def _selected(self, selection: Selection) -> LocalSource:
+        names = list(dict.fromkeys(column.name for column in selection.wanted))
+        part = self._part(names or [self.columns[0]])
+        return LocalSource(self.engine, self.name, [part], self.spec)
 
     def _part(self, names: list[str]) -> Part:
 

@@ -1,7 +1,8 @@
 """Reads the columns that an analysis asks for, from one file or several, and types them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from liftwise import wording
 from liftwise.errors import InputError
@@ -9,9 +10,13 @@ from liftwise.io import text
 from liftwise.io.cells import Cells, Typing
 from liftwise.io.numbers import Mark
 from liftwise.specs.base import DataSpec
-from liftwise.sql.columns import EXACT_DOUBLE, Wanted, assemble, narrowed, wanted_columns
+from liftwise.sql.columns import EXACT_DOUBLE, assemble, narrowed
+from liftwise.sql.dialect import flag
 from liftwise.sql.engines.embedded import Embedded
-from liftwise.sql.table import Column, Kind, Source, Table
+from liftwise.sql.executor import fetch, fetch_example, fetch_totals, hold
+from liftwise.sql.requests import Aggregates, Relation, listed
+from liftwise.sql.source import Census, Selection, Source, Wanted
+from liftwise.sql.table import Column, Kind, Table
 
 
 @dataclass(frozen=True)
@@ -57,145 +62,184 @@ class Part:
 
 
 class LocalSource(Source):
-    engine: Embedded
-
     def __init__(self, engine: Embedded, name: str, parts: Sequence[Part], spec: DataSpec) -> None:
-        self.engine, self.name, self.parts, self.spec = engine, name, parts, spec
-        first = parts[0].fields
-        known = set(map(wording.folded, first))
-        others = {wording.folded(each): each for part in parts[1:] for each in part.fields}
-        self.columns = (*first, *(each for key, each in others.items() if key not in known))
+        known = set(map(wording.folded, parts[0].fields))
+        others = {wording.folded(column): column for part in parts[1:] for column in part.fields}
+        added = [column for key, column in others.items() if key not in known]
+        super().__init__(engine, name, (*parts[0].fields, *added))
+        self.parts, self.spec = parts, spec
 
-    def load(self, *, values: Iterable[str] = (), labels: Iterable[str] = ()) -> Table:
-        wanted = wanted_columns(values, labels)
-        if not any(part.tidied for part in self.parts):
-            return self._load(wanted)
+    def read(self, selection: Selection) -> Table:
+        return self.load_counted(selection, lambda table: Aggregates(table, ["count(*)"]))[0]
+
+    def load_counted(
+        self, selection: Selection, census: Census
+    ) -> tuple[Table, list[tuple[Any, ...]]]:
+        """Nearly always the labels are tidy and no row is empty, and the census can confirm it."""
+        table, doubts = self._table(selection, trusting=True)
+        request = census(table)
+        is_doubtful = f"max({flag(' or '.join(doubts) or 'false')})"
+        rows = fetch(replace(request, values=[*request.values, is_doubtful]))
+        if {row[-1] for row in rows} == {0}:
+            return table, [row[:-1] for row in rows]
+        if not fetch_example(table):
+            raise InputError(f"{self.name} has column names but no rows.")
+        if self._has_empty_rows(table, selection.wanted):
+            self._tidy_parts()
+        table = self._table(selection, trusting=False)[0]
+        return table, fetch(census(table))
+
+    def _table(self, selection: Selection, *, trusting: bool) -> tuple[Table, list[str]]:
         try:
-            table = self._load(wanted)
-            if not self._has_empty_rows(table, wanted):
-                return table
+            table, doubts = self._typed(selection.wanted, trusting)
         except InputError as error:
-            if error.__cause__ is None:  # a finding about a column, not a failure to parse
+            # Without a cause it is a finding about a column, and not a failure to parse.
+            if error.__cause__ is None or not any(part.tidied for part in self.parts):
                 raise
-        self.parts = [part.tidied() if part.tidied else part for part in self.parts]
-        return self._load(wanted)
+            self._tidy_parts()
+            table, doubts = self._typed(selection.wanted, trusting)
+        return self._traced(selection, table), doubts
 
-    def _load(self, wanted: Sequence[Wanted]) -> Table:
-        fields = [self._field(each) for each in wanted]
-        stored = [_stored(each, field) for each, field in zip(wanted, fields, strict=True)]
-        relation = self._stacked(wanted, fields)
+    def _tidy_parts(self) -> None:
+        self.parts = [part.tidied() if part.tidied else part for part in self.parts]
+
+    def _typed(self, wanted: Sequence[Wanted], trusting: bool) -> tuple[Table, list[str]]:
+        """The table and, if `trusting`, the conditions that a row which belied it would meet."""
+        fields = {column: self._field(column) for column in wanted}
+        stored = {column: _stored(field) for column, field in fields.items()}
+        relation = self._stacked(fields)
         is_held = any(part.is_saved_text for part in self.parts)
         if is_held:
-            relation, stored = self._held(relation, wanted, fields, stored)
+            relation, stored = _parsed_once(relation, fields, stored)
 
-        readings = [
-            self._read(relation, *each) for each in zip(wanted, fields, stored, strict=True)
+        trusted = [
+            column
+            for column in wanted
+            if trusting and _is_trusted(column, fields[column], stored[column])
         ]
-        is_converted = any(
-            before.kind is Kind.TEXT and after.sql != before.sql
-            for before, after in zip(stored, readings, strict=True)
-        )
+        typings = {
+            column: stored[column]
+            if column in trusted
+            else self._read(relation, column, fields[column], stored[column])
+            for column in wanted
+        }
         # Parquet and frames are scanned in place, unless each scan would parse text again.
-        is_parsed = any(a.kind is not b.kind for a, b in zip(stored, readings, strict=True))
-        if is_parsed or (is_held and is_converted):
-            relation, readings = self._hold(relation, wanted, readings)
+        is_parsed = any(typings[column].kind is not stored[column].kind for column in wanted)
+        is_tidied = any(typings[column].sql != stored[column].sql for column in wanted)
+        if is_parsed or (is_held and is_tidied):
+            relation, typings = _hold(relation, typings)
 
-        columns = [
-            self._column(relation, *each) for each in zip(wanted, fields, readings, strict=True)
-        ]
+        columns = {
+            column: self._column(relation, column, fields[column], typings[column])
+            for column in wanted
+        }
         notes = [note for part in self.parts for note in part.notes]
-        notes += [each.note for each in readings if each.note]
-        return assemble(self.engine, self.name, relation, wanted, columns, notes)
+        notes += [typing.note for typing in typings.values() if typing.note]
+        doubts = [text.is_doubtful_label(column.alias) for column in trusted]
+        if any(part.tidied for part in self.parts):
+            doubts.append(_all_null(wanted))
+        return assemble(relation, self.name, columns, notes), doubts
 
     def _field(self, wanted: Wanted) -> Field:
         """The column across all parts. Where their types clash, it is text."""
-        found = [_find(part, wanted.name) for part in self.parts]
-        if len(found) == 1:
-            return replace(found[0], sql=wanted.alias)
-        types, marks = {each.type for each in found}, {each.mark for each in found}
+        fields = [_find(part, wanted.name) for part in self.parts]
+        if len(fields) == 1:
+            return replace(fields[0], sql=wanted.alias)
+        types, marks = {field.type for field in fields}, {field.mark for field in fields}
         if len(marks) > 1:
             marks -= {None, "plain"}
         return Field(
             wanted.alias,
             types.pop() if len(types) == 1 else "VARCHAR",
             marks.pop() if len(marks) == 1 else None,
-            tuple(cell for each in found for cell in each.head),
+            tuple(cell for field in fields for cell in field.head),
         )
 
-    def _stacked(self, wanted: Sequence[Wanted], fields: Sequence[Field]) -> str:
+    def _stacked(self, fields: Mapping[Wanted, Field]) -> Relation:
         def select(part: Part) -> str:
-            found = [_find(part, each.name) for each in wanted]
-            columns = [
-                f"{own.sql if own.type == common.type else f'cast({own.sql} as varchar)'} "
-                f"as {common.sql}"
-                for own, common in zip(found, fields, strict=True)
-            ]
-            return f"select {', '.join(columns) or '1 as one'} from {part.sql}"
+            columns = {}
+            for wanted, common in fields.items():
+                own = _find(part, wanted.name)
+                columns[common.sql] = (
+                    own.sql if own.type == common.type else self.dialect.text(own.sql)
+                )
+            return f"select {listed(columns or {'one': '1'})} from {part.sql}"
 
-        return f"({' union all '.join(map(select, self.parts))})"
+        return Relation(self.engine, f"({' union all '.join(map(select, self.parts))})")
 
-    def _held(
-        self, relation: str, wanted: Sequence[Wanted], fields: list[Field], stored: list[Typing]
-    ) -> tuple[str, list[Typing]]:
-        """Read the files once: typed on the way if they are as plain as their first rows."""
-        guesses = [
-            text.quick_labels(field.sql, field.head)
-            if each.is_label
-            else text.quick_values(field.sql, field.head, field.mark)
-            for each, field in zip(wanted, fields, strict=True)
-        ]
-        try:
-            quick = [guess or plain for guess, plain in zip(guesses, stored, strict=True)]
-            return self._hold(relation, wanted, quick)
-        except InputError as error:
-            if not str(error).endswith(text.NOT_PLAIN):
-                raise
-        return self._hold(relation, wanted, stored)
-
-    def _hold(
-        self, relation: str, wanted: Sequence[Wanted], readings: Sequence[Typing]
-    ) -> tuple[str, list[Typing]]:
-        pairs = list(zip(wanted, readings, strict=True))
-        columns = ", ".join(f"{reading.sql} as {each.alias}" for each, reading in pairs)
-        held = self.engine.hold(f"select {columns or '1 as one'} from {relation}")
-        return held, [replace(reading, sql=each.alias) for each, reading in pairs]
-
-    def _read(self, relation: str, wanted: Wanted, field: Field, stored: Typing) -> Typing:
+    def _read(self, relation: Relation, wanted: Wanted, field: Field, stored: Typing) -> Typing:
         if stored.kind is not Kind.TEXT:
             return stored
-        cells = Cells(self.engine, relation, stored.sql, wanted.title(self.name))
-        if wanted.is_label and field.categories:  # far fewer to look through than the rows
-            cells = replace(
-                cells, relation=f"(select value as {wanted.alias} from {field.categories})"
-            )
-        if wanted.is_label:
+        if wanted.role == "label" and field.categories:  # far fewer to look through than the rows
+            relation = Relation(self.engine, field.categories).select({wanted.alias: "value"})
+        cells = Cells(relation, stored.sql, wanted.title(self.name))
+        if wanted.role == "label":
             return text.read_labels(cells)
         return text.read_values(cells, field.mark, self.spec.date_order)
 
-    def _column(self, relation: str, wanted: Wanted, field: Field, reading: Typing) -> Column:
-        sql, kind = reading.sql, reading.kind
-        if field.kind is Kind.TEXT and kind is Kind.FLOAT and self._is_whole(relation, sql, field):
+    def _column(self, relation: Relation, wanted: Wanted, field: Field, typing: Typing) -> Column:
+        sql, kind = typing.sql, typing.kind
+        if field.kind is Kind.TEXT and kind is Kind.FLOAT and _is_whole(relation, sql, field):
             return Column(f"cast({sql} as bigint)", Kind.INTEGER)
-        column = Column(sql, kind, reading.doubt or Column.doubt, reading.is_mostly_numbers)
+        column = Column(sql, kind, typing.doubt or Column.doubt, typing.is_mostly_numbers)
         bits = {"FLOAT": 24, "DOUBLE": 53}.get(field.type)
-        return narrowed(self.engine, self.name, relation, wanted, column, bits)
-
-    def _is_whole(self, relation: str, sql: str, field: Field) -> bool:
-        fraction = f"{sql} <> floor({sql}) or abs({sql}) >= {EXACT_DOUBLE}"
-        query = f"select count({sql}) > 0 and not bool_or({fraction}) from {relation}"
-        return not any(map(_is_fraction, field.head)) and bool(self.engine.rows(query)[0][0])
+        return narrowed(relation, self.name, wanted, column, bits)
 
     def _has_empty_rows(self, table: Table, wanted: Sequence[Wanted]) -> bool:
         """Whether some rows are bare separators, as opposed to rows with values missing."""
-        empty = " and ".join(f"{each.alias} is null" for each in wanted) or "true"
-        if not self.engine.rows(f"select 1 from {table.sql} where {empty} limit 1"):
+        files = [Relation(self.engine, part.sql) for part in self.parts if part.tidied]
+        if not (files and fetch_example(table.where(_all_null(wanted)))):
             return False
-        blank = "trim(concat(*columns(*))) = ''"
-        return any(
-            self.engine.rows(f"select 1 from {part.sql} where {blank} limit 1")
-            for part in self.parts
-            if part.tidied
-        )
+        return any(fetch_example(file.where("trim(concat(*columns(*))) = ''")) for file in files)
+
+
+def _is_trusted(wanted: Wanted, field: Field, stored: Typing) -> bool:
+    return wanted.role == "label" and stored.kind is Kind.TEXT and not field.categories
+
+
+def _all_null(wanted: Sequence[Wanted]) -> str:
+    return " and ".join(f"{column.alias} is null" for column in wanted) or "true"
+
+
+def _parsed_once(
+    relation: Relation, fields: Mapping[Wanted, Field], stored: dict[Wanted, Typing]
+) -> tuple[Relation, dict[Wanted, Typing]]:
+    """Hold the files' columns: typed on the way, if they are as plain as their first rows."""
+    tried = []
+    for as_integers in (True, False):
+        guesses = {
+            column: _guess(column, field, as_integers) or stored[column]
+            for column, field in fields.items()
+        }
+        try:
+            if guesses not in tried:
+                return _hold(relation, guesses)
+        except InputError as error:
+            if not str(error).endswith(text.NOT_PLAIN):
+                raise
+            tried.append(guesses)
+    return _hold(relation, stored)
+
+
+def _guess(wanted: Wanted, field: Field, as_integers: bool) -> Typing | None:
+    if wanted.role == "label":
+        return text.quick_labels(field.sql, field.head)
+    return text.quick_values(field.sql, field.head, field.mark, as_integers=as_integers)
+
+
+def _hold(
+    relation: Relation, typings: Mapping[Wanted, Typing]
+) -> tuple[Relation, dict[Wanted, Typing]]:
+    columns = {wanted.alias: typing.sql for wanted, typing in typings.items()}
+    held = hold(relation.select(columns or {"one": "1"}))
+    return held, {wanted: replace(typing, sql=wanted.alias) for wanted, typing in typings.items()}
+
+
+def _is_whole(relation: Relation, sql: str, field: Field) -> bool:
+    if any(map(_is_fraction, field.head)):
+        return False
+    fraction = f"{sql} <> floor({sql}) or abs({sql}) >= {EXACT_DOUBLE}"
+    return bool(fetch_totals(relation, f"count({sql}) > 0 and not bool_or({fraction})")[0])
 
 
 def _is_fraction(cell: str) -> bool:
@@ -214,9 +258,9 @@ def _find(part: Part, name: str) -> Field:
     raise InputError(f"{part.name} has no column {wording.quoted(name)}, which other files have.")
 
 
-def _stored(wanted: Wanted, field: Field) -> Typing:
+def _stored(field: Field) -> Typing:
     """A column in the type that it is stored in, with null for NaN and times in UTC."""
-    sql = wanted.alias
+    sql = field.sql
     if field.kind is Kind.TEXT and field.type != "VARCHAR":
         sql = f"cast({sql} as varchar)"
     elif field.type in ("DOUBLE", "FLOAT") and field.may_hold_nan:

@@ -39,11 +39,14 @@ def read_values(cells: Cells, mark: Mark, date_order: str | None) -> Typing:
     return Typing(_tidy(cells), Kind.TEXT, doubt=doubt)
 
 
+def is_doubtful_label(sql: str) -> str:
+    """Nearly every column is cleared by this: no padding, and no point after a first digit."""
+    return f"({is_untidy(sql)} or ({sql} < ':' and contains({sql}, '.')))"
+
+
 def read_labels(cells: Cells) -> Typing:
     """Labels keep their text, unless a program wrote whole numbers as 7.0 or as 1.23457E+18."""
-    # One pass clears nearly every column: it has no padding, and no point after a first digit.
-    numeric = f"({cells.sql} < ':' and contains({cells.sql}, '.'))"
-    if cells.example(f"{is_untidy(cells.sql)} or {numeric}") is None:
+    if cells.example(is_doubtful_label(cells.sql)) is None:
         return Typing(cells.sql, Kind.TEXT)
     text = _tidy(cells)
     if rounded := cells.example(rf"regexp_full_match({text}, '\d[.,]\d+[eE]\+\d\d')"):
@@ -59,15 +62,19 @@ def _tidy(cells: Cells) -> str:
     return cells.sql if cells.example(f"{text} is distinct from {cells.sql}") is None else text
 
 
-def quick_values(sql: str, head: Sequence[str], mark: Mark) -> Typing | None:
+def quick_values(sql: str, head: Sequence[str], mark: Mark, *, as_integers: bool) -> Typing | None:
     """A guess from the first rows, in SQL that stops with NOT_PLAIN unless every row bears it out.
 
-    Where it does not stop, it gives what `read_values` would.
+    Where it does not stop, it gives what `read_values` would. With `as_integers`, whole numbers in
+    the first rows are taken as a sign that all are whole.
     """
     texts = set(head).difference(_USUAL_MISSING, [""])
     missing = f"{sql} in {_USUAL_MISSING}".replace("\\\\", "\\")
     if not texts:
         return None
+    if as_integers and all(map(_INTEGER.fullmatch, texts)):
+        number = _plain_number(sql, f"contains({sql}, '.') or contains(lower({sql}), 'e')")
+        return _checked(sql, f"try_cast({number} as bigint)", missing, Kind.INTEGER)
     if all(map(PLAIN.fullmatch, texts)):
         if mark not in ("plain", "point") and marks_shown(texts) != {"point"}:
             return _checked(sql, _plain_number(sql, f"contains({sql}, '.')"), missing, Kind.FLOAT)

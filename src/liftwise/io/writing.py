@@ -4,26 +4,32 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from liftwise.errors import InputError
+from liftwise.runs import stop_if_cancelled
 from liftwise.specs.base import Spec
 from liftwise.specs.plans import input_paths, plan_text
 
 
 @contextmanager
 def writing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a draft path beside the target, which replaces the target only on success."""
+    """Yield a draft path, which replaces the target only on success."""
+    with draft_for(path) as draft:
+        yield draft
+        stop_if_cancelled()
+        draft.replace(Path(path).resolve())
+
+
+@contextmanager
+def draft_for(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A path in a temporary folder beside the target, which goes even if Python exits first."""
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it is not a file.")
     try:
-        draft.touch()
-        try:
-            yield draft
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with TemporaryDirectory(prefix=".liftwise-", dir=target.parent) as folder:
+            yield Path(folder) / "draft"
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from liftwise import wording
 from liftwise.panel.estimators.curve import EventStudy, has_many_in_each_cohort, pre_trend, trace
 from liftwise.panel.estimators.inference import Measurement, Method, earlier_launch, measure
 from liftwise.panel.estimators.rollout import Rollout
 from liftwise.results import Check, Status
+from liftwise.results.did import Composition, Diagnostics, PlaceboMetric, PlaceboPeriod, PreTrend
 from liftwise.stats.multiple import holm
 
 LEVEL = 0.01
@@ -29,18 +29,15 @@ class Evidence:
     ratios: frozenset[str] = frozenset()
 
 
-def run_checks(evidence: Evidence, method: Method) -> tuple[list[Check], dict[str, Any]]:
+def run_checks(evidence: Evidence, method: Method) -> tuple[list[Check], Diagnostics]:
     """The checks, and the figures behind them."""
     draws = method.draws if method.synthetic else _DRAWS
     method = replace(method, inference="auto", draws=draws)
-    figures: dict[str, Any] = {}
-    checks = [
-        _pre_trends(evidence, method, figures),
-        _placebo_period(evidence, method, figures),
-        *_placebo_metrics(evidence, method, figures),
-        _composition(evidence, method, figures),
-    ]
-    return checks, figures
+    trends, trend = _pre_trends(evidence, method)
+    period, earlier = _placebo_period(evidence, method)
+    metrics, moved = _placebo_metrics(evidence, method)
+    composition, shift = _composition(evidence, method)
+    return [trends, period, *metrics, composition], Diagnostics(trend, earlier, tuple(moved), shift)
 
 
 def _judged(name: str, p: float, smallest: float, fine: str, fault: str) -> Check:
@@ -56,27 +53,26 @@ def _judged(name: str, p: float, smallest: float, fine: str, fault: str) -> Chec
     return Check(name, status, message, p)
 
 
-def _p_value(found: Measurement) -> float:
+def _p_value(fit: Measurement) -> float:
     """Without any noise, a shift is either certain or absent."""
-    if not math.isnan(found.p_value):
-        return found.p_value
-    return found.smallest_p if found.estimate.effect else 1.0
+    if not math.isnan(fit.p_value):
+        return fit.p_value
+    return fit.smallest_p if fit.estimate.effect else 1.0
 
 
-def _smallest_p(found: Measurement) -> float:
-    return max(found.smallest_p, 1 / found.rollout.assignments)
+def _smallest_p(fit: Measurement) -> float:
+    return max(fit.smallest_p, 1 / fit.rollout.assignments)
 
 
-def _pre_trends(evidence: Evidence, method: Method, figures: dict[str, Any]) -> Check:
-    found = evidence.measurement
-    clustered = has_many_in_each_cohort(found)
-    trend = pre_trend(evidence.curve or trace(found, method, LEVEL, clustered=clustered))
-    figures["pre_trend"] = trend
+def _pre_trends(evidence: Evidence, method: Method) -> tuple[Check, PreTrend | None]:
+    fit = evidence.measurement
+    clustered = has_many_in_each_cohort(fit)
+    trend = pre_trend(evidence.curve or trace(fit, method, LEVEL, clustered=clustered))
     if trend is None:
         message = "With one period before launch, earlier trends cannot be compared."
-        return Check("pre_trends", "warn", message)
+        return Check("pre_trends", "warn", message), None
     slope = wording.amount(trend.slope, rate=evidence.is_rate, signed=True)
-    return _judged(
+    check = _judged(
         "pre_trends",
         trend.p_value,
         trend.smallest_p,
@@ -84,61 +80,64 @@ def _pre_trends(evidence: Evidence, method: Method, figures: dict[str, Any]) -> 
         f"Treated and control units were not moving together before launch: the gap drifted by "
         f"{slope} a period",
     )
+    return check, trend
 
 
-def _placebo_period(evidence: Evidence, method: Method, figures: dict[str, Any]) -> Check:
+def _placebo_period(evidence: Evidence, method: Method) -> tuple[Check, PlaceboPeriod | None]:
     rollout = evidence.measurement.rollout
     earlier = earlier_launch(rollout)
     scale = "proportional" if rollout.proportional else "level"
-    found = measure(earlier, replace(method, scale=scale)) if earlier else None
-    if found is None:
-        figures["placebo_period"] = None
-        return Check("placebo_period", "warn", "Too little history to try a fake earlier launch.")
-    effect, p = float(found.estimate.effect), _p_value(found)
-    figures["placebo_period"] = {"estimate": effect, "p_value": p}
+    fit = measure(earlier, replace(method, scale=scale)) if earlier else None
+    if fit is None:
+        return Check(
+            "placebo_period", "warn", "Too little history to try a fake earlier launch."
+        ), None
+    effect, p = float(fit.estimate.effect), _p_value(fit)
     size = wording.amount(effect, rate=evidence.is_rate, signed=True)
-    return _judged(
+    check = _judged(
         "placebo_period",
         p,
-        _smallest_p(found),
+        _smallest_p(fit),
         f"A fake earlier launch finds {size}, within chance",
         f"A fake earlier launch finds {size} where nothing had changed",
     )
+    return check, PlaceboPeriod(effect, p)
 
 
-def _placebo_metrics(evidence: Evidence, method: Method, figures: dict[str, Any]) -> list[Check]:
+def _placebo_metrics(evidence: Evidence, method: Method) -> tuple[list[Check], list[PlaceboMetric]]:
     measured, checks = {}, []
     for name, rollout in evidence.placebo_metrics.items():
         scale = "level" if name in evidence.ratios else "auto"
         synthetic = method.synthetic and rollout.balanced
-        if found := measure(rollout, replace(method, scale=scale, synthetic=synthetic)):
-            measured[name] = found
+        if fit := measure(rollout, replace(method, scale=scale, synthetic=synthetic)):
+            measured[name] = fit
         else:
             checks.append(Check("placebo_metric", "warn", f"{name} has too few values to test."))
-    adjusted = holm([_p_value(each) for each in measured.values()]).tolist()
-    figures["placebo_metrics"] = []
-    for (name, found), p in zip(measured.items(), adjusted, strict=True):
-        effect = float(found.estimate.effect)
-        figures["placebo_metrics"].append({"metric": name, "estimate": effect, "p_adjusted": p})
+    adjusted = holm([_p_value(fit) for fit in measured.values()]).tolist()
+    figures = []
+    for (name, fit), p in zip(measured.items(), adjusted, strict=True):
+        effect = float(fit.estimate.effect)
+        figures.append(PlaceboMetric(name, effect, p))
         size = wording.number(effect, signed=True, digits=3)
         fine = f"{name} moved by {size}, within chance"
         fault = f"{name} should not have moved, but did by {size}: something else changed too"
-        smallest = _smallest_p(found) * len(measured) if p >= LEVEL else 0.0
+        smallest = _smallest_p(fit) * len(measured) if p >= LEVEL else 0.0
         checks.append(_judged("placebo_metric", p, smallest, fine, fault))
-    return checks
+    return checks, figures
 
 
-def _composition(evidence: Evidence, method: Method, figures: dict[str, Any]) -> Check:
-    name, figures["composition"] = evidence.denominator_name, None
+def _composition(evidence: Evidence, method: Method) -> tuple[Check, Composition | None]:
+    name = evidence.denominator_name
     if evidence.denominator is None:
         message = "Each unit is compared with itself, and there is no denominator to shift."
-        return Check("composition", "pass", message)
+        return Check("composition", "pass", message), None
     method = replace(method, scale="proportional", synthetic=False, draws=_DRAWS)
-    found = measure(evidence.denominator, method)
-    if found is None or not found.estimate.effect:
-        return Check("composition", "pass", f"The launch brought no shift in {name}.")
-    lift, p = float(found.estimate.lift), _p_value(found)
-    figures["composition"] = {"lift": lift, "p_value": p}
+    fit = measure(evidence.denominator, method)
+    if fit is None or not fit.estimate.effect:
+        return Check("composition", "pass", f"The launch brought no shift in {name}."), None
+    lift, p = float(fit.estimate.lift), _p_value(fit)
     shift = f"At launch {name} shifted by {wording.percent(lift, signed=True)} against the controls"
     fault = f"{shift}, so the metric may have moved because it counts different people"
-    return _judged("composition", p, _smallest_p(found), f"{shift}, within chance", fault)
+    return _judged(
+        "composition", p, _smallest_p(fit), f"{shift}, within chance", fault
+    ), Composition(lift, p)

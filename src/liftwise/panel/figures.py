@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,79 +11,83 @@ from liftwise.panel.estimators.curve import EventStudy
 from liftwise.panel.estimators.inference import Measurement
 from liftwise.panel.estimators.rollout import Rollout
 from liftwise.panel.estimators.synthetic import synthesize
-from liftwise.results import Interval, Reading
+from liftwise.results import Interval, NaiveReadings, Reading, did
+from liftwise.sql.expressions.metrics import Metric
 from liftwise.stats.arrays import Array, divide, finite
 
-Labels = Sequence[Any]
+Labels = Sequence[did.Period]
 _BINS = 41
 _MOST_COHORT_SERIES = 12
 _MOST_PAIRS = 1000
 
 
-def four_cells(found: Measurement) -> dict[str, Any]:
+def four_cells(fit: Measurement) -> did.FourCells:
     """The before and after of each side, averaged as the overall effect is."""
-    comparisons, overall = found.comparisons, Summaries(found.comparisons)
-    cells = {
-        name: {
-            when: float(overall.average(comparisons.mean(side, total))[0])
-            for when, total in (("before", side.before), ("after", side.now))
-        }
-        for name, side in (("treated", comparisons.treated), ("control", comparisons.control))
-    }
-    after = cells["treated"]["after"]
-    naive = {
-        "before_after": after - cells["treated"]["before"],
-        "treated_vs_control": after - cells["control"]["after"],
-    }
-    return {"cells": cells, "naive": naive}
-
-
-def _points(curve: EventStudy, columns: slice) -> list[dict[str, Any]]:
-    def ends(pair: Array, known: bool) -> list[float] | None:
-        return pair.tolist() if known and np.isfinite(pair).all() else None
-
-    known = curve.measured & (curve.se > 0)
-    return [
-        {
-            "estimate": float(curve.summaries.effects[column]),
-            "se": float(curve.se[column]) if known[column] else None,
-            "ci": ends(curve.ci[column], known[column]),
-            "band": ends(curve.band[column], known[column]),
-        }
-        for column in range(curve.summaries.count)[columns]
-    ]
-
-
-def event_study(curve: EventStudy) -> list[dict[str, Any]]:
-    summaries = curve.summaries
-    found, events = summaries.comparisons, summaries.events
-    sizes = np.array([len(each) for each in found.rollout.members[:-1]])
-    units = summaries.total(found.valid * sizes[:, None])[events]
-    return [
-        {"period": int(time), **point, "n_treated": int(count)}
-        for time, point, count in zip(
-            summaries.event_times, _points(curve, events), units, strict=True
+    comparisons, overall = fit.comparisons, Summaries(fit.comparisons)
+    treated, control = (
+        did.BeforeAfter(
+            *(
+                float(overall.average(comparisons.mean(side, total))[0])
+                for total in (side.before, side.now)
+            )
         )
-        if count
-    ]
+        for side in (comparisons.treated, comparisons.control)
+    )
+    return did.FourCells(treated, control)
 
 
-def cohorts(curve: EventStudy, labels: Labels) -> list[dict[str, Any]]:
-    summaries = curve.summaries
-    shares = summaries.weight[summaries.cohorts] / summaries.weight[0]
+def naive_readings(cells: did.FourCells) -> NaiveReadings:
+    after = cells.treated.after
+    return NaiveReadings(after - cells.treated.before, after - cells.control.after)
+
+
+def _point(
+    study: EventStudy, column: int
+) -> tuple[float, float | None, Interval | None, Interval | None]:
+    """The estimate, standard error, interval and band of one of the study's summaries."""
+    estimate, se = float(study.summaries.effects[column]), float(study.se[column])
+    if not (study.measured[column] and se > 0):
+        return estimate, None, None, None
+    ci, band = (
+        (float(ends[0]), float(ends[1])) if np.isfinite(ends).all() else None
+        for ends in (study.ci[column], study.band[column])
+    )
+    return estimate, se, ci, band
+
+
+def event_times(study: EventStudy) -> tuple[did.EventTime, ...]:
+    summaries = study.summaries
+    comparisons, columns = summaries.comparisons, range(summaries.count)[summaries.events]
+    sizes = np.array([len(cohort) for cohort in comparisons.rollout.members[:-1]])
+    units = summaries.total(comparisons.valid * sizes[:, None])
+    return tuple(
+        did.EventTime(int(time), *_point(study, column), int(units[column]))
+        for time, column in zip(summaries.event_times, columns, strict=True)
+        if units[column]
+    )
+
+
+def cohorts(study: EventStudy, labels: Labels) -> tuple[did.Cohort, ...]:
+    summaries = study.summaries
+    shares, columns = (
+        summaries.weight / summaries.weight[0],
+        range(summaries.count)[summaries.cohorts],
+    )
     members = summaries.comparisons.rollout.members
-    rows = zip(summaries.starts, members, shares, _points(curve, summaries.cohorts), strict=False)
-    return [
-        {"launch": labels[start], "n_treated": len(units), "weight": float(share)}
-        | {key: point[key] for key in ("estimate", "se", "ci")}
-        for start, units, share, point in rows
-        if share
-    ]
+    return tuple(
+        did.Cohort(labels[start], len(units), float(shares[column]), *_point(study, column)[:3])
+        for start, units, column in zip(summaries.starts, members, columns, strict=False)
+        if shares[column]
+    )
 
 
-def series(found: Measurement, labels: Labels) -> dict[str, Any]:
+def _path(values: Array) -> did.Path:
+    return tuple(map(finite, values))
+
+
+def series(fit: Measurement, labels: Labels) -> did.Series:
     """The raw means by period, and what the treated would have done had they followed controls."""
-    comparisons, rollout = found.comparisons, found.rollout
+    comparisons, rollout = fit.comparisons, fit.rollout
     treated, weight = comparisons.treated, comparisons.weight
     totals = np.zeros((2, 2, rollout.periods))
     for group, units in rollout.blocks():
@@ -95,112 +98,116 @@ def series(found: Measurement, labels: Labels) -> dict[str, Any]:
             weights @ seen,
         )
     observed, control = divide(totals[:, 0], totals[:, 1])
-    if found.synthetic:
+    if fit.synthetic:
         blends = comparisons.mean(comparisons.control, comparisons.control.now)
         control = np.average(blends, axis=0, weights=weight[:, 0])
     gap = divide((comparisons.effect * weight).sum(axis=0), weight.sum(axis=0))
     own = divide(treated.now, treated.weight)
     largest = np.sort(np.argsort(-(weight * rollout.after).sum(axis=1))[:_MOST_COHORT_SERIES])
-    return {
-        "periods": labels[: rollout.periods],
-        "launches": [labels[start] for start in rollout.starts],
-        "treated": observed,
-        "control": control,
-        "counterfactual": observed - gap,
-        "cohorts": [
-            {
-                "launch": labels[rollout.starts[each]],
-                "treated": own[each],
-                "counterfactual": np.where(
-                    weight[each], own[each] - comparisons.effect[each], np.nan
-                ),
-            }
-            for each in largest
-        ],
-    }
+    expected = np.where(weight, own - comparisons.effect, np.nan)
+    launches = tuple(labels[start] for start in rollout.starts)
+    return did.Series(
+        periods=tuple(labels[: rollout.periods]),
+        launches=launches,
+        treated=_path(observed),
+        control=_path(control),
+        counterfactual=_path(observed - gap),
+        cohorts=tuple(
+            did.CohortSeries(launches[cohort], _path(own[cohort]), _path(expected[cohort]))
+            for cohort in largest
+        ),
+    )
 
 
-def permutation(found: Measurement) -> dict[str, Any] | None:
+def permutation(fit: Measurement) -> did.Permutation | None:
     """The placebo estimates under no effect, as a histogram."""
-    if found.placebos is None or not found.estimate.se > 0:
+    if fit.placebos is None or not fit.estimate.se > 0:
         return None
-    effect = float(found.estimate.effect)
-    draws = found.placebos.under_null(np.array(effect))[:, 0]
+    effect = float(fit.estimate.effect)
+    draws = fit.placebos.under_null(np.array(effect))[:, 0]
     reach = max(abs(effect), float(np.abs(draws).max())) or 1.0
     counts, edges = np.histogram(draws, _BINS, (-reach, reach))
-    return {
-        "draws": len(draws),
-        "exact": found.placebos.complete,
-        "smallest_p": found.smallest_p,
-        "observed": effect,
-        "edges": edges,
-        "counts": counts,
-    }
+    return did.Permutation(
+        draws=len(draws),
+        exact=bool(fit.placebos.complete),
+        smallest_p=float(fit.smallest_p),
+        observed=effect,
+        edges=tuple(edges.tolist()),
+        counts=tuple(counts.tolist()),
+    )
 
 
-def other_scale(found: Measurement) -> dict[str, Any] | None:
-    rollout = found.rollout
+def other_scale(fit: Measurement) -> did.OtherScale | None:
+    rollout = fit.rollout
     if np.nanmin(rollout.values) < 0:
         return None
     other = replace(rollout, proportional=not rollout.proportional)
-    overall = Summaries(synthesize(other).comparisons if found.synthetic else compare(other))
+    overall = Summaries(synthesize(other).comparisons if fit.synthetic else compare(other))
     effect = float(overall.effects[0])
     lift = finite(divide(effect, abs(overall.observed[0] - effect)))
-    scale = "proportional" if other.proportional else "level"
-    return {"scale": scale, "estimate": effect, "lift": lift} if overall.weight[0] else None
+    scale: did.Scale = "proportional" if other.proportional else "level"
+    return did.OtherScale(scale, effect, lift) if overall.weight[0] else None
 
 
-def cumulative(reading: Reading, count: float) -> dict[str, Any]:
+def cumulative(
+    fit: Measurement, reading: Reading, metric: Metric, denominators: Rollout | None
+) -> did.Cumulative:
     """The effect over all of the treated cells, or over their denominators."""
-    ci = [end * count for end in reading.ci] if reading.ci else None
-    return {"estimate": (reading.estimate or 0.0) * count, "ci": ci, "over": count}
+    live = fit.rollout.live & ~np.isnan(fit.rollout.values)
+    count = float(denominators.values.sum(where=live) if denominators else live.sum())
+    return did.Cumulative(
+        estimate=(reading.estimate or 0.0) * count,
+        ci=reading.ci and (reading.ci[0] * count, reading.ci[1] * count),
+        over=count,
+        of=(metric.denominator_text or "rows") if denominators else "unit-periods",
+        quantity=metric.text.removesuffix(metric.denominator_text or "").rstrip(" /"),
+    )
 
 
-def explaining_trend(found: Measurement, ci: Interval | None) -> dict[str, Any]:
-    """The drift per period that would give the estimate, and the least that would undo the test."""
-    rollout, effect = found.rollout, float(found.estimate.effect)
-    base = found.synthetic.period_weights if found.synthetic else rollout.base_periods
+def explaining_trend(fit: Measurement, ci: Interval | None) -> did.ExplainingTrend:
+    rollout, effect = fit.rollout, float(fit.estimate.effect)
+    base = fit.synthetic.period_weights if fit.synthetic else rollout.base_periods
     times = np.arange(rollout.periods)
-    elapsed = float(Summaries(found.comparisons).average(times - (base @ times)[:, None])[0])
+    elapsed = float(Summaries(fit.comparisons).average(times - (base @ times)[:, None])[0])
     nearest = min(ci, key=abs) if ci and ci[0] * ci[1] > 0 else None
-    return {"whole": effect / elapsed, "significance": nearest and nearest / elapsed}
+    return did.ExplainingTrend(effect / elapsed, nearest and nearest / elapsed)
 
 
-def two_way(rollout: Rollout, labels: Labels) -> dict[str, Any]:
+def two_way(rollout: Rollout, labels: Labels) -> did.Bacon:
     """Two-way fixed effects on the whole of a balanced panel, and the comparisons inside it."""
     pairs = bacon.decompose(rollout)
     by_kind = []
     for kind in (*bacon.CLEAN, *bacon.TAINTED):
-        if weight := sum(each.weight for each in pairs if each.kind == kind):
-            total = sum(each.weight * each.estimate for each in pairs if each.kind == kind)
-            by_kind.append({"kind": kind, "estimate": total / weight, "weight": weight})
+        if weight := sum(pair.weight for pair in pairs if pair.kind == kind):
+            total = sum(pair.weight * pair.estimate for pair in pairs if pair.kind == kind)
+            by_kind.append(did.BaconComparison(kind, total / weight, weight))
     names = [*labels[: rollout.periods], None]
-    listed = [
-        vars(each) | {"treated": names[each.treated], "control": names[each.control]}
-        for each in pairs[: _MOST_PAIRS + 1]
-    ]
-    return {
-        "twfe": sum(each.weight * each.estimate for each in pairs),
-        "already_treated_weight": sum(each.weight for each in pairs if each.kind in bacon.TAINTED),
-        "by_kind": by_kind,
-        "comparisons": listed if len(listed) <= _MOST_PAIRS else by_kind,
-    }
+    listed = (
+        did.BaconComparison(
+            pair.kind, pair.estimate, pair.weight, names[pair.treated], names[pair.control]
+        )
+        for pair in pairs
+    )
+    return did.Bacon(
+        twfe=sum(pair.weight * pair.estimate for pair in pairs),
+        already_treated_weight=sum(pair.weight for pair in pairs if pair.kind in bacon.TAINTED),
+        by_kind=tuple(by_kind),
+        comparisons=tuple(listed if len(pairs) <= _MOST_PAIRS else by_kind),
+    )
 
 
-def synthetic(found: Measurement, names: Array, labels: Labels) -> dict[str, Any] | None:
+def synthetic(fit: Measurement, names: Array, labels: Labels) -> did.SyntheticWeights | None:
     """The weights of the controls, largest first, and of the periods; averaged over cohorts."""
-    if found.synthetic is None:
+    if fit.synthetic is None:
         return None
-    shares = (found.comparisons.weight * found.rollout.after).sum(axis=1)
-    units = np.average(found.synthetic.unit_weights, axis=0, weights=shares)
-    periods = np.average(found.synthetic.period_weights, axis=0, weights=shares)
-    return {
-        "units": [
-            {"unit": names[place], "weight": float(units[place])}
-            for place in np.argsort(-units, kind="stable")[: np.count_nonzero(units > 1e-9)]
-        ],
-        "periods": [
-            {"period": labels[place], "weight": float(periods[place])}
-            for place in np.flatnonzero(periods > 1e-9).tolist()
-        ],
-    }
+    shares = (fit.comparisons.weight * fit.rollout.after).sum(axis=1)
+    units = np.average(fit.synthetic.unit_weights, axis=0, weights=shares)
+    periods = np.average(fit.synthetic.period_weights, axis=0, weights=shares)
+    largest_first = np.argsort(-units, kind="stable")[: np.count_nonzero(units > 1e-9)]
+    return did.SyntheticWeights(
+        tuple(did.UnitWeight(names[unit], float(units[unit])) for unit in largest_first),
+        tuple(
+            did.PeriodWeight(labels[period], float(periods[period]))
+            for period in np.flatnonzero(periods > 1e-9).tolist()
+        ),
+    )

@@ -12,13 +12,13 @@ from liftwise.io.session import Session
 from liftwise.panel.estimators.inference import Measurement, measure
 from liftwise.panel.estimators.rollout import Rollout, row_means
 from liftwise.panel.launches import find_units
+from liftwise.panel.sample import choose_method, weighted_rollout, with_controls
 from liftwise.specs.did import DidSpec
 from liftwise.specs.past import WEEK, PastSpec
 from liftwise.sql.instants import DAY
 from liftwise.stats.arrays import Array, divide, root
 from liftwise.stats.power import Outcome
 from liftwise.tables.panel import Panel, PanelRequest, load_panel
-from liftwise.verbs.did import choose_method, with_controls
 
 _FEWEST_PERIODS, _FEWEST_UNITS = 2, 3
 #: A named unit's place in a placebo is taken by one of this many, of which it is one itself.
@@ -48,7 +48,7 @@ class History:
     def baseline(self) -> float:
         """The average of the treated units, or of all if none were named."""
         units = self.units if self.alike is None else self.units[self.alike[:, 0]]
-        rollout = self.panel.rollout(np.full(len(self.panel.roster.names), self.periods))
+        rollout = weighted_rollout(self.panel, np.full(len(self.panel.roster.names), self.periods))
         means = row_means(rollout.values[units, : self.periods])
         return float(divide(means @ rollout.weights[units], rollout.weights[units].sum()))
 
@@ -104,7 +104,7 @@ class History:
             start = int(rng.integers(min(max(length, (last + 1) // 2), last), last + 1))
             launch = np.full(len(self.panel.roster.names), len(self.panel.timeline.labels))
             launch[self.units[self._treated(rng)]] = start
-            rollout = self.panel.rollout(launch).select(self.units, start + length)
+            rollout = weighted_rollout(self.panel, launch).select(self.units, start + length)
             yield with_controls(rollout, self.options)
 
     def measure(self, rollout: Rollout) -> Measurement | None:
@@ -125,7 +125,7 @@ def load_history(session: Session, spec: PastSpec) -> History:
     options = spec.did_spec()
     request = {name: getattr(options, name) for name in PanelRequest.__dataclass_fields__}
     request["launch"] = spec.launch
-    panel = load_panel(session.open(spec.data), PanelRequest(**request))
+    panel = load_panel(session.open(spec.data, spec), PanelRequest(**request))
     named, periods = _named_and_untreated(panel, spec)
     values, labels, notes = panel.series[0].values[:, :periods], panel.timeline.labels, []
     if periods < _FEWEST_PERIODS:
@@ -186,12 +186,12 @@ def _by_likeness(values: Array, named: Array) -> Array:
         paths, level = values / level[:, None], np.log(level)
     steps = np.diff(paths, axis=1)
     noise = root(row_means((steps - row_means(steps.T)) ** 2))
-    traits = np.stack([level, np.log(np.where(noise > 0, noise, np.nan))], axis=1)
-    traits = np.nan_to_num(traits - row_means(traits.T))
-    traits = divide(traits, traits.std(axis=0), otherwise=0.0)
+    likeness = np.stack([level, np.log(np.where(noise > 0, noise, np.nan))], axis=1)
+    likeness = np.nan_to_num(likeness - row_means(likeness.T))
+    likeness = divide(likeness, likeness.std(axis=0), otherwise=0.0)
     rows = []
     for unit in named:
-        distance = ((traits - traits[unit]) ** 2).sum(axis=1)
+        distance = ((likeness - likeness[unit]) ** 2).sum(axis=1)
         distance[unit] = -1
         rows.append(np.argsort(distance, kind="stable")[: len(named) + LOOK_ALIKES])
     return np.array(rows, np.int32)

@@ -15,25 +15,23 @@ _TESTS = {
 _FEW = 15
 
 
-def method_name(found: Measurement) -> str:
-    kind = (
-        "synthetic " if found.synthetic else "staggered " if len(found.rollout.starts) > 1 else ""
-    )
-    scale = "proportional " if found.rollout.proportional else ""
-    return f"{scale}{kind}difference-in-differences, {_TESTS[found.inference]}"
+def method_name(fit: Measurement) -> str:
+    kind = "synthetic " if fit.synthetic else "staggered " if len(fit.rollout.starts) > 1 else ""
+    scale = "proportional " if fit.rollout.proportional else ""
+    return f"{scale}{kind}difference-in-differences, {_TESTS[fit.inference]}"
 
 
-def why_inference(found: Measurement, spec: DidSpec) -> str:
-    test = _TESTS[found.inference].capitalize()
-    if found.placebos:
-        draws = wording.counted(len(found.placebos.noise), "placebo")
-        every = "all " if found.placebos.complete else ""
-        test += f" ({every}{draws}; smallest possible {wording.p_equals(found.smallest_p)})"
-    if found.synthetic:
+def why_inference(fit: Measurement, spec: DidSpec) -> str:
+    test = _TESTS[fit.inference].capitalize()
+    if fit.placebos:
+        draws = wording.counted(len(fit.placebos.noise), "placebo")
+        every = "all " if fit.placebos.complete else ""
+        test += f" ({every}{draws}; smallest possible {wording.p_equals(fit.smallest_p)})"
+    if fit.synthetic:
         return f"{test}: controls take the treated units' place, and the weights are fitted again."
     if spec.inference != "auto":
         return f"{test}, as asked."
-    if found.inference == "cluster":
+    if fit.inference == "cluster":
         return f"{test}, since there are at least {MANY} units on each side."
     return (
         f"{test}, since with few or very unequal units clustered errors are too narrow, and "
@@ -41,26 +39,26 @@ def why_inference(found: Measurement, spec: DidSpec) -> str:
     )
 
 
-def without_p_value(found: Measurement, alpha: float) -> str | None:
+def without_p_value(fit: Measurement, alpha: float) -> str | None:
     """Why there is no p-value, or none that could be significant."""
-    units = len(found.rollout.launch)
+    units = len(fit.rollout.launch)
     if units == 2:
         return "With one unit on each side there is an estimate, but no valid p-value."
-    if not found.estimate.se > 0:
+    if not fit.estimate.se > 0:
         return "The units' changes do not vary, so there is no p-value."
-    if found.smallest_p >= alpha:
-        scarce = found.placebos and found.placebos.floor < alpha and not found.synthetic
+    if fit.smallest_p >= alpha:
+        scarce = fit.placebos and fit.placebos.floor < alpha and not fit.synthetic
         cause = "so few draws" if scarce else wording.counted(units, "unit")
         return (
-            f"With {cause} the p-value cannot fall below {wording.p_value(found.smallest_p)}, "
+            f"With {cause} the p-value cannot fall below {wording.p_value(fit.smallest_p)}, "
             "so no result can be significant."
         )
     return None
 
 
-def few_units(found: Measurement, spec: DidSpec) -> list[Check]:
+def few_units(fit: Measurement, spec: DidSpec) -> list[Check]:
     """A warning when analytic errors were asked for where they are known to fail."""
-    count = fewest(found.rollout)
+    count = fewest(fit.rollout)
     if spec.inference not in ("cluster", "collapse") or count >= _FEW:
         return []
     message = (

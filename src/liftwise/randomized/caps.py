@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from liftwise import wording
+from liftwise.randomized.quantiles import quantile_curves
+from liftwise.sql.executor import fetch_totals
 from liftwise.sql.expressions.metrics import find_metric, infinite_values
-from liftwise.tables.quantiles import quantile_curves
 from liftwise.tables.units import ARM, Measure, UnitTable
 
 
@@ -13,7 +14,7 @@ def capped(units: UnitTable, cap: float | Mapping[str, float] | None) -> UnitTab
     """Cap at a quantile of the non-zero values of all arms together, so the cap favours none."""
     if cap is None:
         return units
-    names = [measure.name for measure in units.measures]
+    names = units.metric_names
     if isinstance(cap, Mapping):
         quantiles = {find_metric(name, names, "cap"): value for name, value in cap.items()}
     else:
@@ -27,18 +28,18 @@ def capped(units: UnitTable, cap: float | Mapping[str, float] | None) -> UnitTab
 
 
 def _cap(units: UnitTable, measure: Measure, quantile: float) -> tuple[UnitTable, Measure]:
-    engine, dialect = units.engine, units.engine.dialect
+    dialect = units.dialect
     size, is_ratio = f"abs({measure.numerator})", measure.metric.form == "ratio"
     if measure.denominator and not is_ratio:  # an average over rows: cap the unit's average
         size = dialect.divide(size, measure.denominator)
-    values = f"0 as part, 0 as {ARM}, nullif({size}, 0) as value, 1 as weight"
-    curve = quantile_curves(engine, f"(select {values} from {units.sql} u)", quantile).get((0, 0))
+    values = units.select({"part": "0", ARM: "0", "value": f"nullif({size}, 0)", "weight": "1"})
+    curve = quantile_curves(values, quantile).get((0, 0))
     if curve is None:
         return units, measure
     if curve.values[-1] == float("inf"):
         raise infinite_values(measure.metric.columns)
     limit = dialect.constant(curve.quantile)
-    over = engine.rows(f"select count(*) from {units.sql} u where {size} > {limit}")[0][0]
+    (over,) = fetch_totals(units.where(f"{size} > {limit}"), "count(*)")
     if not over:
         return units, measure
 

@@ -1,12 +1,11 @@
 """The trust checks of a randomized test, other than the sample ratio."""
 
-import shlex
 from collections.abc import Sequence
 
 import numpy as np
 
 from liftwise import wording
-from liftwise.randomized.summary import Survey
+from liftwise.randomized.summary import Summary
 from liftwise.results import Check
 from liftwise.stats.arms import DENOMINATOR, NUMERATOR, compare, imbalance_p
 from liftwise.stats.arrays import Array
@@ -43,7 +42,7 @@ def repeated_units(units: UnitTable) -> list[Check]:
         message = (
             f"Column {wording.quoted(repeats.column)} has {repeats.distinct:,} values in "
             f"{repeats.rows:,} rows, so rows are not independent and the errors are too small. "
-            f"Name it as the unit: --unit {shlex.quote(repeats.column)}"
+            f"Name it as the unit: {wording.setting('unit', repeats.column)}"
         )
         return [Check("repeated_units", "fail", message)]
     if units.multiplicity:
@@ -59,18 +58,22 @@ def repeated_units(units: UnitTable) -> list[Check]:
 
 def _imbalance(parts: Sequence[Moments]) -> Array:
     """For each quantity, the Holm-adjusted p-value that any arm differs from the control."""
+    if len(parts[0].n) < 2:
+        return np.ones(len(parts))
     p = imbalance_p(compare(Moments.stack(parts)).estimate)
     adjusted = holm(p.ravel()).reshape(p.shape)
     return np.asarray(np.nan_to_num(adjusted, nan=1.0).min(axis=-1, initial=1.0))
 
 
 def is_balanced(cells: Moments) -> bool:
-    return len(cells.n) < 2 or bool(_imbalance([cells])[0] >= ALARM)
+    return bool(_imbalance([cells])[0] >= ALARM)
 
 
-def missing_values(survey: Survey) -> list[Check]:
-    found = [(measure, survey.missing(measure)) for measure in survey.units.measures]
-    gaps = [(each, cells) for each, cells in found if cells and cells.mean[..., NUMERATOR].any()]
+def missing_values(units: UnitTable, summary: Summary) -> list[Check]:
+    blanks = [(measure, summary.blanks.get(measure.name)) for measure in units.measures]
+    gaps = [
+        (measure, cells) for measure, cells in blanks if cells and cells.mean[..., NUMERATOR].any()
+    ]
     if not gaps:
         return [Check("missing_values", "pass", "No outcome is missing.")]
     p_values = _imbalance([cells for _, cells in gaps])
@@ -82,7 +85,7 @@ def _missing_check(measure: Measure, cells: Moments, p: float) -> Check:
     blank, rows = ((by_arm.n * by_arm.mean[:, side]) for side in (NUMERATOR, DENOMINATOR))
     metric, noun = measure.metric, "row" if measure.blank_rows else "unit"
     names = [name if name.isidentifier() else f'"{name}"' for name in metric.columns]
-    fixes = [f"coalesce({each}, 0)" for each in (names if metric.is_per_row else [metric.text])]
+    fixes = [f"coalesce({value}, 0)" for value in (names if metric.is_per_row else [metric.text])]
     message = (
         f"{measure.name} leaves out {wording.counted(round(blank.sum()), noun)} "
         f"({wording.percent(blank.sum() / rows.sum())}) with no value."
@@ -97,10 +100,10 @@ def _missing_check(measure: Measure, cells: Moments, p: float) -> Check:
     return Check("missing_values", "fail" if p < ALARM else "warn", message, p, measure.name)
 
 
-def covariate_balance(survey: Survey) -> tuple[list[Check], set[Feature]]:
+def covariate_balance(summary: Summary) -> tuple[list[Check], set[Feature]]:
     """The leak alarm: the check, and the covariates that must not be used."""
-    supplied = [feature for feature in survey.units.features if not feature.is_built]
-    parts = [(each, *part) for each in supplied for part in survey.balance(each).items()]
+    supplied = [feature for feature in summary.balance if not feature.is_built]
+    parts = [(feature, *part) for feature in supplied for part in summary.balance[feature].items()]
     if not parts:
         return [], set()
     p_values = _imbalance([cells for _, _, cells in parts])
@@ -120,32 +123,32 @@ def covariate_balance(survey: Survey) -> tuple[list[Check], set[Feature]]:
     return [Check("covariate_balance", "fail", message, p)], set(failed)
 
 
-def outliers(survey: Survey) -> list[Check]:
-    if survey.units.multiplicity:
+def outliers(units: UnitTable, summary: Summary) -> list[Check]:
+    if units.multiplicity:
         return []
-    shares = {each.name: _largest_share(survey, each) for each in survey.units.measures}
+    shares = {measure.name: _largest_share(summary, measure) for measure in units.measures}
     heavy = [f"{wording.percent(share)} in {name}" for name, share in shares.items() if share]
     if not heavy:
         return [Check("outliers", "pass", "No single unit dominates a metric.")]
     message = (
         f"One unit holds much of the variance: {wording.joined(heavy[:5])}"
-        f"{' and more' * (len(heavy) > 5)}. Check that it is real, or use --cap 0.99."
+        f"{' and more' if len(heavy) > 5 else ''}. Check that it is real, or use `cap=0.99`."
     )
     return [Check("outliers", "warn", message)]
 
 
-def _largest_share(survey: Survey, measure: Measure) -> float:
+def _largest_share(summary: Summary, measure: Measure) -> float:
     """The share of the variance that the most extreme unit holds, or zero if it is unremarkable."""
-    total = survey.outcome(measure).total((0, 1))
+    total = summary.outcomes[measure.name].total((0, 1))
     if (
         measure.metric.form == "quantile"
-        or measure.name in survey.rates
+        or measure.name in summary.rates
         or not total.mean[DENOMINATOR]
     ):
         return 0.0
     residual = np.array([1, -total.mean[NUMERATOR] / total.mean[DENOMINATOR], 0])
     squares = residual @ total.products @ residual
-    distance = np.sqrt(survey.largest_square(measure)) - abs(total.mean[NUMERATOR])
+    distance = np.sqrt(summary.largest_squares[measure.name]) - abs(total.mean[NUMERATOR])
     if not squares > 1e-12 * total.products[NUMERATOR, NUMERATOR]:
         return 0.0
     share = min(1.0, float(distance**2 / squares))
@@ -153,10 +156,26 @@ def _largest_share(survey: Survey, measure: Measure) -> float:
 
 
 def duration(units: UnitTable) -> list[Check]:
-    days = units.audit.days
-    if days is None:
+    if units.audit.entries is None:
         return []
+    days = units.audit.entries.days
     message = f"The logs cover {days:.1f} days from the first exposure."
     if days >= _WEEK:
         return [Check("duration", "pass", message)]
     return [Check("duration", "warn", f"{message} Less than a week misses the weekly cycle.")]
+
+
+def stratum_notes(units: UnitTable, summary: Summary) -> list[str]:
+    counts = summary.counts
+    if counts.shape[1] == 1:
+        return []
+    notes = [f"Arms are compared within {counts.shape[1]:,} strata, averaged by size."]
+    if (counts == 1).any():
+        notes.append("Strata with one unit in an arm take their error from how such strata differ.")
+    for arm, treated in zip(units.arms[1:], counts[1:], strict=True):
+        if alone := (counts[0] + treated)[(counts[0] == 0) | (treated == 0)].sum():
+            notes.append(
+                f"Left out for {wording.quoted(arm)}: {wording.counted(alone, 'unit')} in strata "
+                "that lack it or the control."
+            )
+    return notes

@@ -1,138 +1,153 @@
-"""CUPAC: learns each metric from its covariates on a sample, then scores every unit in batches."""
+"""CUPAC (Tang and others 2020): the covariate index is a model's prediction of the metric.
+
+The model is fitted on a sample, blind to the arm, and no unit is scored by a model that saw it.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from liftwise import learn, progress
-from liftwise.randomized.pilot import Profile
-from liftwise.randomized.requests import Grouped, group_columns, group_rows
+from liftwise import learn, runs
+from liftwise.randomized.cuped import Regression
+from liftwise.randomized.pilot import Pilot
+from liftwise.randomized.requests import Axis, axes_of
+from liftwise.randomized.terms import metric_products
+from liftwise.sql.executor import Tally, fetch_samples, scan
+from liftwise.sql.requests import Rows
 from liftwise.stats.arrays import Array, divide
-from liftwise.stats.moments import Moments
-from liftwise.tables.units import KEY, Feature, Measure, UnitTable
+from liftwise.stats.grouped import GroupedMoments, Groups
+from liftwise.tables.units import KEY, Feature, UnitTable, among_first
 
 
 @dataclass(frozen=True)
-class Cut:
-    """One way to split the units within arm and stratum: not at all, by segment, or at random."""
-
-    code: str | None = None
-    segment: str | None = None
-
-    def of(self, measure: Measure) -> Measure:
-        """A quantile's numerator counts values up to the segment's own quantile."""
-        numerator = measure.segment_numerators.get(self.segment or "")
-        return replace(measure, numerator=numerator) if numerator else measure
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """Predicts each metric's residual, numerator - ratio x denominator, for whole units."""
+class LearnedIndex:
+    """Predicts some metrics' residuals, numerator - ratio x denominator, for whole units."""
 
     #: Its first targets are the residuals, in the order of the metrics.
     scorer: learn.Scorer
     #: From the scorer's targets to the metrics.
     mixing: Array
     #: For each metric, whether the scorer's prediction is for one row of a cluster.
-    by_rows: tuple[bool, ...]
+    by_rows: Sequence[bool]
+
+    @classmethod
+    def fit(
+        cls,
+        covariates: Array,
+        keys: Array,
+        numerators: Array,
+        denominators: Array,
+        *,
+        features: Sequence[Feature],
+        by_rows: Sequence[bool],
+        is_ratio: Sequence[bool],
+        model: Any = None,
+    ) -> Self:
+        """Arrays are by (unit, covariate) or (unit, metric), with NaN where there is no value."""
+        runs.step("Learning from the covariates")
+        denominators = np.where(np.isnan(numerators), np.nan, denominators)
+        ratios = divide(np.nansum(numerators, 0), np.nansum(denominators, 0), otherwise=0.0)
+        residuals = divide(numerators - ratios * denominators, np.where(by_rows, denominators, 1.0))
+        # A ratio's residual is noisy to learn, so its two sides are learned too, with half a say.
+        has_sides = np.array(is_ratio) & (model is None)
+        shares = np.diag(np.where(has_sides, 0.5, 1.0))
+        mixing = np.concatenate([shares, shares[has_sides], -(shares * ratios)[has_sides]])
+        targets = np.hstack([residuals, numerators[:, has_sides], denominators[:, has_sides]])
+        categorical = [feature.is_category for feature in features]
+        keys = keys.astype(np.int64)
+        scorer = learn.fit(covariates, targets, keys, categorical=categorical, model=model)
+        return cls(scorer, mixing, by_rows)
+
+    def predict(self, covariates: Array, keys: Array, denominators: Array) -> Array:
+        """By (unit, metric)."""
+        residuals = self.scorer.predict(covariates, keys.astype(np.int64)) @ self.mixing
+        return np.asarray(residuals * np.where(self.by_rows, denominators, 1.0))
 
 
-@dataclass(frozen=True)
-class Learned:
-    """A predictor for metrics that share their features."""
-
-    measures: tuple[Measure, ...]
-    features: tuple[Feature, ...]
-    predictor: Predictor
-
-
-def train(
-    units: UnitTable,
-    measures: Sequence[Measure],
-    features: Sequence[Feature],
-    by_rows: Sequence[bool],
-    model: Any,
-) -> Predictor:
-    """Fit on a sample of keyed units."""
-    progress.step("Learning from the covariates")
-    outcomes = [sql for each in measures for sql in (each.numerator, each.denominator or "1")]
-    columns = [*outcomes, *(each.sql(units.engine) for each in features)]
-    sample = units.sample(columns, learn.SAMPLE_SIZE)
-    sample = sample[np.argsort(sample[:, -1])]
-    tops = sample[:, 0 : len(outcomes) : 2]
-    bottoms = np.where(np.isnan(tops), np.nan, sample[:, 1 : len(outcomes) : 2])
-    ratios = divide(np.nansum(tops, 0), np.nansum(bottoms, 0), otherwise=0.0)
-    residuals = divide(tops - ratios * bottoms, np.where(by_rows, bottoms, 1.0))
-
-    # A ratio's residual is noisy to learn, so its two sides are learned too and given half a say.
-    is_ratio = np.array([each.metric.form == "ratio" and model is None for each in measures])
-    shares = np.diag(np.where(is_ratio, 0.5, 1.0))
-    mixing = np.concatenate([shares, shares[is_ratio], -(shares * ratios)[is_ratio]])
-    scorer = learn.fit(
-        sample[:, len(outcomes) : -1],
-        np.hstack([residuals, tops[:, is_ratio], bottoms[:, is_ratio]]),
-        sample[:, -1].astype(np.int64),
-        categorical=[feature.is_category for feature in features],
+def train(units: UnitTable, regressions: Sequence[Regression], model: Any) -> LearnedIndex:
+    """Fit metrics that share their covariates, on a sample of keyed units."""
+    measures, features = (
+        [regression.measure for regression in regressions],
+        regressions[0].covariates,
+    )
+    columns = [KEY, *(measure.numerator for measure in measures)]
+    columns += [measure.denominator or "1" for measure in measures]
+    columns += [feature.sql(units.dialect) for feature in features]
+    sampled = units.where(among_first(learn.SAMPLE_SIZE / units.size))
+    (sample,) = fetch_samples([Rows(sampled, columns)])
+    sample = sample[np.argsort(sample[:, 0])]
+    numerators, denominators = np.split(sample[:, 1 : -len(features)], 2, axis=1)
+    return LearnedIndex.fit(
+        sample[:, -len(features) :],
+        sample[:, 0],
+        numerators,
+        denominators,
+        features=features,
+        by_rows=[regression.by_rows for regression in regressions],
+        is_ratio=[measure.metric.form == "ratio" for measure in measures],
         model=model,
     )
-    return Predictor(scorer, mixing, tuple(by_rows))
 
 
-def scored_moments(
-    units: UnitTable, profile: Profile, learned: Learned, cuts: Sequence[Cut], order: int
-) -> dict[tuple[str, Cut], Grouped]:
-    """Moments of (numerator, denominator, prediction), for every cut in one pass."""
-    progress.step("Scoring the units")
+def sum_scored(
+    units: UnitTable,
+    pilot: Pilot,
+    regressions: Sequence[Regression],
+    index: LearnedIndex,
+    axes: Sequence[Axis],
+    order: int,
+) -> dict[tuple[str, Axis], GroupedMoments]:
+    """Each metric's moments of (numerator, denominator, prediction), along all axes in one pass."""
+    runs.step("Scoring the units")
     columns: dict[str, int] = {}
 
-    def places(expressions: Sequence[str]) -> list[int]:
-        return [columns.setdefault(sql, len(columns)) for sql in expressions]
+    def place(sql: str) -> int:
+        return columns.setdefault(sql, len(columns))
 
-    def outcome(measure: Measure) -> list[int]:
-        return places(
-            [profile.centred(measure.numerator, measure.denominator), measure.denominator or "1"]
-        )
-
-    reduce = _ScoreAndReduce(
-        learned.predictor,
+    measures = [regression.measure for regression in regressions]
+    reducer = _ScoreAndSum(
+        index,
         order,
-        features=places([feature.sql(units.engine) for feature in learned.features]),
-        key=places([KEY])[0],
-        groups=[places(group_columns(units, cut.code)) for cut in cuts],
-        outcomes=[[outcome(cut.of(measure)) for measure in learned.measures] for cut in cuts],
+        key=place(KEY),
+        covariates=[place(feature.sql(units.dialect)) for feature in regressions[0].covariates],
+        denominators=[place(measure.denominator or "1") for measure in measures],
+        codes={
+            axis: {name: place(sql) for name, sql in axes_of(units, axis).items()} for axis in axes
+        },
+        numerators={
+            axis: {
+                measure.name: place(metric_products(pilot, measure, by=axis).variables[0])
+                for measure in measures
+            }
+            for axis in axes
+        },
     )
-    listed = ", ".join(f"{sql} as c{place}" for sql, place in columns.items())
-    totals: list[Grouped] = []
-    for parts in units.engine.map_batches(f"select {listed} from {units.sql} u", reduce):
-        totals = (
-            [Grouped.merged(pair) for pair in zip(totals, parts, strict=True)] if totals else parts
-        )
-    keys = [(measure.name, cut) for cut in cuts for measure in learned.measures]
-    return dict(zip(keys, totals, strict=True))
+    return scan([Rows(units, list(columns))], [reducer])[0]
 
 
 @dataclass(frozen=True)
-class _ScoreAndReduce:
+class _ScoreAndSum:
     """Runs wherever the batch is, so it holds only what can be pickled: column numbers."""
 
-    predictor: Predictor
+    index: LearnedIndex
     order: int
-    features: list[int]
     key: int
-    groups: list[list[int]]
-    outcomes: list[list[list[int]]]
+    covariates: list[int]
+    denominators: list[int]
+    codes: dict[Axis, dict[str, int]]
+    numerators: dict[Axis, dict[str, int]]
 
-    def __call__(self, batch: Array) -> list[Grouped]:
-        features, keys = batch[:, self.features], batch[:, self.key].astype(np.int64)
-        predictions = self.predictor.scorer.predict(features, keys) @ self.predictor.mixing
-        parts = []
-        for groups, outcomes in zip(self.groups, self.outcomes, strict=True):
-            codes, place = group_rows(batch[:, groups])
-            for target, (top, bottom) in enumerate(outcomes):
-                rows = batch[:, bottom] if self.predictor.by_rows[target] else 1
-                index = predictions[:, target] * rows
-                values = np.stack([batch[:, top], batch[:, bottom], index]).T
-                parts.append(Grouped(codes, Moments.of_rows(values, place, len(codes), self.order)))
-        return parts
+    def __call__(self, batch: Array) -> Tally:
+        denominators = batch[:, self.denominators]
+        predictions = self.index.predict(
+            batch[:, self.covariates], batch[:, self.key], denominators
+        )
+        tally = {}
+        for axis, codes in self.codes.items():
+            groups = Groups.of(list(codes), batch[:, list(codes.values())])
+            for metric, (name, numerator) in enumerate(self.numerators[axis].items()):
+                variables = batch[:, numerator], denominators[:, metric], predictions[:, metric]
+                tally[name, axis] = groups.moments(*variables, order=self.order)
+        return tally

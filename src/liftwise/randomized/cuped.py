@@ -1,20 +1,25 @@
-"""Collapses a metric's covariates into one index by regression, blind to the arm."""
+"""CUPED (Deng, Xu, Kohavi and Walker 2013): one covariate index for a metric, by regression.
 
-from collections.abc import Sequence
+The regression is blind to the arm, so it cannot absorb any of the effect.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
 
 from liftwise import wording
-from liftwise.randomized.pilot import Profile
-from liftwise.randomized.requests import Block, Grouped
-from liftwise.randomized.summary import Survey
-from liftwise.randomized.terms import linear_terms, metric_block
-from liftwise.stats.adjustment import pooled_scatter, regression
+from liftwise.randomized.pilot import Pilot
+from liftwise.randomized.requests import OVERALL, Axis, Products
+from liftwise.randomized.terms import linear_terms, metric_products
+from liftwise.stats.adjustment import pooled_scatter, regression_slopes
 from liftwise.stats.arms import DENOMINATOR
 from liftwise.stats.arrays import Array, divide
+from liftwise.stats.grouped import GroupedMoments
 from liftwise.stats.moments import Moments
-from liftwise.tables.units import Feature, Measure, UnitTable
+from liftwise.tables.units import Feature, Measure
+
+# The cubes of so few terms cost less than a second pass for the cubes of their index.
+_MOST_TERMS_CUBED = 2
 
 
 @dataclass(frozen=True)
@@ -25,65 +30,62 @@ class Index:
     sql: str = "0"
     #: Use the theta of all arms together, as CUPED was published.
     is_pooled: bool = False
+    #: The moments of (numerator, denominator, index), if they follow from the regression's.
+    moments: GroupedMoments | None = None
 
 
 @dataclass(frozen=True)
 class Regression:
-    """A request for a linear index."""
+    """A metric and the covariates that are to adjust it, if any."""
 
     measure: Measure
-    features: tuple[Feature, ...]
+    covariates: tuple[Feature, ...] = ()
     #: Plain CUPED: one pooled theta, and the mean alone for a missing covariate.
-    is_plain: bool
+    is_plain: bool = False
     #: Weigh a cluster's covariates by its rows, as the metric does its values.
     by_rows: bool = False
 
-    def terms(self, units: UnitTable, profile: Profile) -> list[str]:
-        terms = [sql for each in self.features for sql in linear_terms(units, profile, each)]
-        rows = self.measure.denominator
-        return [*(f"({rows} * {sql})" for sql in terms), str(rows)] if self.by_rows else terms
+    def terms(self, pilot: Pilot) -> list[str]:
+        terms = [sql for feature in self.covariates for sql in linear_terms(pilot, feature)]
+        if terms and self.by_rows:
+            rows = str(self.measure.denominator)
+            return [*(f"({rows} * {sql})" for sql in terms), rows]
+        return terms or ["0"]
 
-    def block(self, units: UnitTable, profile: Profile, order: int) -> Block:
-        """A single term is its own index, so its block is the one that inference reads."""
-        terms = self.terms(units, profile)
-        return metric_block(profile, self.measure, terms, order if len(terms) == 1 else 2)
-
-
-def linear_indexes(survey: Survey, requests: Sequence[Regression], order: int) -> list[Index]:
-    blocks = [request.block(survey.units, survey.profile, order) for request in requests]
-    found = survey.reducer.grouped(blocks)
-    return [_index(survey, *pair) for pair in zip(requests, found, strict=True)]
+    def products(self, pilot: Pilot, order: int, by: Axis = OVERALL) -> Products:
+        terms = self.terms(pilot)
+        order = order if len(terms) <= _MOST_TERMS_CUBED else 2
+        return metric_products(pilot, self.measure, terms, order, by)
 
 
-def _index(survey: Survey, request: Regression, grouped: Grouped) -> Index:
-    profile, terms = survey.profile, request.terms(survey.units, survey.profile)
-    names = [feature.name for feature in request.features]
+def fit_index(regression: Regression, pilot: Pilot, sums: GroupedMoments, order: int) -> Index:
+    """From the answer to `regression.products`."""
+    terms, names = regression.terms(pilot), [feature.name for feature in regression.covariates]
+    if not names:
+        return Index(moments=sums)
     method = f"CUPED on {wording.joined(names) if len(names) <= 3 else f'{len(names)} covariates'}"
     if len(terms) == 1:
-        return Index(method, terms[0], request.is_plain)
+        return Index(method, terms[0], regression.is_plain, sums)
 
-    cells = grouped.cells(len(survey.units.arms))
-    basis = _mean_filling(survey, request, cells) if request.is_plain else np.eye(len(terms))
+    cells = sums.cells(sums.code("arm").max() + 1)
+    basis = _mean_filling(regression, pilot, cells) if regression.is_plain else np.eye(len(terms))
     slopes = _slopes(cells.project(_keeping_metric(basis))) @ basis
+    constant = pilot.dialect.constant
     parts = [
-        f"{profile.dialect.constant(b)} * {sql}" for b, sql in zip(slopes, terms, strict=True) if b
+        f"{constant(slope)} * {sql}" for slope, sql in zip(slopes, terms, strict=True) if slope
     ]
     if not parts:
         return Index()
-    index = Index(method, f"({' + '.join(parts)})", request.is_plain)
-    # The index's moments follow from its terms', which saves a pass.
-    projected = Grouped(grouped.codes, grouped.moments.project(_keeping_metric(slopes[None])))
-    survey.reducer.remember(metric_block(profile, request.measure, [index.sql]), projected)
-    return index
+    moments = sums.project(_keeping_metric(slopes[None])) if sums.moments.order == order else None
+    return Index(method, f"({' + '.join(parts)})", regression.is_plain, moments)
 
 
 def _slopes(cells: Moments) -> Array:
-    scatter = pooled_scatter(cells)
-    raw = np.diagonal(cells.total((0, 1)).products)[DENOMINATOR + 1 :]
-    varies = np.append(True, np.diagonal(scatter)[1:] > 1e-11 * raw)
+    scatter, total = pooled_scatter(cells), cells.total((0, 1))
+    squares = np.diagonal(total.products)[DENOMINATOR + 1 :]
+    varies = np.append(True, np.diagonal(scatter)[1:] > 1e-11 * squares)
     # In the numerator's units, so that the index is on the scale of the metric's residuals.
-    scale = float(cells.total((0, 1)).mean[DENOMINATOR])
-    return regression(scatter * varies * varies[:, None]) * scale
+    return regression_slopes(scatter * varies * varies[:, None]) * float(total.mean[DENOMINATOR])
 
 
 def _keeping_metric(combinations: Array) -> Array:
@@ -94,15 +96,15 @@ def _keeping_metric(combinations: Array) -> Array:
     return matrix
 
 
-def _mean_filling(survey: Survey, request: Regression, cells: Moments) -> Array:
+def _mean_filling(regression: Regression, pilot: Pilot, cells: Moments) -> Array:
     """Combinations of the terms in which a missing number is the mean, with no flag of its own."""
     means = cells.total((0, 1)).mean
     basis, place = np.eye(len(means) - 2), 0
-    everyone = means[DENOMINATOR] if request.by_rows else 1.0
-    for feature in request.features:
-        if feature.column in survey.profile.incomplete and not feature.is_category:
+    everyone = means[DENOMINATOR] if regression.by_rows else 1.0
+    for feature in regression.covariates:
+        if feature.column in pilot.incomplete and not feature.is_category:
             filled, missing = means[2 + place : 4 + place]
             basis[place, place + 1] = divide(filled, everyone - missing, otherwise=0.0)
             basis[place + 1] = 0
-        place += len(linear_terms(survey.units, survey.profile, feature))
+        place += len(linear_terms(pilot, feature))
     return basis

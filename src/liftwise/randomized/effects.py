@@ -1,149 +1,160 @@
 """Turns metrics' moments into effects, many at a time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from liftwise import wording
 from liftwise.randomized.cuped import Index
 from liftwise.randomized.inference import Estimated, Inference, estimate, estimate_quantile
-from liftwise.randomized.summary import Survey
-from liftwise.results import Effect
+from liftwise.randomized.summary import Summary
+from liftwise.results import Effect, Matrix
+from liftwise.results.ab import AbEffect, Adjustment
 from liftwise.stats.adjustment import correlation
 from liftwise.stats.arrays import Array, finite
 from liftwise.stats.bootstrap import studentised
+from liftwise.stats.estimate import Estimate
 from liftwise.stats.moments import Moments
+from liftwise.stats.quantiles import QuantileCurve
 from liftwise.stats.rules import Rule, Tabulated
-from liftwise.tables.quantiles import Curves
 from liftwise.tables.units import Measure
 
-#: For one arm, the rules of the adjusted and of the unadjusted estimate.
-RulePair = tuple[Rule | None, Rule | None]
-
+E = TypeVar("E", bound=Effect)
 _BATCH_CELLS = 50_000
 
 
 @dataclass(frozen=True)
-class Case:
-    """A metric to read: over all units, in a segment, or on some days."""
+class Sample:
+    """One metric among some units: all of them, a segment, or those of some days."""
 
     measure: Measure
     index: Index
-    #: With the batch axes (arm, stratum).
+    #: Of (numerator, denominator, index), with the batch axes (arm, stratum).
     cells: Moments
-    #: The segment's column and code, by which a quantile finds its curves.
-    segment: tuple[str, int] = ("", 0)
+    is_segment: bool = False
+    #: For a quantile, each arm's quantile function.
+    curves: Sequence[QuantileCurve | None] = ()
     #: For the bootstrap, makes the moments of resamples, with a leading axis of draws.
     resample: Callable[[], Moments] | None = None
 
 
 @dataclass(frozen=True)
-class Found:
-    """One effect for each arm but the control, and the estimates behind them."""
+class Fit:
+    """A sample's estimate for each arm but the control, and the rules that they are read by."""
 
-    effects: list[Effect]
+    sample: Sample
     estimated: Estimated
+    #: For each of those arms, the rules of the adjusted and of the unadjusted estimate.
+    rules: Sequence[tuple[Rule | None, Rule | None]]
+    correlation: float | None
 
 
-@dataclass(frozen=True)
-class Reader:
-    survey: Survey
-    inference: Inference
-    curves: Mapping[tuple[str, str], Curves]
+def fit_samples(samples: Sequence[Sample], summary: Summary, inference: Inference) -> list[Fit]:
+    """Samples of one shape are estimated in batches, as the cost is in the number of calls."""
+    fits: dict[int, Fit] = {}
+    alike = defaultdict(list)
+    for place, sample in enumerate(samples):
+        if sample.measure.metric.form == "quantile":
+            fits[place] = _fit_quantile(sample, inference)
+        elif sample.resample:
+            fits[place] = _fit_resampled(sample, sample.resample(), summary)
+        else:
+            alike[sample.cells.order, sample.index.is_pooled].append(place)
+    size = max(1, _BATCH_CELLS // summary.counts.size)
+    for places in alike.values():
+        for start in range(0, len(places), size):
+            batch = {place: samples[place] for place in places[start : start + size]}
+            fits.update(zip(batch, _fit_batch([*batch.values()], summary, inference), strict=True))
+    return [fits[place] for place in range(len(samples))]
 
-    def read(self, cases: Sequence[Case]) -> list[Found]:
-        found: dict[int, Found] = {}
-        alike: dict[tuple[int, bool], list[int]] = {}
-        for place, case in enumerate(cases):
-            if case.measure.metric.form == "quantile":
-                found[place] = self._quantile(case)
-            elif case.resample:
-                found[place] = self._bootstrapped(case, case.resample())
-            else:
-                alike.setdefault((case.cells.order, case.index.is_pooled), []).append(place)
-        size = max(1, _BATCH_CELLS // self.survey.counts.size)
-        for places in alike.values():
-            for batch in (places[start : start + size] for start in range(0, len(places), size)):
-                found |= zip(batch, self._together([cases[each] for each in batch]), strict=True)
-        return [found[place] for place in range(len(cases))]
 
-    def _together(self, cases: Sequence[Case]) -> Iterator[Found]:
-        cells = Moments.stack([case.cells for case in cases])
-        levels = np.array([[self.survey.profile.level(case.measure)] for case in cases])
-        batch, correlations = estimate(cells, levels, cases[0].index.is_pooled), correlation(cells)
-        adjusted, plain = (
-            Tabulated.of(self.inference.rule(batch.raw, each), each, self.inference.alpha)
-            for each in (batch.adjusted, batch.raw.estimate)
+def _fit_batch(samples: Sequence[Sample], summary: Summary, inference: Inference) -> list[Fit]:
+    cells = Moments.stack([sample.cells for sample in samples])
+    levels = np.array([[summary.pilot.level(sample.measure)] for sample in samples])
+    batch, correlations = estimate(cells, levels, samples[0].index.is_pooled), correlation(cells)
+    adjusted, unadjusted = (
+        Tabulated.of(inference.rule(batch.raw, estimates), estimates, inference.alpha)
+        for estimates in (batch.adjusted, batch.raw.estimate)
+    )
+    arms = range(batch.theta.shape[1])
+    return [
+        Fit(
+            sample,
+            batch[place],
+            [(adjusted[place, arm], unadjusted[place, arm]) for arm in arms],
+            finite(correlations[place]),
         )
-        for place, case in enumerate(cases):
-            rules = [
-                (adjusted[place, arm], plain[place, arm]) for arm in range(len(case.cells.n) - 1)
-            ]
-            yield self._found(case, batch[place], rules, correlations[place])
+        for place, sample in enumerate(samples)
+    ]
 
-    def _quantile(self, case: Case) -> Found:
-        column, code = case.segment
-        by_arm = self.curves[case.measure.name, column]
-        curves = [by_arm.get((code, arm)) for arm in range(len(case.cells.n))]
-        estimated, rules = estimate_quantile(case.cells, curves, self.inference)
-        return self._found(
-            case, estimated, [(each, each) for each in rules], correlation(case.cells)
+
+def _fit_quantile(sample: Sample, inference: Inference) -> Fit:
+    estimated, rules = estimate_quantile(sample.cells, sample.curves, inference)
+    pairs = [(rule, rule) for rule in rules]
+    return Fit(sample, estimated, pairs, finite(correlation(sample.cells)))
+
+
+def _fit_resampled(sample: Sample, resamples: Moments, summary: Summary) -> Fit:
+    level, is_pooled = summary.pilot.level(sample.measure), sample.index.is_pooled
+    original, drawn = (estimate(cells, level, is_pooled) for cells in (sample.cells, resamples))
+    rules = [
+        (
+            studentised(original.adjusted[arm], drawn.adjusted[:, arm]),
+            studentised(original.raw.estimate[arm], drawn.raw.estimate[:, arm]),
         )
-
-    def _bootstrapped(self, case: Case, drawn: Moments) -> Found:
-        level = self.survey.profile.level(case.measure)
-        one, many = (estimate(cells, level, case.index.is_pooled) for cells in (case.cells, drawn))
-        rules = [
-            (
-                studentised(one.adjusted[arm], many.adjusted[:, arm]),
-                studentised(one.raw.estimate[arm], many.raw.estimate[:, arm]),
-            )
-            for arm in range(len(one.theta))
-        ]
-        return self._found(case, one, rules, correlation(case.cells))
-
-    def _found(self, case: Case, found: Estimated, rules: Sequence[RulePair], rho: Array) -> Found:
-        effects = [
-            self._effect(case, arm, found[place], rules[place], finite(rho))
-            for place, arm in enumerate(self.survey.units.arms[1:])
-        ]
-        if case.segment[0] or self.survey.profile.present(case.measure.numerator):
-            present = case.cells.n.sum(-1)
-            effects = list(map(_counting_unpaired, effects, present[0] + present[1:]))
-        return Found(effects, found)
-
-    def _effect(
-        self, case: Case, arm: str, found: Estimated, rules: RulePair, rho: float | None
-    ) -> Effect:
-        raw, is_adjusted = found.raw, bool(found.theta != 0)
-        unadjusted = self.inference.read(raw, raw.estimate, rules[1])
-        reading = self.inference.read(raw, found.adjusted, rules[0]) if is_adjusted else unadjusted
-        reduction = finite(found.variance_reduction) if reading.se else None
-        n_control, n_treated = int(raw.control.n), int(raw.treated.n)
-        details: dict[str, Any] = {"covariance": found.adjusted.cov[:2, :2].tolist()}
-        if is_adjusted and reduction is not None:
-            details |= {
-                "theta": float(found.theta),
-                "correlation": rho,
-                "equivalent_units": round((n_control + n_treated) / (1 - reduction)),
-            }
-        return Effect(
-            **vars(reading),
-            metric=case.measure.name,
-            arm=arm,
-            method=(case.index if is_adjusted else Index()).method,
-            n_control=n_control,
-            n_treated=n_treated,
-            variance_reduction=reduction,
-            unadjusted=unadjusted,
-            is_rate=case.measure.name in self.survey.rates,
-            details=details,
-        )
+        for arm in range(len(original.theta))
+    ]
+    return Fit(sample, original, rules, finite(correlation(sample.cells)))
 
 
-def _counting_unpaired(effect: Effect, present: float) -> Effect:
+def effects_of(
+    fit: Fit, arms: Sequence[str], summary: Summary, inference: Inference
+) -> list[AbEffect]:
+    """One for each of the arms but the first."""
+    measure, present, effects = fit.sample.measure, fit.sample.cells.n.sum(-1), []
+    for place, arm in enumerate(arms[1:]):
+        effect = _effect(fit, place, arm, inference, is_rate=measure.name in summary.rates)
+        if fit.sample.is_segment or summary.pilot.present(measure.numerator):
+            effect = _counting_unpaired(effect, present[0] + present[place + 1])
+        effects.append(effect)
+    return effects
+
+
+def _effect(fit: Fit, place: int, arm: str, inference: Inference, *, is_rate: bool) -> AbEffect:
+    estimated, (rule, unadjusted_rule) = fit.estimated[place], fit.rules[place]
+    raw, theta = estimated.raw, float(estimated.theta)
+    unadjusted = inference.read(raw, raw.estimate, unadjusted_rule)
+    reading = inference.read(raw, estimated.adjusted, rule) if theta else unadjusted
+    reduction = finite(estimated.variance_reduction) if reading.se else None
+    n_control, n_treated = int(raw.control.n), int(raw.treated.n)
+    adjustment = None
+    if theta and reduction is not None:
+        equivalent_units = round((n_control + n_treated) / (1 - reduction))
+        adjustment = Adjustment(theta, fit.correlation, equivalent_units)
+    return AbEffect(
+        **vars(reading),
+        metric=fit.sample.measure.name,
+        arm=arm,
+        method=fit.sample.index.method if theta else Index.method,
+        n_control=n_control,
+        n_treated=n_treated,
+        variance_reduction=reduction,
+        unadjusted=unadjusted,
+        is_rate=is_rate,
+        covariance=covariance_of(estimated.adjusted),
+        adjustment=adjustment,
+    )
+
+
+def covariance_of(estimate: Estimate) -> Matrix:
+    """Of (effect, baseline)."""
+    return tuple(map(tuple, estimate.cov[:2, :2].tolist()))
+
+
+def _counting_unpaired(effect: AbEffect, present: float) -> AbEffect:
     """Missing values or a segment can leave a stratum with one arm, where the test had both."""
     alone = present - effect.n_control - effect.n_treated
     if not alone or effect.estimate is None:
@@ -152,9 +163,9 @@ def _counting_unpaired(effect: Effect, present: float) -> Effect:
     return replace(effect, note=" ".join(filter(None, [effect.note, note])))
 
 
-def with_adjusted_p(
-    effects: Sequence[Effect], correct: Callable[[list[float]], Array]
-) -> list[Effect]:
+def with_adjusted_p(effects: Sequence[E], correct: Callable[[list[float]], Array]) -> list[E]:
     """The effects, with their p-values corrected as one family."""
-    adjusted = correct([np.nan if each.p_value is None else each.p_value for each in effects])
-    return [replace(each, p_adjusted=finite(p)) for each, p in zip(effects, adjusted, strict=True)]
+    adjusted = correct([np.nan if effect.p_value is None else effect.p_value for effect in effects])
+    return [
+        replace(effect, p_adjusted=finite(p)) for effect, p in zip(effects, adjusted, strict=True)
+    ]

@@ -138,9 +138,9 @@ def estimate_quantile(
     errors = np.stack([root(shares.control.variance), root(shares.treated.variance)], axis=-1)
     by_arm = [errors[0, 0], *errors[:, 1]]
     slopes = np.array(
-        [-each.slope(s) if each else 0.0 for each, s in zip(curves, by_arm, strict=True)]
+        [-curve.slope(error) if curve else 0.0 for curve, error in zip(curves, by_arm, strict=True)]
     )
-    quantiles = np.array([each.quantile if each else np.nan for each in curves])
+    quantiles = np.array([curve.quantile if curve else np.nan for curve in curves])
     linear = compare(cells, slopes=slopes)
     value = linear.estimate.value.copy()
     value[:, 0], value[:, 1] = quantiles[1:] - quantiles[0], quantiles[0]
@@ -150,8 +150,8 @@ def estimate_quantile(
     # Among ties a quantile moves in jumps, which a linear correction would only blur.
     smooth = np.array(
         [
-            each is not None and each.tied_share < s / 2
-            for each, s in zip(curves, by_arm, strict=True)
+            curve is not None and curve.tied_share < error / 2
+            for curve, error in zip(curves, by_arm, strict=True)
         ]
     )
     estimated = _adjusted(raw, cells, is_pooled=False, allowed=smooth[0] & smooth[1:])

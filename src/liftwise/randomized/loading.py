@@ -1,31 +1,45 @@
-"""From rows, totals or logs to the unit table."""
+"""The unit table that a randomized test is read from: loaded, capped, and stratified by ramp."""
 
+from dataclasses import replace
 from pathlib import PurePath
 
 from liftwise.io.session import Session
 from liftwise.randomized.caps import capped
+from liftwise.randomized.ramps import within_ramp
 from liftwise.specs.units import UnitSpec
-from liftwise.sql.table import Source
-from liftwise.tables.assignment import Layout
+from liftwise.sql.source import Source
+from liftwise.tables.assignment import Design
 from liftwise.tables.attributes import WithAttributes
 from liftwise.tables.logs import units_from_logs
 from liftwise.tables.rows import units_from_rows
 from liftwise.tables.units import UnitTable
 
 
-def load_units(session: Session, spec: UnitSpec, layout: Layout) -> UnitTable:
-    source: Source = session.open(spec.data)
-    if spec.attributes is not None:
-        source = WithAttributes(
-            source, session.open(spec.attributes, "the attributes"), str(spec.unit)
-        )
+def load_units(session: Session, spec: UnitSpec, design: Design) -> UnitTable:
+    source = session.open(spec.data, spec)
+    if attributes := open_attributes(session, spec):
+        source = WithAttributes(source, attributes, str(spec.unit))
     if not spec.events:
-        return capped(units_from_rows(source, spec, layout), spec.cap)
+        return capped(units_from_rows(source, spec, design), spec.cap)
     events: dict[str, Source] = {}
     for name, data in spec.events.items():
-        log = session.open(data, "the events" if name.isdigit() else name)
+        log = session.open(data, spec, "the events" if name.isdigit() else name)
         events[_log_name(name, data, {*events, *spec.events})] = log
-    return capped(units_from_logs(source, events, spec, layout), spec.cap)
+    units = units_from_logs(source, events, spec, with_features(design, spec))
+    return capped(within_ramp(units), spec.cap)
+
+
+def open_attributes(session: Session, spec: UnitSpec) -> Source | None:
+    if spec.attributes is None:
+        return None
+    return session.open(spec.attributes, spec, "the attributes")
+
+
+def with_features(design: Design, spec: UnitSpec) -> Design:
+    """CUPED wants the metric's own past; a learner, as much of the past as may tell."""
+    if spec.adjust == "none":
+        return design
+    return replace(design, features="same metric" if spec.adjust == "cuped" else "history")
 
 
 def _log_name(name: str, data: object, taken: set[str]) -> str:

@@ -1,4 +1,4 @@
-"""Data with no test in it, loaded and prepared just as `ab` would load and prepare a test."""
+"""Data with no test in it, loaded and checked just as `ab` would load and check a test."""
 
 import math
 
@@ -6,8 +6,9 @@ from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.io.session import Session
 from liftwise.randomized import checks
-from liftwise.randomized.loading import load_units
-from liftwise.randomized.summary import Survey, take_survey
+from liftwise.randomized.caps import capped
+from liftwise.randomized.loading import load_units, open_attributes, with_features
+from liftwise.randomized.summary import Summary
 from liftwise.results import Check
 from liftwise.specs.past import PastSpec
 from liftwise.specs.units import UnitSpec
@@ -16,7 +17,7 @@ from liftwise.stats.arms import DENOMINATOR, NUMERATOR
 from liftwise.stats.arrays import divide
 from liftwise.stats.moments import Moments
 from liftwise.stats.power import Outcome, Response
-from liftwise.tables.assignment import Layout
+from liftwise.tables.assignment import Design
 from liftwise.tables.lone_log import units_from_lone_log
 from liftwise.tables.units import Measure, UnitTable
 
@@ -26,9 +27,14 @@ _FEWEST_UNITS = 4
 def load_past(session: Session, spec: PastSpec, options: UnitSpec) -> UnitTable:
     """Keyed units, all in one arm. `options` are those that `ab` would be given."""
     if spec.is_lone_log:
-        units = units_from_lone_log(session, options, spec.since, may_be_panel=not spec.window)
+        log, attributes = session.open(spec.data, spec), open_attributes(session, spec)
+        design = with_features(Design(), options)
+        units = units_from_lone_log(
+            log, attributes, options, design, spec.since, may_be_panel=not spec.window
+        )
+        units = capped(units, spec.cap)
     else:
-        units = load_units(session, options, Layout())
+        units = load_units(session, options, Design())
     for measure in units.measures:
         if measure.metric.form == "quantile":
             raise InputError(
@@ -43,23 +49,21 @@ def load_past(session: Session, spec: PastSpec, options: UnitSpec) -> UnitTable:
     return units.keyed(spec.seed)
 
 
-def survey_past(units: UnitTable) -> Survey:
-    return take_survey(units, lambda _: ())
-
-
-def data_checks(survey: Survey) -> list[Check]:
+def data_checks(units: UnitTable, summary: Summary) -> list[Check]:
     """The trust checks that need no arms."""
     return [
-        *checks.repeated_units(survey.units),
-        *checks.missing_values(survey),
-        *checks.outliers(survey),
+        *checks.repeated_units(units),
+        *checks.missing_values(units, summary),
+        *checks.outliers(units, summary),
     ]
 
 
-def outcome_of(survey: Survey, measure: Measure, cells: Moments, absolute: bool) -> Outcome | None:
+def outcome_of(
+    summary: Summary, measure: Measure, cells: Moments, absolute: bool
+) -> Outcome | None:
     """The baseline and spread of the units in `cells`; None if the metric does not vary."""
     total = cells.total((0, 1))
-    level = survey.profile.level(measure)
+    level = summary.pilot.level(measure)
     baseline = float(divide(total.mean[NUMERATOR], total.mean[DENOMINATOR])) + level
     squares = float(pooled_scatter(cells)[0, 0])
     spare = float(total.n - (cells.n > 0).sum())
@@ -67,5 +71,5 @@ def outcome_of(survey: Survey, measure: Measure, cells: Moments, absolute: bool)
     if not (spare > 0 and squares > 1e-13 * size + 1e-26 * baseline**2 * spare):
         return None
     response: Response = "shifted" if absolute or not baseline else "scaled"
-    is_rate = survey.is_rate(measure) and 0 < baseline < 1
+    is_rate = measure.name in summary.rates and 0 < baseline < 1
     return Outcome(baseline, math.sqrt(squares / spare), "rate" if is_rate else response)

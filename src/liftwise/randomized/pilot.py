@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from liftwise.sql.dialect import Dialect, flag
+from liftwise.sql.executor import fetch
+from liftwise.sql.requests import Aggregates, Rows
 from liftwise.stats.arrays import Array, divide
 from liftwise.tables.units import Feature, Measure, UnitTable
 
@@ -17,7 +19,7 @@ _LEVEL_BUDGET = 90
 
 
 @dataclass(frozen=True)
-class Profile:
+class Pilot:
     dialect: Dialect
     #: The columns known to hold nulls.
     incomplete: frozenset[str] = frozenset()
@@ -41,26 +43,26 @@ class Profile:
     def indicator(self, condition: str) -> str:
         return self.dialect.double(flag(condition))
 
-    def with_nulls(self, columns: Iterable[str]) -> "Profile":
+    def with_nulls(self, columns: Iterable[str]) -> "Pilot":
         return replace(self, incomplete=self.incomplete.union(columns))
 
 
-def take_profile(units: UnitTable) -> Profile:
+def take_pilot(units: UnitTable) -> Pilot:
     """The pilot may miss rare nulls, so whoever sums the columns must count their values too."""
-    dialect = units.engine.dialect
+    dialect = units.dialect
     if units.multiplicity:
-        return Profile(dialect)
+        return Pilot(dialect)
     measures = [*units.measures, *units.daily]
     groups = [measure.columns for measure in measures]
     groups += [[feature.column] for feature in units.features if not feature.is_category]
     columns = list(dict.fromkeys(column for group in groups for column in group))
-    pilot = dict(zip(columns, _pilot(units, columns, "true").T, strict=True))
-    incomplete = {column for column, values in pilot.items() if np.isnan(values).any()}
+    first = dict(zip(columns, _first_rows(units, columns).T, strict=True))
+    incomplete = {column for column, values in first.items() if np.isnan(values).any()}
     shifts = {}
     for group in groups:
-        values = np.stack([pilot[column] for column in group], axis=1)
+        values = np.stack([first[column] for column in group], axis=1)
         if np.isnan(values[:, 0]).all():
-            values = _pilot(units, group, f"{group[0]} is not null")
+            values = _first_rows(units.where(f"{group[0]} is not null"), group)
         shifts[group[0]] = _shift(values[np.isfinite(values).all(axis=1)])
     for measure in measures:  # a quantile's shares by segment are null where the overall ones are
         if measure.segment_numerators:
@@ -68,12 +70,12 @@ def take_profile(units: UnitTable) -> Profile:
     categories = [feature for feature in units.features if feature.is_category]
     most = min(_MOST_LEVELS, max(4, _LEVEL_BUDGET // max(len(categories), 1)))
     levels = {feature.column: _commonest(units, feature, most) for feature in categories}
-    return Profile(dialect, frozenset(incomplete), shifts, levels)
+    return Pilot(dialect, frozenset(incomplete), shifts, levels)
 
 
-def _pilot(units: UnitTable, columns: list[str], condition: str) -> Array:
-    query = f"select {', '.join(columns)} from {units.sql} u where {condition} limit {_PILOT_ROWS}"
-    return np.array(units.engine.rows(query), dtype=float).reshape(-1, len(columns))
+def _first_rows(units: UnitTable, columns: list[str]) -> Array:
+    rows = fetch(Rows(units.first(_PILOT_ROWS), columns))
+    return np.array(rows, dtype=float).reshape(-1, len(columns))
 
 
 def _shift(values: Array) -> float:
@@ -87,9 +89,9 @@ def _shift(values: Array) -> float:
 
 def _commonest(units: UnitTable, feature: Feature, most: int) -> dict[int | None, str | None]:
     column = feature.column
-    counted = f"select {column}, count(*) as n from {units.sql} u group by {column}"
-    found = units.engine.rows(
-        f"select code, min({column}) from (select {feature.sql(units.engine)} as code, c.* "
-        f"from ({counted}) c) k group by code order by sum(n) desc, min({column}) limit {most}"
+    counts = units.select({column: column, "n": "count(*)"}, by=[column])
+    code = feature.sql(units.dialect)
+    request = Aggregates(
+        counts, [f"min({column})", "sum(n)"], [code], order="c2 desc, c1", limit=most
     )
-    return dict(found)
+    return {code: label for code, label, _ in fetch(request)}

@@ -1,149 +1,106 @@
 """Placebo splits of units, each read out by the estimator and the rules of `ab`."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from liftwise import progress, wording
-from liftwise.decisions.effect_size import change_in
-from liftwise.decisions.false_positives import Draws, conclude, rate_check, summary
-from liftwise.errors import InputError
-from liftwise.io.session import Session
-from liftwise.randomized.adjustment import Prepared, prepare
-from liftwise.randomized.inference import Estimated, Inference, estimate, is_testable, moment_order
-from liftwise.randomized.past import data_checks, load_past, outcome_of, survey_past
-from liftwise.randomized.splits import bucket_cut, random_splits
-from liftwise.results import Result
+from liftwise import runs, wording
+from liftwise.decisions.false_positives import Draws, error_rates
+from liftwise.randomized.cuped import Index
+from liftwise.randomized.inference import Estimated, Inference, estimate, is_testable
+from liftwise.randomized.splits import random_splits
+from liftwise.results.aa import ErrorRates
 from liftwise.specs.aa import AaSpec
 from liftwise.stats.arms import DENOMINATOR, NUMERATOR
 from liftwise.stats.arrays import Array, divide
+from liftwise.stats.grouped import GroupedMoments
 from liftwise.stats.moments import Moments
 from liftwise.stats.multiple import holm
 from liftwise.stats.power import Outcome
-from liftwise.tables.units import Measure
-
-DEFAULT_DRAWS = 1000
 
 
-def placebo_splits(spec: AaSpec) -> Result:
-    split, draws, options = spec.shares(), spec.draws or DEFAULT_DRAWS, spec.unit_spec()
-    shares = np.array(list(split.values()))
-    with Session(spec) as session:
-        survey = survey_past(load_past(session, spec, options))
-        units, cut = survey.units, bucket_cut(survey, shares, draws)
-        checks = data_checks(survey)
-        order = moment_order(
-            _plausible_counts(units.size, shares), units.is_stratified, spec.interval
-        )
-        prepared = prepare(session, options, survey, order)
-        rehearsals = [_Rehearsal.of(prepared, measure, spec, shares) for measure in units.measures]
-        found = prepared.reduce([cut])
-    progress.step("Splitting at random")
-    buckets = [found[measure.name, cut] for measure in units.measures]
-    for block in random_splits(buckets, shares, draws, spec.seed):
-        for rehearsal, cells in zip(rehearsals, block, strict=True):
-            rehearsal.read(cells)
+@dataclass(frozen=True)
+class PlaceboMetric:
+    """One metric, ready to be split at random."""
 
-    rates = [rehearsal.rate(prepared) for rehearsal in rehearsals]
-    checks[:0] = [
-        rate_check(rate, draws, spec.alpha, len(rates), _advice(spec, rate, shares))
-        for rate in rates
-    ]
-    details = {"kind": "splits", "draws": draws, "units": units.size, "split": split}
-    return Result(
-        spec=spec,
-        verdict=conclude(rates, checks, spec.alpha),
-        checks=tuple(checks),
-        details=details | {"effect": spec.effect, "rates": rates},
-        notes=(*units.notes, *prepared.notes, *(each.note for each in rehearsals if each.note)),
-        queries=tuple(session.queries),
-    )
+    name: str
+    index: Index
+    #: What was taken off its values before they were summed.
+    level: float
+    buckets: GroupedMoments
+    #: None if it does not vary.
+    outcome: Outcome | None
+    #: The change to plant, in the metric's units.
+    change: float
 
 
-def _plausible_counts(size: int, shares: Array) -> list[float]:
+@dataclass(frozen=True)
+class _Splits:
+    """What one block of splits showed."""
+
+    placebos: Draws
+    planted: Draws | None
+    variance_reductions: Array
+    #: If another interval is being tried, where the default one found an effect.
+    found_by_default: Array | None
+
+
+def plausible_counts(size: int, shares: Array) -> list[float]:
     """Arms as unequal as chance often makes them, which is what `ab` would meet."""
     control, *others = (size * shares).tolist()
     return [control + 3 * math.sqrt(control), *others]
 
 
-@dataclass(frozen=True)
-class _Rehearsal:
-    """Reads one metric's splits, block by block, and keeps what each showed."""
+def split_at_random(
+    metrics: Sequence[PlaceboMetric], spec: AaSpec, shares: Array, draws: int
+) -> list[ErrorRates]:
+    inference, blocks = Inference(spec.alpha, spec.interval), []
+    smallest_arm = int(shares[1:].argmin()) + 1
+    for cells in random_splits([metric.buckets for metric in metrics], shares, draws, spec.seed):
+        runs.stop_if_cancelled()
+        pairs = zip(metrics, cells, strict=True)
+        blocks.append([_read(metric, own, inference, smallest_arm) for metric, own in pairs])
+    return list(map(_rates, metrics, zip(*blocks, strict=True)))
 
-    measure: Measure
-    level: float
-    is_pooled: bool
-    inference: Inference
-    outcome: Outcome | None
-    #: The planted change in the metric's units, and the arm that gets it: the smallest.
-    change: float
-    arm: int
-    note: str | None
-    seen: dict[str, list[Any]]
 
-    @classmethod
-    def of(cls, prepared: Prepared, measure: Measure, spec: AaSpec, shares: Array) -> "_Rehearsal":
-        survey, change, note = prepared.survey, 0.0, None
-        outcome = outcome_of(survey, measure, survey.outcome(measure), spec.absolute)
-        if outcome and spec.effect:
-            try:
-                change = change_in(outcome, spec.effect, spec.absolute, "effect", measure.name)
-            except InputError as error:
-                if measure is survey.units.measures[0]:
-                    raise
-                note = f"Not planted: {error}".replace("`", "")
-        return cls(
-            measure,
-            survey.profile.level(measure),
-            prepared.indexes[measure.name].is_pooled,
-            Inference(spec.alpha, spec.interval),
-            outcome,
-            change,
-            int(shares[1:].argmin()) + 1,
-            note,
-            {"placebos": [], "planted": [], "default": [], "reductions": []},
-        )
+def _read(metric: PlaceboMetric, cells: Moments, inference: Inference, arm: int) -> _Splits:
+    """`arm` gets the planted change, and it is the one whose coverage is counted."""
+    alpha, outcome = inference.alpha, metric.outcome
 
-    def read(self, cells: Moments) -> None:
-        estimated, alpha = estimate(cells, self.level, self.is_pooled), self.inference.alpha
-        self.seen["placebos"].append(self._draws(estimated))
-        self.seen["reductions"].append(estimated.variance_reduction)
-        if self.inference.interval != "auto":
-            p_values = _p_values(Inference(alpha), estimated)
-            self.seen["default"].append((_corrected(p_values) < alpha).any(axis=1))
-        if self.outcome and self.change:
-            lifted = planted(cells, self.arm, self.outcome, self.change, self.level)
-            lift = float(divide(self.change, abs(self.outcome.baseline)))
-            self.seen["planted"].append(
-                self._draws(estimate(lifted, self.level, self.is_pooled), lift)
-            )
-
-    def _draws(self, estimated: Estimated, lift: float | None = None) -> Draws:
-        p_values = _p_values(self.inference, estimated)
-        significant = _corrected(p_values) < self.inference.alpha
-        own = estimated[:, self.arm - 1]
+    def draws(estimated: Estimated, lift: float | None = None) -> Draws:
+        p_values, own = _p_values(inference, estimated), estimated[:, arm - 1]
+        significant = _corrected(p_values) < alpha
         if lift is None:
             found = np.asarray(significant.any(axis=1))
         else:
-            found = significant[:, self.arm - 1] & (own.adjusted.effect * self.change > 0)
-        return Draws(p_values, found, covers(self.inference, own, lift or 0.0), own.adjusted.lift)
+            found = significant[:, arm - 1] & (own.adjusted.effect * metric.change > 0)
+        return Draws(p_values, found, covers(inference, own, lift or 0.0), own.adjusted.lift)
 
-    def rate(self, prepared: Prepared) -> dict[str, Any]:
-        seen, name = self.seen, self.measure.name
-        reductions = np.concatenate(seen["reductions"])
-        draws, reductions = len(reductions), reductions[np.isfinite(reductions)]
-        lifted = Draws.joined(seen["planted"]) if seen["planted"] else None
-        return {
-            "metric": name,
-            **summary(Draws.joined(seen["placebos"]), lifted, draws),
-            "method": prepared.indexes[name].method,
-            "variance_reduction": float(np.median(reductions)) if len(reductions) else None,
-            "default_rate": float(np.concatenate(seen["default"]).mean())
-            if seen["default"]
-            else None,
-        }
+    estimated = estimate(cells, metric.level, metric.index.is_pooled)
+    placebos, lifted, by_default = draws(estimated), None, None
+    if inference.interval != "auto":
+        by_default = np.any(_corrected(_p_values(Inference(alpha), estimated)) < alpha, axis=1)
+    if outcome and metric.change:
+        moved = planted(cells, arm, outcome, metric.change, metric.level)
+        lift = float(divide(metric.change, abs(outcome.baseline)))
+        lifted = draws(estimate(moved, metric.level, metric.index.is_pooled), lift)
+    return _Splits(placebos, lifted, estimated.variance_reduction, by_default)
+
+
+def _rates(metric: PlaceboMetric, blocks: Sequence[_Splits]) -> ErrorRates:
+    placebos = Draws.joined([block.placebos for block in blocks])
+    lifted = [block.planted for block in blocks if block.planted]
+    by_default = [block.found_by_default for block in blocks if block.found_by_default is not None]
+    reductions = np.concatenate([block.variance_reductions for block in blocks])
+    reductions = reductions[np.isfinite(reductions)]
+    with_effect = Draws.joined(lifted) if lifted else None
+    return replace(
+        error_rates(metric.name, metric.index.method, placebos, with_effect, len(placebos.found)),
+        variance_reduction=float(np.median(reductions)) if len(reductions) else None,
+        default_rate=float(np.concatenate(by_default).mean()) if by_default else None,
+    )
 
 
 def planted(cells: Moments, arm: int, outcome: Outcome, change: float, level: float) -> Moments:
@@ -176,21 +133,22 @@ def covers(inference: Inference, estimated: Estimated, lift: float) -> Array:
         held = inference.rule(raw, adjusted).p_value(adjusted.beyond_lift(lift)) >= inference.alpha
     else:
         sets = (inference.read(raw[draw], adjusted[draw]).lift_set for draw in range(len(exists)))
-        held = np.array([any(low <= lift <= high for low, high in each or ()) for each in sets])
+        held = np.array([any(low <= lift <= high for low, high in pieces or ()) for pieces in sets])
     return np.where(exists, held, np.nan)
 
 
-def _advice(spec: AaSpec, rate: dict[str, Any], shares: Array) -> str:
-    default = rate["default_rate"]
-    if default is not None and default < (rate["false_positive_rate"] or 0):
+def advice(spec: AaSpec, rate: ErrorRates, shares: Array) -> str:
+    """What to change if the false positives are too many."""
+    if rate.default_rate is not None and rate.default_rate < (rate.false_positive_rate or 0):
         return (
-            "Use the default, --interval auto, which corrects for skew: on the same splits it "
-            f"gave {wording.percent(default)}."
+            "Use the default, `interval='auto'`, which corrects for skew: on the same splits it "
+            f"gave {wording.percent(rate.default_rate)}."
         )
-    remedies = [
-        *["split more evenly"] * bool(shares.max() > 1.5 * shares.min()),
-        *["cap the largest values with --cap 0.99"] * (spec.cap is None),
-        *["use --adjust auto"] * (spec.adjust == "cuped"),
-        "test more units",
-    ]
-    return f"A few units drive the metric: {wording.joined(remedies, 'or')}."
+    remedies = {
+        "split more evenly": shares.max() > 1.5 * shares.min(),
+        "cap the largest values with `cap=0.99`": spec.cap is None,
+        "use `adjust='auto'`": spec.adjust == "cuped",
+        "test more units": True,
+    }
+    applicable = [remedy for remedy, applies in remedies.items() if applies]
+    return f"A few units drive the metric: {wording.joined(applicable, 'or')}."

@@ -1,17 +1,17 @@
 """The check that the arms got the shares that were planned."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.randomized.summary import Survey
+from liftwise.randomized.summary import Summary
 from liftwise.results import Check, Status
 from liftwise.stats.arrays import Array
 from liftwise.stats.counts import ALARM, sample_ratio_p, shares_differ_p
 from liftwise.tables.arms import arm_key
+from liftwise.tables.units import UnitTable
 
 _NAME = "sample_ratio"
 
@@ -31,13 +31,13 @@ def planned_shares(arms: Sequence[str], split: Mapping[str, float]) -> dict[str,
     return present | {name: split[name] for name in names.values()}
 
 
-def sample_ratio(survey: Survey, split: Mapping[str, float]) -> Check:
-    units, shares = survey.units, planned_shares(survey.units.arms, split)
+def sample_ratio(units: UnitTable, summary: Summary, split: Mapping[str, float]) -> Check:
+    shares = planned_shares(units.arms, split)
 
     def tested(counts: Array) -> Check:
         return _against_plan(np.pad(counts, (0, len(shares) - len(counts))), shares, bool(split))
 
-    by_stratum, ramp = survey.counts.T, units.audit.ramp
+    by_stratum, ramp = summary.counts.T, units.audit.ramp
     overall = tested(by_stratum.sum(0))
     if ramp is not None:
         last = tested(ramp[(ramp > 0).sum(1) > 1][-1]) if ((ramp > 0).sum(1) > 1).any() else overall
@@ -70,7 +70,9 @@ def sample_ratio(survey: Survey, split: Mapping[str, float]) -> Check:
 
 def _against_plan(counts: Array, shares: Mapping[str, float], was_given: bool) -> Check:
     p = sample_ratio_p(counts, np.array(list(shares.values())))
-    seen = " / ".join(f"{count:,.0f}" for count in counts[:8]) + " / ..." * (len(counts) > 8)
+    seen = " / ".join(f"{count:,.0f}" for count in counts[:8]) + (
+        " / ..." if len(counts) > 8 else ""
+    )
     plan = "the planned split" if was_given else "an equal split"
     if p >= ALARM:
         return Check(_NAME, "pass", f"{seen} units fit {plan} ({wording.p_equals(p)}).", p)
@@ -80,14 +82,20 @@ def _against_plan(counts: Array, shares: Mapping[str, float], was_given: bool) -
     elif was_given:
         message += " Units are being lost or misassigned; find out why."
     else:
-        message += f" If that is the design, confirm it with {_confirming_flags(counts, shares)}"
+        message += f" If that is the design, confirm it with {_confirming_split(counts, shares)}"
     return Check(_NAME, "fail", message, p)
 
 
-def _confirming_flags(counts: Array, arms: Mapping[str, float]) -> str:
+def _confirming_split(counts: Array, arms: Mapping[str, float]) -> str:
     """The roundest percentages that fit the counts."""
     exact = 100 * counts / counts.sum()
     candidates = (np.round(exact / step) * step for step in (5, 1, 0.1, 0.01))
-    fitting = (each for each in candidates if each.all() and sample_ratio_p(counts, each) > 0.01)
+    fitting = (
+        split for split in candidates if split.all() and sample_ratio_p(counts, split) > 0.01
+    )
     pairs = zip(arms, next(fitting, exact), strict=True)
-    return " ".join(f"--split {shlex.quote(f'{arm}={share:g}')}" for arm, share in pairs)
+    return wording.setting("split", {arm: _tidy(share) for arm, share in pairs})
+
+
+def _tidy(share: float) -> float:
+    return int(share) if share.is_integer() else float(f"{share:g}")

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from liftwise.errors import InputError
-from liftwise.randomized.adjustment import random_buckets
-from liftwise.randomized.cupac import Cut
-from liftwise.randomized.requests import Grouped
-from liftwise.randomized.summary import Survey
+from liftwise.randomized.requests import Axis, random_buckets
 from liftwise.stats.arrays import Array
+from liftwise.stats.grouped import GroupedMoments
 from liftwise.stats.moments import Moments
+from liftwise.tables.units import UnitTable
 
 _USUAL_BUCKETS, _MOST_BUCKETS = 1 << 14, 1 << 17
 _BUCKETS_IN_SMALLEST_ARM = 300
@@ -22,35 +21,38 @@ _MOST_CELL_DRAWS = 5_000_000
 _BLOCK_CELLS, _BLOCK_SUMS, _BLOCK_WEIGHTS = 1 << 15, 1 << 23, 1 << 17
 
 
-def bucket_cut(survey: Survey, shares: Array, draws: int) -> Cut:
-    """Enough buckets that even the smallest arm is drawn from hundreds."""
-    strata = survey.counts.shape[1]
+def split_buckets(units: UnitTable, counts: Array, shares: Array, draws: int) -> Axis:
+    """Enough buckets that even the smallest arm is drawn from hundreds.
+
+    `counts` are the units by (arm, stratum).
+    """
+    strata = counts.shape[1]
     if draws * len(shares) * strata > _MOST_CELL_DRAWS:
         raise InputError(
             f"{draws:,} `draws` of {len(shares) * strata:,} groups of arm and stratum is past the "
             f"limit of {_MOST_CELL_DRAWS:,}. Use fewer `draws` or coarser `strata`."
         )
     wanted = max(_USUAL_BUCKETS, int(_BUCKETS_IN_SMALLEST_ARM / shares.min()))
-    count = min(wanted, _MOST_BUCKETS, _MOST_METRIC_BUCKETS // len(survey.units.measures))
-    if survey.units.size > count:
+    count = min(wanted, _MOST_BUCKETS, _MOST_METRIC_BUCKETS // len(units.measures))
+    if units.size > count:
         # Each stratum has buckets of its own: the largest sets how many.
         least = min(count, int(_BUCKETS_IN_SMALLEST_ARM / 4 / shares.min()))
-        count = max(int(count * survey.counts.max() / survey.units.size), least)
-    return random_buckets(survey.units, count)
+        count = max(int(count * counts.max() / units.size), least)
+    return random_buckets(units, count)
 
 
 def random_splits(
-    buckets: Sequence[Grouped], shares: Array, draws: int, seed: int
+    buckets: Sequence[GroupedMoments], shares: Array, draws: int, seed: int
 ) -> Iterator[list[Moments]]:
     """Blocks of splits: for each metric, moments with the batch axes (draw, arm, stratum)."""
-    rng, strata = np.random.default_rng(seed), buckets[0].strata
-    sums = np.concatenate([each.moments.sums for each in buckets], axis=1)
+    rng, strata = np.random.default_rng(seed), buckets[0].place("stratum")
+    sums = np.concatenate([metric.moments.sums for metric in buckets], axis=1)
     # Means have a denominator of 1, and may have no index, so many columns repeat.
     places: dict[bytes, int] = {}
     distinct = [places.setdefault(column.tobytes(), len(places)) for column in sums.T]
     columns = np.stack([np.frombuffer(column) for column in places], axis=1)
     parts = np.split(columns, np.flatnonzero(np.diff(strata)) + 1)
-    edges = np.cumsum([each.moments.sums.shape[1] for each in buckets])[:-1]
+    edges = np.cumsum([metric.moments.sums.shape[1] for metric in buckets])[:-1]
 
     cells = min(_BLOCK_CELLS, _BLOCK_SUMS // sums.shape[1])
     block = max(1, cells // (len(shares) * len(parts)))
@@ -58,7 +60,9 @@ def random_splits(
         size = min(block, draws - start)
         drawn = [_arm_sums(part, shares, size, rng, len(parts) > 1) for part in parts]
         by_metric = np.split(np.stack(drawn, axis=2)[..., distinct], edges, axis=-1)
-        yield [each.moments.with_sums(own) for each, own in zip(buckets, by_metric, strict=True)]
+        yield [
+            metric.moments.with_sums(own) for metric, own in zip(buckets, by_metric, strict=True)
+        ]
 
 
 def _arm_sums(

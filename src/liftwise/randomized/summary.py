@@ -1,139 +1,168 @@
-"""The first pass over the units: every sum that the trust checks need."""
+"""The first pass over the units: the sums that the trust checks and CUPED declare."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from liftwise import progress
-from liftwise.randomized.pilot import Profile, take_profile
-from liftwise.randomized.requests import Block, Reducer
-from liftwise.randomized.terms import balance_blocks, mean_block, metric_block
+from liftwise import runs
+from liftwise.randomized.cuped import Regression
+from liftwise.randomized.pilot import Pilot, take_pilot
+from liftwise.randomized.requests import Products, sum_products_and
+from liftwise.randomized.terms import balance_products, mean_products, metric_products
 from liftwise.sql.dialect import flag
 from liftwise.sql.expressions.metrics import infinite_values
 from liftwise.stats.arms import NUMERATOR
 from liftwise.stats.arrays import Array
+from liftwise.stats.grouped import GroupedMoments
 from liftwise.stats.moments import Moments
 from liftwise.tables.units import Feature, Measure, UnitTable
 
-_EVERYONE = Block(("0", "1", "0"))
+_EVERYONE = Products(("0", "1", "0"))
 
 
 @dataclass(frozen=True)
-class Survey:
-    """Moments here have the batch axes (arm, stratum)."""
+class Summary:
+    """Moments here have the batch axes (arm, stratum), and metrics go by their names."""
 
-    units: UnitTable
-    profile: Profile
-    reducer: Reducer
-    extras: Mapping[str, Array]
-
-    @property
-    def counts(self) -> Array:
-        return self.cells(_EVERYONE).n
-
-    def cells(self, block: Block) -> Moments:
-        return self.reducer.cells([block])[0]
-
-    def outcome(self, measure: Measure) -> Moments:
-        return self.cells(metric_block(self.profile, measure))
-
-    def balance(self, feature: Feature) -> dict[str, Moments]:
-        blocks = balance_blocks(self.units, self.profile, feature)
-        return {name: self.cells(block) for name, block in blocks.items()}
+    pilot: Pilot
+    #: Of the moments that inference reads: 3 where it allows for skewness.
+    order: int
+    #: Units by (arm, stratum).
+    counts: Array
+    outcomes: Mapping[str, Moments]
+    #: For metrics that can lack values: those that are blank, over all.
+    blanks: Mapping[str, Moments]
+    #: For clustered metrics with covariates: the rows that a unit has.
+    row_counts: Mapping[str, Moments]
+    #: For each covariate, the ways in which it could differ by arm.
+    balance: Mapping[Feature, Mapping[str, Moments]]
+    #: The metrics that count successes, and so read best as percentages.
+    rates: frozenset[str]
+    #: The largest square of one unit's centred numerator.
+    largest_squares: Mapping[str, float]
+    #: The sums of the regressions that were declared, and any other aggregates that were.
+    sums: Mapping[Products, GroupedMoments]
+    aggregates: Mapping[str, Array]
 
     def varies(self, feature: Feature) -> bool:
-        parts = (cells.total((0, 1)) for cells in self.balance(feature).values())
-        return any(part.scatter[0, 0] > 1e-12 * part.products[0, 0] for part in parts)
-
-    def missing(self, measure: Measure) -> Moments | None:
-        """Moments of the rows without a value, over all rows; None if there can be none."""
-        block = _missing_block(self.units, self.profile, measure)
-        return self.cells(block) if block else None
-
-    def largest_square(self, measure: Measure) -> float:
-        """The largest square of one unit's centred numerator."""
-        return float(self.extras[_peak(self.profile, measure)].max())
-
-    @cached_property
-    def rates(self) -> set[str]:
-        """The metrics that count successes, and so read best as percentages."""
-        return {measure.name for measure in self.units.measures if self.is_rate(measure)}
-
-    def is_rate(self, measure: Measure) -> bool:
-        if measure.metric.form == "quantile":
-            return False
-        if measure.denominator:
-            return not self.extras[_beyond_rate(measure)].any()
-        total, level = self.outcome(measure).total((0, 1)), self.profile.level(measure)
-        squares, first = total.products[NUMERATOR, NUMERATOR], total.n * total.mean[NUMERATOR]
-        # The sum of y (y - 1), with y = centred + level, is zero only by 0s and 1s or by a fluke.
-        excess = squares + (2 * level - 1) * first + total.n * level * (level - 1)
-        return bool(level in (0, 1) and abs(excess) < 1e-6 and not measure.squares)
+        totals = (cells.total((0, 1)) for cells in self.balance[feature].values())
+        return any(total.scatter[0, 0] > 1e-12 * total.products[0, 0] for total in totals)
 
 
-def take_survey(units: UnitTable, foresee: Callable[[Profile], Sequence[Block]]) -> Survey:
-    """`foresee` gives blocks that later steps will probably want, which can share the pass."""
-    progress.step("Summing the units")
-    profile = take_profile(units)
-    while True:
-        reducer, unsure = Reducer(units), _unsure_columns(units, profile)
-        blocks = [*_blocks(units, profile), *foresee(profile)]
-        counts = {f"count({column})": column for column in unsure}
-        extras = reducer.fetch(blocks, extras=[*counts, *_extras(units, profile)])
-        overlooked = [column for sql, column in counts.items() if extras[sql].sum() < units.size]
+def summarise(
+    units: UnitTable,
+    regressions: Sequence[Regression] = (),
+    order: int = 2,
+    aggregates: Sequence[str] = (),
+) -> Summary:
+    runs.step("Summing the units")
+    pilot, measures = take_pilot(units), units.measures
+    while True:  # twice at most: again if the pilot overlooked a column's nulls
+        outcomes = {measure.name: metric_products(pilot, measure) for measure in measures}
+        blanks = {
+            measure.name: request
+            for measure in measures
+            if (request := _blanks(units, pilot, measure))
+        }
+        row_counts = {
+            measure.name: mean_products(measure.denominator)
+            for measure in measures
+            if measure.blank_rows and measure.denominator and measure.features
+        }
+        balance = {feature: balance_products(pilot, feature) for feature in units.features}
+        requests = [_EVERYONE, *(regression.products(pilot, order) for regression in regressions)]
+        for declared in (outcomes, blanks, row_counts, *balance.values()):
+            requests += declared.values()
+        counted = {f"count({column})": column for column in _presumed_complete(units, pilot)}
+        extremes = [sql for measure in measures for sql in _extremes(pilot, measure)]
+        sums, values = sum_products_and(units, requests, [*counted, *extremes, *aggregates])
+        overlooked = [column for sql, column in counted.items() if values[sql].sum() < units.size]
         if not overlooked:
-            survey = Survey(units, profile, reducer, extras)
-            _require_finite(survey)
-            return survey
-        profile = profile.with_nulls(overlooked)
+            break
+        pilot = pilot.with_nulls(overlooked)
+
+    def cells(declared: Mapping[str, Products]) -> dict[str, Moments]:
+        return {name: sums[request].cells(len(units.arms)) for name, request in declared.items()}
+
+    by_metric, by_feature = (
+        cells(outcomes),
+        {feature: cells(ways) for feature, ways in balance.items()},
+    )
+    _require_finite(units, by_metric, by_feature)
+    return Summary(
+        pilot,
+        order,
+        counts=sums[_EVERYONE].cells(len(units.arms)).n,
+        outcomes=by_metric,
+        blanks=cells(blanks),
+        row_counts=cells(row_counts),
+        balance=by_feature,
+        rates=frozenset(
+            measure.name
+            for measure in measures
+            if _is_rate(measure, pilot, by_metric[measure.name], values)
+        ),
+        largest_squares={
+            measure.name: float(values[_extremes(pilot, measure)[0]].max()) for measure in measures
+        },
+        sums=sums,
+        aggregates=values,
+    )
 
 
-def _unsure_columns(units: UnitTable, profile: Profile) -> list[str]:
+def _presumed_complete(units: UnitTable, pilot: Pilot) -> list[str]:
     if units.multiplicity:
         return []
     columns = [measure.numerator for measure in (*units.measures, *units.daily)]
     columns += [feature.column for feature in units.features if not feature.is_category]
-    return [column for column in columns if column not in profile.incomplete]
+    return [column for column in columns if column not in pilot.incomplete]
 
 
-def _blocks(units: UnitTable, profile: Profile) -> list[Block]:
-    blocks = [_EVERYONE, *(metric_block(profile, measure) for measure in units.measures)]
-    blocks += filter(None, (_missing_block(units, profile, each) for each in units.measures))
-    for feature in units.features:
-        blocks += balance_blocks(units, profile, feature).values()
-    return blocks
-
-
-def _missing_block(units: UnitTable, profile: Profile, measure: Measure) -> Block | None:
+def _blanks(units: UnitTable, pilot: Pilot, measure: Measure) -> Products | None:
     if measure.blank_rows:
-        return Block((*measure.blank_rows, "0"))
+        return Products((*measure.blank_rows, "0"))
     has_no_rows = units.is_from_logs and measure.metric.is_per_row  # no events, so no blank ones
-    if measure.numerator not in profile.incomplete or has_no_rows:
+    if measure.numerator not in pilot.incomplete or has_no_rows:
         return None
-    return mean_block(profile.indicator(f"{measure.numerator} is null"))
+    return mean_products(pilot.indicator(f"{measure.numerator} is null"))
 
 
-def _extras(units: UnitTable, profile: Profile) -> list[str]:
-    peaks = [_peak(profile, measure) for measure in units.measures]
-    return [*peaks, *(_beyond_rate(each) for each in units.measures if each.denominator)]
-
-
-def _peak(profile: Profile, measure: Measure) -> str:
-    centred = profile.centred(measure.numerator, measure.denominator)
-    return f"max({centred} * {centred})"
-
-
-def _beyond_rate(measure: Measure) -> str:
+def _extremes(pilot: Pilot, measure: Measure) -> list[str]:
+    """The largest square and, for a ratio, whether any unit's is not successes out of trials."""
     y, d = measure.numerator, measure.denominator
-    return f"max({flag(f'{y} < 0 or {y} > {d} or {y} <> floor({y})')})"
+    largest = f"max({pilot.centred(y, d)} * {pilot.centred(y, d)})"
+    return (
+        [largest, f"max({flag(f'{y} < 0 or {y} > {d} or {y} <> floor({y})')})"] if d else [largest]
+    )
 
 
-def _require_finite(survey: Survey) -> None:
-    for measure in survey.units.measures:
-        if not np.isfinite(survey.outcome(measure).sums).all():
+def _is_rate(measure: Measure, pilot: Pilot, cells: Moments, values: Mapping[str, Array]) -> bool:
+    if measure.metric.form == "quantile" or measure.squares:
+        return False
+    if measure.denominator:
+        return not values[_extremes(pilot, measure)[1]].any()
+    total = cells.total((0, 1))
+    first, second = (float(total.power_sum(NUMERATOR, power)) for power in (1, 2))
+    return is_zero_or_one(first, second, pilot.level(measure))
+
+
+def is_zero_or_one(total: float, squares: float, level: float = 0.0) -> bool:
+    """Whether values are all 0 or 1, from their sum and sum of squares about a level.
+
+    The sum of y (y - 1) is zero only then, or by a fluke.
+    """
+    return bool(level in (0, 1) and abs(squares + (2 * level - 1) * total) < 1e-6)
+
+
+def _require_finite(
+    units: UnitTable,
+    outcomes: Mapping[str, Moments],
+    balance: Mapping[Feature, Mapping[str, Moments]],
+) -> None:
+    for measure in units.measures:
+        if not np.isfinite(outcomes[measure.name].sums).all():
             raise infinite_values(measure.metric.columns)
-    for feature in survey.units.features:
-        if not all(np.isfinite(cells.sums).all() for cells in survey.balance(feature).values()):
+    for feature, ways in balance.items():
+        if not all(np.isfinite(cells.sums).all() for cells in ways.values()):
             raise infinite_values([feature.name])

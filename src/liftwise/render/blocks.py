@@ -1,6 +1,6 @@
 """A readout as a list of blocks of plain text, which every format lays out in its own way."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from liftwise.results import Check
@@ -29,20 +29,17 @@ class TextTable:
     rows: Sequence[Sequence[str]]
     labels: int = 1
 
+    @classmethod
+    def of(cls, columns: Mapping[str, Sequence[str]], labels: int = 1) -> "TextTable":
+        return cls(list(columns), list(zip(*columns.values(), strict=True)), labels)
+
 
 @dataclass(frozen=True)
 class Checks:
     checks: Sequence[Check]
 
 
-@dataclass(frozen=True)
-class Command:
-    """Text to copy exactly, so it is never wrapped or altered."""
-
-    text: str
-
-
-Block = Heading | Paragraph | Bullets | TextTable | Checks | Command
+Block = Heading | Paragraph | Bullets | TextTable | Checks
 
 
 @dataclass(frozen=True)

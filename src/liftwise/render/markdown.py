@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from liftwise.render import document
-from liftwise.render.blocks import Block, Bullets, Checks, Command, Heading, Paragraph, TextTable
-from liftwise.render.text import printable, printable_lines
+from liftwise.render.blocks import Block, Bullets, Checks, Heading, Paragraph, TextTable
 from liftwise.render.views import view_of
 from liftwise.results import Result
 from liftwise.specs.spelling import command, provenance
+from liftwise.wording import printable, printable_lines
 
 # Marks with a meaning anywhere in a line, and those that make a bare address into a link.
 _INLINE = re.compile(
@@ -20,8 +20,8 @@ _LINE_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=>|[-+=]+(?: |$)))")
 def render_markdown(result: Result) -> str:
     view = view_of(result)
     verdict = f"**{document.headline(result, view).upper()}:** {_text(result.verdict.reason)}"
-    blocks = [*document.body(result, view), Command(command(result.spec))]
-    parts = [f"## {_text(view.title)}", verdict, *map(_block, blocks), provenance(result.spec)]
+    blocks = [*map(_block, document.body(result, view)), _fenced(command(result.spec))]
+    parts = [f"## {_text(view.title)}", verdict, *blocks, provenance(result.spec, result.version)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -45,12 +45,14 @@ def _block(block: Block) -> str:
             return "\n".join(
                 f"- **{each.status.upper()}** {each.name}: {_text(each.message)}" for each in checks
             )
-        case Command(text):
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-            return f"{fence}\n{printable_lines(text)}\n{fence}"
         case TextTable(header, rows, labels):
             rule = ["---" if place < labels else "--:" for place in range(len(header))]
             return "\n".join(map(_row, [header, rule, *rows]))
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{printable_lines(text)}\n{fence}"
 
 
 def _row(cells: Sequence[str]) -> str:

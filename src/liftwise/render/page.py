@@ -12,11 +12,11 @@ from rich.cells import cell_len
 from liftwise import wording
 from liftwise.render import document
 from liftwise.render.blocks import TextTable
-from liftwise.render.text import printable_lines
 from liftwise.render.views import view_of
 from liftwise.results import Check, Result
-from liftwise.specs.options import Data, Object
+from liftwise.specs.options import Data, Omitted
 from liftwise.specs.spelling import command, provenance
+from liftwise.wording import printable_lines
 
 #: How many characters of a table fit across a phone.
 _PHONE_COLUMNS = 46
@@ -56,7 +56,7 @@ def _filled(template: str, result: Result, **parts: Any) -> str:
         "headline": document.headline(result, view),
         "body": document.body(result, view),
         "method": document.method(result, view),
-        "provenance": provenance(result.spec),
+        "provenance": provenance(result.spec, result.version),
     }
     return _templates().get_template(template).render(shared | parts)
 
@@ -116,7 +116,6 @@ def _in_memory(result: Result) -> list[str]:
         if isinstance(declared.kind, Data)
         else f"The command leaves out {name}, which was an object given in Python."
         for name, declared, value in result.spec.chosen()
-        if isinstance(declared.kind, Data | Object)
-        for tables in [value.values() if isinstance(value, dict) else [value]]
-        if not all(isinstance(each, str) for each in tables)
+        for table in (value.values() if isinstance(value, dict) else [value])
+        if isinstance(table, Omitted)
     ]

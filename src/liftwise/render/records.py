@@ -4,11 +4,13 @@ import csv
 import io
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from liftwise.io.export import FORMULA_START
 from liftwise.results import Effect, Reading, Result
+from liftwise.results.aa import AaResult, ErrorRates
+from liftwise.results.plan import MetricPlan, PlanResult, RolloutPlanResult
 
 Record = dict[str, Any]
 
@@ -20,25 +22,30 @@ _FOUND = ("mde", "mde_absolute", "power")
 
 def records(result: Result) -> list[Record]:
     """A row for each effect; for `plan` each way to run the test, and for `aa` each metric."""
-    if result.design == "plan":
-        return _plans(result.details)
-    if result.design == "aa":
-        return [_placebos(each) for each in result.details["rates"]]
-    return [_effect(result, each) for each in result.effects]
+    if isinstance(result, RolloutPlanResult):
+        return [_picked(row, "periods", "days", *_FOUND) for row in result.by_length]
+    if isinstance(result, PlanResult):
+        return [row for planned in result.metrics for row in _sizings(planned)]
+    if isinstance(result, AaResult):
+        return list(map(_placebos, result.rates))
+    return [_effect(result, effect) for effect in result.effects]
 
 
 def _effect(result: Result, effect: Effect) -> Record:
     plain = effect.unadjusted or Reading()
     return {
-        **_picked(vars(effect), "metric", "arm", "segment"),
+        **_picked(effect, "metric", "arm", "segment"),
         "decision": result.verdict.arms.get(effect.arm, result.verdict.decision),
-        **_picked(vars(effect), "n_control", "n_treated", "baseline", "estimate", "se"),
+        **_picked(effect, "n_control", "n_treated", "baseline", "estimate", "se"),
         **_ends("ci", effect.ci),
-        **_picked(vars(effect), "p_value", "p_adjusted", "lift"),
+        **_picked(effect, "p_value", "p_adjusted", "lift"),
         **_lift_set(effect),
         "variance_reduction": effect.variance_reduction,
-        **{f"unadjusted_{key}": vars(plain)[key] for key in ("estimate", "se", "p_value", "lift")},
-        **_picked(vars(effect), "method", "note"),
+        **{
+            f"unadjusted_{key}": getattr(plain, key)
+            for key in ("estimate", "se", "p_value", "lift")
+        },
+        **_picked(effect, "method", "note"),
     }
 
 
@@ -48,28 +55,25 @@ def _lift_set(reading: Reading) -> Record:
     return _ends("lift", ends and (ends[0], ends[-1])) | _ends("lift_gap", ends[1:-1])
 
 
-def _plans(details: Mapping[str, Any]) -> list[Record]:
-    if "adjustments" not in details:
-        return [_picked(each, "periods", "days", *_FOUND) for each in details["by_length"]]
+def _sizings(planned: MetricPlan) -> list[Record]:
     return [
-        _picked(plan, "metric", "baseline")
-        | _picked(each, "adjust", *_PLANNED, *_FOUND)
-        | _picked(plan, "note")
-        for plan in details.get("metrics", [details])
-        for each in plan.get("adjustments") or [{}]
+        {"metric": planned.metric, **_picked(planned.plan, "baseline")}
+        | _picked(sizing, "adjust", *_PLANNED, *_FOUND)
+        | {"note": planned.note}
+        for sizing in (planned.plan.adjustments if planned.plan else [None])
     ]
 
 
-def _placebos(rate: Mapping[str, Any]) -> Record:
+def _placebos(rate: ErrorRates) -> Record:
     return {
         **_picked(rate, "metric", "false_positive_rate"),
-        **_ends("ci", rate["ci"]),
+        **_ends("ci", rate.ci),
         **_picked(rate, "coverage", "power", "variance_reduction", "method"),
     }
 
 
-def _picked(row: Mapping[str, Any], *keys: str) -> Record:
-    return {key: row.get(key) for key in keys}
+def _picked(part: object, *names: str) -> Record:
+    return {name: part and getattr(part, name) for name in names}
 
 
 def _ends(name: str, ends: Sequence[float] | None) -> Record:

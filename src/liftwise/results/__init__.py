@@ -1,15 +1,20 @@
-"""What an analysis found, as plain frozen data."""
+"""What an analysis found, as frozen data. Each verb's module adds what is particular to it.
+
+Results hold no engine and no unit's data. Their `details` and JSON are views of their fields.
+"""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any, Literal, Self
 
 from liftwise.specs.base import Spec
+from liftwise.version import __version__
 
 Decision = Literal["ship", "reject", "inconclusive", "untrustworthy"]
 Status = Literal["pass", "warn", "fail"]
 Interval = tuple[float, float]
+Matrix = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +29,10 @@ class Reading:
     lift: float | None = None
     lift_set: tuple[Interval, ...] | None = None
     note: str | None = None
+
+    def reading(self) -> dict[str, Any]:
+        """The fields of a Reading alone, to build another kind of reading from."""
+        return {entry.name: getattr(self, entry.name) for entry in fields(Reading)}
 
     @property
     def has_bounded_lift(self) -> bool:
@@ -45,12 +54,24 @@ class Effect(Reading):
     variance_reduction: float | None = None
     unadjusted: Reading | None = None
     is_rate: bool = False
-    details: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        """The fields that the verb's own kind of effect adds, as a dict."""
+        return _viewed(self, without=Effect)
 
     @property
     def decisive_p(self) -> float | None:
         """The corrected p-value where there is one."""
         return self.p_value if self.p_adjusted is None else self.p_adjusted
+
+
+@dataclass(frozen=True)
+class NaiveReadings:
+    """The two comparisons that mislead in a rollout."""
+
+    before_after: float
+    treated_vs_control: float
 
 
 @dataclass(frozen=True)
@@ -79,25 +100,59 @@ class Result:
     verdict: Verdict
     effects: tuple[Effect, ...] = ()
     checks: tuple[Check, ...] = ()
-    details: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     queries: tuple[str, ...] = ()
+    #: Of the liftwise that computed it.
+    version: str = __version__
 
     @property
     def design(self) -> str:
         return self.spec.verb
 
+    @property
+    def details(self) -> Mapping[str, Any]:
+        """The fields that the verb's own kind of result adds, as a dict."""
+        return _viewed(self, without=Result)
 
-def plain(value: Any) -> Any:
-    """The value as strict JSON holds it: lists, dicts, and None for what is not finite."""
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
+    def reworded(self, reword: Callable[[str], str]) -> Self:
+        """With each message that may mention an option passed through `reword`."""
+        checks = tuple(replace(check, message=reword(check.message)) for check in self.checks)
+        return replace(self, checks=checks, notes=tuple(map(reword, self.notes)))
+
+
+#: How a field appears in a view: only if it is not None; as its own fields; or never.
+OPTIONAL, INLINE, HIDDEN = ({"view": how} for how in ("optional", "inline", "hidden"))
+
+
+def view(value: Any) -> Any:
+    """The value with each dataclass in it as a dict."""
+    if isinstance(value, Effect):
+        own = {entry.name: view(getattr(value, entry.name)) for entry in fields(Effect)}
+        return own | {"details": value.details}
+    if isinstance(value, tuple):
+        return tuple(map(view, value))
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {key: view(item) for key, item in value.items()}
+    return _viewed(value) if is_dataclass(value) else value
+
+
+def _viewed(value: Any, without: Any = None) -> dict[str, Any]:
+    viewed: dict[str, Any] = {}
+    for entry in fields(value)[len(fields(without)) if without else 0 :]:
+        item, how = view(getattr(value, entry.name)), entry.metadata.get("view")
+        if how == "inline":
+            viewed |= item or {}
+        elif not how or (how == "optional" and item is not None):
+            viewed[entry.metadata.get("key", entry.name)] = item
+    return viewed
+
+
+def plain(value: Any, not_finite: Callable[[float], Any] = lambda _: None) -> Any:
+    """Nested dicts and tuples as strict JSON holds them; by default with null for inf and NaN."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else not_finite(value)
+    if isinstance(value, Mapping):
+        return {key: plain(item, not_finite) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if is_dataclass(value):
-        return {entry.name: plain(getattr(value, entry.name)) for entry in fields(value)}
-    return plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+        return [plain(item, not_finite) for item in value]
+    return value

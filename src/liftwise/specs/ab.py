@@ -1,6 +1,6 @@
 """The options of `ab`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from liftwise.errors import InputError
@@ -32,17 +32,19 @@ class AbSpec(UnitSpec):
     )
 
     arm: str = option(COLUMN, "The column that says which arm a row was in.", required=True)
-    control: str | float | bool = option(Text("ARM"), "The arm to compare with.", "control")
+    control: str = option(Text("ARM"), "The arm to compare with.", "control")
     split: Mapping[str, float] = option(Split(), "An arm's planned share; equal if not given.", ())
     primary: str | None = option(Text("METRIC"), "The metric that decides; by default the first.")
-    lower_is_better: Sequence[str] = option(Many(Text("METRIC")), "A metric that should fall.", ())
+    lower_is_better: tuple[str, ...] = option(
+        Many(Text("METRIC")), "A metric that should fall.", ()
+    )
     guardrails: Mapping[str, float] = option(
         Named(_LOSS, "METRIC=LOSS"),
         "A metric and the relative loss that it may suffer, such as aov=1%.",
         (),
         flag="guardrail",
     )
-    segments: Sequence[str] = option(
+    segments: tuple[str, ...] = option(
         Many(COLUMN, 20), "A column to break the effects down by.", (), flag="segment"
     )
     interval: str = option(INTERVALS, "How to bound the relative lift.", "auto")

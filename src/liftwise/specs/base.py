@@ -1,7 +1,8 @@
 """What every spec can do, and the options that verbs share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from liftwise import wording
@@ -10,7 +11,11 @@ from liftwise.specs.options import (
     DATA,
     TEXT,
     Choice,
+    Data,
+    Kind,
+    NamedData,
     Number,
+    Object,
     Option,
     Text,
     Whole,
@@ -59,6 +64,7 @@ class Spec:
         return 1 - self.confidence
 
     @classmethod
+    @cache
     def options(cls) -> dict[str, Option]:
         """Every option by name: the verb's own first, then those it shares."""
         declared = {entry.name: entry.metadata["option"] for entry in fields(cls)}
@@ -71,13 +77,29 @@ class Spec:
         return "--" + (cls.options()[name].flag or name).replace("_", "-")
 
     @classmethod
-    def build(cls, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Self:
+    def build(cls, options: Mapping[str, Any]) -> Self:
         known = cls.options()
         for name in options:
             if name not in known:
                 hint = wording.suggestion(name, known)
                 raise InputError(f"{cls.verb} has no option {wording.quoted(name)}. {hint}")
-        return cls(*arguments, **options)
+        return cls(**options)
+
+    @classmethod
+    def map_objects(
+        cls, options: Mapping[str, Any], convert: Callable[[Any, Kind], Any]
+    ) -> dict[str, Any]:
+        """Those of the options that are tables or models, with each of these converted."""
+        converted = {}
+        for name, declared in cls.options().items():
+            value, kind = options.get(name), declared.kind
+            if value is not None and isinstance(kind, NamedData):
+                converted[name] = {
+                    key: convert(table, kind) for key, table in kind.read(value).items()
+                }
+            elif value is not None and isinstance(kind, Data | Object):
+                converted[name] = convert(value, kind)
+        return converted
 
     def chosen(self) -> Iterator[tuple[str, Option, Any]]:
         """The options that are not at their defaults."""

@@ -49,10 +49,10 @@ class CalcSpec(Spec):
     verb = "calc"
     example = "liftwise calc 900/18000 972/18000"
 
-    control: Counts | str = option(
+    control: Counts = option(
         CountPair(), "The control's conversions and visitors.", required=True, positional=True
     )
-    treatment: Counts | str = option(
+    treatment: Counts = option(
         CountPair(), "The treatment's conversions and visitors.", required=True, positional=True
     )
     before: tuple[Counts, Counts] | None = option(

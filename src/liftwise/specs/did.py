@@ -1,8 +1,6 @@
 """The options of `did`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 
 from liftwise import wording
 from liftwise.errors import InputError
@@ -39,17 +37,17 @@ class DidSpec(DataSpec):
         COLUMN, "A column that is 1 while the change is live or, with `launch`, for its units."
     )
     start: str | None = option(COLUMN, "A column of each unit's launch; empty or 0 for never.")
-    treated_units: Sequence[str | int] = option(
+    treated_units: tuple[str, ...] = option(
         UNIT_NAMES, "A unit that got the change at `launch`.", (), flag="treated_unit"
     )
-    launch: str | float | date | None = option(Text("TIME"), "The first treated period or day.")
-    control_units: Sequence[str | int] = option(
+    launch: str | None = option(Text("TIME"), "The first treated period or day.")
+    control_units: tuple[str, ...] = option(
         UNIT_NAMES,
         "A unit to compare with; by default all untreated ones.",
         (),
         flag="control_unit",
     )
-    end: str | float | date | None = option(
+    end: str | None = option(
         Text("TIME"), "The last period or day of the campaign. Later rows are left out."
     )
     period: str | None = option(PERIODS, "Roll dates or timestamps up to periods of this length.")
@@ -64,13 +62,13 @@ class DidSpec(DataSpec):
     scale: str = option(SCALES, "Whether units move by like amounts or like percentages.", "auto")
     inference: str = option(INFERENCES, "How to get the interval and p-value.", "auto")
     weights: str | None = option(COLUMN, "A column of unit weights, such as population.")
-    placebo_metrics: Sequence[str] = option(
+    placebo_metrics: tuple[str, ...] = option(
         Many(Text("[NAME=]SQL"), 20),
         "A metric that the change cannot have moved.",
         (),
         flag="placebo_metric",
     )
-    lower_is_better: Sequence[str] | bool = option(
+    lower_is_better: tuple[str, ...] = option(
         Many(Text("METRIC|true")), "The metric's name, or true, if a fall is the good outcome.", ()
     )
 

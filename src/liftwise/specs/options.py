@@ -32,6 +32,17 @@ class Object(Kind):
     """A Python object that has no spelling on the command line or in a plan file."""
 
 
+@dataclass(frozen=True)
+class Omitted:
+    """In a result's spec, stands for a table or a model that was in memory."""
+
+    #: A model's repr, which is part of the analysis's fingerprint.
+    description: str
+
+    def __repr__(self) -> str:
+        return self.description
+
+
 class Flag(Kind):
     def read(self, value: Any) -> bool:
         if value not in (True, False):

@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from datetime import date
 from typing import Any, Self
 
 from liftwise import wording
@@ -70,19 +69,17 @@ class PastSpec(UnitSpec):
     absolute: bool = option(
         Flag(), "The effect is in the metric's own units, not relative to the baseline.", False
     )
-    since: str | date | None = option(
+    since: str | None = option(
         Moment(), "In an event log, when to pretend that the test began; by default halfway."
     )
     n_treated: int | None = option(Whole(1), "For a panel: how many units to treat, at random.")
     periods: int | None = option(Whole(1), "For a panel: how many periods the rollout lasts.")
-    treated_units: Sequence[str | int] = as_in_did("treated_units", "a unit that would be treated.")
+    treated_units: tuple[str, ...] = as_in_did("treated_units", "a unit that would be treated.")
     treated: str | None = as_in_did("treated", "a 0/1 column that marks those units.")
     start: str | None = as_in_did("start")
-    launch: str | float | date | None = as_in_did(
-        "launch", "the real launch, from which on the data is left out."
-    )
-    control_units: Sequence[str | int] = as_in_did("control_units")
-    end: str | float | date | None = as_in_did("end", "the last period to use.")
+    launch: str | None = as_in_did("launch", "the real launch, from which on the data is left out.")
+    control_units: tuple[str, ...] = as_in_did("control_units")
+    end: str | None = as_in_did("end", "the last period to use.")
     period: str | None = as_in_did("period")
     controls: str = as_in_did("controls")
     scale: str = as_in_did("scale")
@@ -90,11 +87,14 @@ class PastSpec(UnitSpec):
     weights: str | None = as_in_did("weights")
 
     @classmethod
-    def build(cls, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Self:
+    def build(cls, options: Mapping[str, Any]) -> Self:
         """`metric`, as `did` spells it, stands for `metrics`."""
-        if "metric" in options and "metrics" not in options:
-            options = {"metrics" if name == "metric" else name: options[name] for name in options}
-        return super().build(arguments, options)
+        options = dict(options)
+        if (metric := options.pop("metric", None)) is not None:
+            if options.get("metrics"):
+                raise InputError("metric is another name for `metrics`. Give only one of them.")
+            options["metrics"] = metric
+        return super().build(options)
 
     @property
     def is_panel(self) -> bool:
@@ -123,7 +123,7 @@ class PastSpec(UnitSpec):
         names = {*DidSpec.options()} & {*self.options()} - {"draws", "lower_is_better"}
         shared = {name: getattr(self, name) for name in names}
         if not (self.treated or self.start):
-            shared |= {"treated_units": ["placebo"], "launch": "placebo"}
+            shared |= {"treated_units": ("placebo",), "launch": "placebo"}
         return DidSpec(metric=self.metrics[0], **shared)
 
     def validate_past(self) -> None:

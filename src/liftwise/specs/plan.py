@@ -1,8 +1,7 @@
 """The options of `plan`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 from liftwise import wording
 from liftwise.errors import InputError
@@ -64,7 +63,7 @@ class PlanSpec(PastSpec):
         Whole(2, MOST_ARMS), "How many arms, with the control; 2 if not given."
     )
     sides: int = option(Whole(1, 2), "Whether the test is one-sided or two-sided.", 2)
-    lower_is_better: Sequence[str] | bool = option(
+    lower_is_better: tuple[str, ...] = option(
         DidSpec.options()["lower_is_better"].kind, "A metric whose fall to plan for, or true.", ()
     )
 
@@ -75,13 +74,16 @@ class PlanSpec(PastSpec):
     @property
     def falling(self) -> list[str]:
         """The metrics that `lower_is_better` names."""
-        given = self.lower_is_better if isinstance(self.lower_is_better, tuple) else ()
-        return [name for name in given if name.lower() not in ("true", "false")]
+        return [name for name in self.lower_is_better if name.lower() not in ("true", "false")]
 
     def direction(self, metric: str) -> int:
-        given = self.lower_is_better if isinstance(self.lower_is_better, tuple) else ()
-        falls = {"true", wording.folded(metric)} & set(map(wording.folded, given))
+        falls = {"true", wording.folded(metric)} & set(map(wording.folded, self.lower_is_better))
         return -1 if falls or (self.mde or 0) < 0 else 1
+
+    @property
+    def solved(self) -> Literal["size", "power", "mde"]:
+        """Which of the three was left out."""
+        return "mde" if not self.mde else "power" if self.has_size else "size"
 
     @property
     def has_size(self) -> bool:

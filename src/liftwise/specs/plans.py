@@ -9,7 +9,7 @@ from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.specs import VERBS, spec_type
 from liftwise.specs.base import Spec
-from liftwise.specs.options import Data, NamedData, Object
+from liftwise.specs.options import Data, Kind, NamedData, Object
 from liftwise.specs.spelling import written_options
 
 #: Raised only with a migration here that brings every earlier format up to date.
@@ -33,7 +33,7 @@ def read_plan(path: str | os.PathLike[str], data: Any = None) -> Spec:
             if isinstance(declared.kind, Object) and name in options:
                 raise InputError(f"`{name}` is a Python object, which a plan cannot hold.")
         options = _with_paths(kind, options, lambda each: str(Path(path).parent / each))
-        return kind.build((), options | ({} if data is None else {"data": data}))
+        return kind.build(options | ({} if data is None else {"data": data}))
     except ValueError as error:
         raise InputError(f"In {path}: {error}") from None
 
@@ -76,14 +76,9 @@ def plan_text(spec: Spec, folder: Path | None = None) -> str:
 
 def input_paths(spec: Spec) -> list[str]:
     """Every path or glob that the spec reads."""
-    found: list[str] = []
-
-    def collect(path: str) -> str:
-        found.append(path)
-        return path
-
-    _with_paths(type(spec), {name: value for name, _, value in spec.chosen()}, collect)
-    return found
+    paths: list[str] = []
+    _with_paths(type(spec), vars(spec), paths.append)
+    return paths
 
 
 def _is_named(value: Any) -> bool:
@@ -97,18 +92,11 @@ def _relative(path: str, folder: Path) -> str:
 
 
 def _with_paths(
-    kind: type[Spec], options: Mapping[str, Any], move: Callable[[str], str]
+    kind: type[Spec], options: Mapping[str, Any], move: Callable[[str], object]
 ) -> dict[str, Any]:
     """The options with every path moved. With a database, they are names of tables and stay."""
 
-    def moved(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: moved(each) for name, each in value.items()}
-        return move(value) if isinstance(value, str) and value != _STANDARD_INPUT else value
+    def moved(table: Any, _: Kind) -> Any:
+        return move(table) if isinstance(table, str) and table != _STANDARD_INPUT else table
 
-    tables = {
-        name: moved(declared.kind.read(options[name]))
-        for name, declared in kind.options().items()
-        if isinstance(declared.kind, Data) and name in options and not options.get("db")
-    }
-    return {**options, **tables}
+    return {**options, **({} if options.get("db") else kind.map_objects(options, moved))}

@@ -1,14 +1,22 @@
-"""A spec written back out: as the command that repeats it, and as a fingerprint."""
+"""A spec written back out: as a command, as a fingerprint, and in the words of a message."""
 
+import ast
+import copy
 import hashlib
 import json
 import re
 import shlex
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 from liftwise.specs.base import DataSpec, Spec
-from liftwise.specs.options import Data, Flag, Object
-from liftwise.version import __version__
+from liftwise.specs.options import Data, Flag, Kind, Object, Omitted
+
+S = TypeVar("S", bound=Spec)
+
+# An option in a message: `name`, or `name=value` with the value as Python writes it.
+_MENTION = re.compile(r"""`(\w+)(?:=((?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^`'"])+))?`""")
 
 _SECRET_SETTING = r"[\w-]*(password|token|secret|key|authorization)="
 _PUBLIC_SETTING = re.compile(
@@ -32,6 +40,66 @@ def without_password(url: str) -> str:
     return f"{scheme}://{shown}{opening if kept else ''}{joint.join(kept)}"
 
 
+def detached(spec: S) -> S:
+    """The spec as a result keeps it: it names its data, and holds no table, model or password."""
+
+    def omitted(value: Any, kind: Kind) -> str | Omitted:
+        if isinstance(kind, Object):
+            return Omitted(repr(value))
+        return value if isinstance(value, str) else Omitted(type(value).__name__)
+
+    kept = copy.copy(spec)
+    vars(kept).update(written_options(spec) | spec.map_objects(vars(spec), omitted))
+    return kept
+
+
+def as_on_command_line(message: str, spec_type: type[Spec]) -> str:
+    """With `per_week` as --per-week, and `cap=0.99` as --cap 0.99."""
+
+    def respelled(mention: re.Match[str]) -> str:
+        name, declared = mention[1], spec_type.options().get(mention[1])
+        if declared is None or declared.positional:
+            return mention[0]
+        if mention[2] is None:
+            return spec_type.flag(name)
+        return shlex.join(_flags(spec_type, name, declared.kind.read(ast.literal_eval(mention[2]))))
+
+    return _MENTION.sub(partial(_unless_quoted, respelled), message)
+
+
+def as_in_plan_file(message: str) -> str:
+    """With `unit='id'` as `unit = "id"`."""
+
+    def respelled(mention: re.Match[str]) -> str:
+        if mention[2] is None:
+            return mention[0]
+        value = json.dumps(
+            ast.literal_eval(mention[2]), ensure_ascii=False, separators=(", ", " = ")
+        )
+        return f"`{mention[1]} = {value}`"
+
+    return _MENTION.sub(partial(_unless_quoted, respelled), message)
+
+
+def _unless_quoted(respell: Callable[[re.Match[str]], str], mention: re.Match[str]) -> str:
+    """A user's own text may look like a mention without being one."""
+    try:
+        return respell(mention)
+    except (SyntaxError, TypeError, ValueError):
+        return mention[0]
+
+
+def _flags(spec_type: type[Spec], name: str, value: Any) -> list[str]:
+    flag, kind = spec_type.flag(name), spec_type.options()[name].kind
+    if isinstance(kind, Flag):
+        return [flag if value else f"--no-{flag[2:]}"]
+    return (
+        []
+        if isinstance(kind, Object)
+        else [part for word in kind.words(value) for part in (flag, word)]
+    )
+
+
 def written_options(spec: Spec) -> dict[str, Any]:
     """The options that were set, as they may be shown or saved."""
     return {
@@ -44,20 +112,17 @@ def command(spec: Spec) -> str:
     arguments, flags = [], []
     declared = spec.options()
     for name, value in written_options(spec).items():
-        kind = declared[name].kind
         if declared[name].positional:
-            arguments += kind.words(value)
-        elif isinstance(kind, Flag):
-            flags.append(spec.flag(name) if value else "--no-" + spec.flag(name)[2:])
-        elif not isinstance(kind, Object):
-            flags += [each for word in kind.words(value) for each in (spec.flag(name), word)]
+            arguments += declared[name].kind.words(value)
+        else:
+            flags += _flags(type(spec), name, value)
     return shlex.join(["liftwise", spec.verb, *arguments, *flags])
 
 
-def provenance(spec: Spec) -> str:
+def provenance(spec: Spec, version: str) -> str:
     """What, with the data, fixes every number in a readout."""
     seed = f", seed {spec.seed}" if isinstance(spec, DataSpec) else ""
-    return f"liftwise {__version__}, plan {fingerprint(spec)}{seed}"
+    return f"liftwise {version}, plan {fingerprint(spec)}{seed}"
 
 
 def fingerprint(spec: Spec) -> str:

@@ -1,7 +1,7 @@
 """The options of `surrogate`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,9 +26,9 @@ class SurrogateSpec(DataSpec):
     )
 
     arm: str = option(COLUMN, "The column that says which arm a row was in.", required=True)
-    control: str | float | bool = option(Text("ARM"), "The arm to compare with.", "control")
+    control: str = option(Text("ARM"), "The arm to compare with.", "control")
     outcome: str | None = option(METRIC, "The late outcome, a column of `history`.")
-    surrogates: Sequence[str] = option(
+    surrogates: tuple[str, ...] = option(
         Many(COLUMN, MOST_SIGNALS), "An early signal to predict from.", (), flag="surrogate"
     )
     history: Any = option(DATA, "Past units with both the signals and the outcome.")
@@ -40,14 +40,14 @@ class SurrogateSpec(DataSpec):
     events: Any = option(DATA, "The test's events. Each gets a prediction, summed for each unit.")
     validation_events: Any = option(NamedData(), "The events of each test in `validation`.")
     unit: str | None = option(COLUMN, "What was randomized. Rows that share it are one cluster.")
-    covariates: Sequence[str] = option(
+    covariates: tuple[str, ...] = option(
         Many(COLUMN), "A column from before the test, to reduce variance.", (), flag="covariate"
     )
-    strata: Sequence[str] = option(
+    strata: tuple[str, ...] = option(
         Many(COLUMN, 10), "A column within whose groups the split was fixed.", (), flag="stratum"
     )
     split: Mapping[str, float] = option(Split(), "An arm's planned share; equal if not given.", ())
-    lower_is_better: Sequence[str] = option(
+    lower_is_better: tuple[str, ...] = option(
         Many(Text("METRIC")), "The outcome's name, if it should fall.", ()
     )
     model: Any = option(Object(), "A scikit-learn regressor in place of the built-in learner.")

@@ -1,7 +1,7 @@
 """The options that turn rows or logs into one row for each randomized unit."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -115,20 +115,20 @@ class Cap(Named):
 class UnitSpec(DataSpec):
     """The options of every verb that works on randomized units."""
 
-    metrics: Sequence[str] = option(
+    metrics: tuple[str, ...] = option(
         Many(METRIC, MOST_METRICS),
         "A column or SQL expression to measure, such as revenue or aov=revenue/orders.",
         (),
         flag="metric",
     )
     unit: str | None = option(COLUMN, "What was randomized. Rows that share it are one cluster.")
-    covariates: Sequence[str] | Mapping[str, Sequence[str]] = option(
+    covariates: tuple[str, ...] = option(
         Covariates(), "A column from before the test, to reduce variance.", (), flag="covariate"
     )
     adjust: str = option(Choice("auto", "none", "cuped", "cupac"), "How to use covariates.", "auto")
     model: Any = option(Object(), "For CUPAC, a scikit-learn regressor in place of the built-in.")
     history: Any = option(DATA, "For CUPAC, an earlier period with the same columns to train on.")
-    strata: Sequence[str] = option(
+    strata: tuple[str, ...] = option(
         Many(COLUMN, 10), "A column within whose groups the split was fixed.", (), flag="stratum"
     )
     cap: float | Mapping[str, float] | None = option(
@@ -138,13 +138,13 @@ class UnitSpec(DataSpec):
     attributes: Any = option(DATA, "A table with one row for each unit, joined on `unit`.")
     time: str | None = option(COLUMN, "The time of each row of a log.")
     event_time: str | None = option(COLUMN, "The time of an event, if not named as `time` is.")
-    window: str | timedelta | None = option(
+    window: str | None = option(
         Span(), "How long after its exposure a unit's events count, such as 14d."
     )
-    until: str | date | None = option(
+    until: str | None = option(
         Moment(), "Count nothing from this instant on. By default, the end of the logs' last day."
     )
-    features_before: str | date | None = option(
+    features_before: str | None = option(
         Moment(), "Build features only from events before this instant."
     )
 

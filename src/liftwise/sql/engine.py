@@ -17,14 +17,23 @@ T = TypeVar("T")
 BATCH_ROWS = 1 << 17
 
 
+class InvalidQueryError(RuntimeError):
+    """The engine found a query malformed. Unless a user's expression is why, it is a bug."""
+
+
 class Engine(ABC):
-    """Runs queries that only read. Whatever goes wrong in one is raised as an InputError."""
+    """Runs queries that only read. Only the executor calls it.
+
+    A fault in the data or the connection is an InputError, and one in the SQL an InvalidQueryError.
+    """
 
     dialect: Dialect
 
     def __init__(self, queries: list[str]) -> None:
         #: The log that --show-sql prints. Every query that runs is appended.
         self.queries = queries
+        #: For each expression that a user wrote, by its name in messages, a query of it alone.
+        self.expressions: list[tuple[str, Callable[[], str]]] = []
 
     @abstractmethod
     def rows(self, sql: str) -> list[tuple[Any, ...]]:

@@ -1,14 +1,14 @@
-"""A source of rows, and the typed table that is loaded from it."""
+"""The names in a table, and the typed table that is loaded from a source."""
 
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.sql.engine import Engine
+from liftwise.sql.dialect import Dialect
+from liftwise.sql.requests import Relation
 
 
 class Kind(Enum):
@@ -32,13 +32,10 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Relation):
     """The columns that an analysis asked for, and the SQL that reads each in a given role."""
 
-    engine: Engine
     name: str
-    #: What follows FROM: an identifier, or a query in parentheses. It needs an alias.
-    sql: str
     values: Mapping[str, Column]
     #: Ids, arms and other names. Text is trimmed, never read as a number, and null if blank.
     labels: Mapping[str, Column]
@@ -54,7 +51,7 @@ class Table:
         if column.kind is Kind.BOOLEAN:
             return f"cast({column.sql} as integer)"
         if column.kind not in (Kind.INTEGER, Kind.FLOAT):
-            raise self._unfit(name, "numbers")
+            raise self._unfit(name, column, "numbers")
         return column.sql
 
     def condition(self, name: str) -> str:
@@ -65,7 +62,7 @@ class Table:
         """The column as microseconds since 1970, UTC."""
         column = self.values[name]
         if column.kind not in (Kind.DATE, Kind.TIMESTAMP):
-            raise self._unfit(name, "dates or times")
+            raise self._unfit(name, column, "dates or times")
         return self.engine.dialect.microseconds(column.sql)
 
     def label(self, name: str) -> str:
@@ -79,36 +76,41 @@ class Table:
         as_integer = text(f"cast({column.sql} as bigint)")
         return f"case when {whole} then {as_integer} else {text(column.sql)} end"
 
-    def _unfit(self, name: str, wanted: str) -> InputError:
-        column = self.values[name]
-        found = {Kind.TEXT: column.doubt, Kind.DATE: "it holds dates"}.get(
-            column.kind, "it holds times" if column.kind is Kind.TIMESTAMP else "it holds numbers"
-        )
+    def word(self, name: str) -> str:
+        """A label column that must hold text, as it is compared with words."""
+        if self.labels[name].kind is not Kind.TEXT:
+            raise self._unfit(name, self.labels[name], "text")
+        return self.labels[name].sql
+
+    def _unfit(self, name: str, column: Column, wanted: str) -> InputError:
+        holds = {
+            Kind.TEXT: column.doubt,
+            Kind.DATE: "it holds dates",
+            Kind.TIMESTAMP: "it holds times",
+        }
         return InputError(
-            f"Column {wording.quoted(name)} of {self.name} must hold {wanted}, but {found}."
+            f"Column {wording.quoted(name)} of {self.name} must hold {wanted}, but "
+            f"{holds.get(column.kind, 'it holds numbers')}."
         )
 
 
-class Source(ABC):
-    """Data whose column names are known, but which has not been read."""
+@dataclass(eq=False)
+class Schema:
+    """All that parsing an expression needs to know of a table. It holds no connection."""
 
-    engine: Engine
-    #: How messages refer to it: a file name, a table name or "the data".
+    #: How messages refer to the table: a file name, a table name or "the data".
     name: str
     columns: tuple[str, ...]
-
-    @abstractmethod
-    def load(self, *, values: Iterable[str] = (), labels: Iterable[str] = ()) -> Table:
-        """The named columns, typed. Names are exact, as `find` gives them; one may be in both."""
+    dialect: Dialect
 
     def match(self, name: str) -> str | None:
         """The column with this name, despite case and spaces; user_id also finds "User Id"."""
         if name in self.columns:
             return name
         wanted = wording.folded(name)
-        matches = [each for each in self.columns if wording.folded(each) == wanted] or [
-            each for each in self.columns if wording.folded(each) == wanted.replace("_", " ")
-        ]
+        for spelling in (wanted, wanted.replace("_", " ")):
+            if matches := [column for column in self.columns if wording.folded(column) == spelling]:
+                break
         if len(matches) > 1:
             raise InputError(
                 f"{wording.quoted(name)} could be {wording.examples(matches)} in {self.name}. "

@@ -22,7 +22,7 @@ def pooled_scatter(cells: Moments) -> Array:
     return map_matrix(linearise, merged.scatter.sum(-3))
 
 
-def regression(scatter: Array) -> Array:
+def regression_slopes(scatter: Array) -> Array:
     """Least-squares slopes of the first variable on the rest, ignoring collinear directions."""
     scale = divide(1, root(np.diagonal(scatter)[1:]), otherwise=0.0)
     correlations = scatter[1:, 1:] * scale * scale[:, None]

@@ -4,13 +4,16 @@ Every metric is a ratio of totals. A mean has the denominator 1, and a clustered
 of sums, so the moments are always those of (numerator, denominator, covariate index).
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from liftwise.stats.arrays import Array, divide
+from liftwise.stats.contrasts import Contrasts, against_control
 from liftwise.stats.distributions import two_sided_p
 from liftwise.stats.estimate import Estimate, map_matrix, map_tensor
 from liftwise.stats.moments import Moments
@@ -23,15 +26,14 @@ _ROUNDING = 1e-13
 
 @dataclass(frozen=True)
 class Side:
-    """One arm of a comparison, over the strata that hold both arms."""
+    """The arm or arms on one side of a comparison, over the strata that hold all of them."""
 
     n: Array
     #: As many equal units as would measure the noise as well: less than n if denominators differ.
     effective_n: Array
     #: The share of the noise that residuals miss, because units pull the ratio to themselves.
     leverage: Array
-    ratio: Array
-    #: This arm's share of the variance of the effect.
+    #: This side's share of the variance of the effect.
     variance: Array
 
 
@@ -51,63 +53,93 @@ class Comparison:
         return Comparison(self.estimate[index], control, treated)
 
 
-def stratum_weights(counts: Array) -> Array:
-    """For each arm but the control, the share of each stratum among those that hold both."""
-    shared = (counts[..., :1, :] > 0) & (counts[..., 1:, :] > 0)
+def stratum_weights(counts: Array, contrasts: Contrasts) -> Array:
+    """For each comparison, each stratum's share of the units in strata that hold all its arms."""
+    shared = (counts[..., contrasts.arms, :] > 0).all(-2)
     sizes = counts.sum(-2, keepdims=True) * shared
     return divide(sizes, sizes.sum(-1, keepdims=True), otherwise=0.0)
 
 
-def compare(cells: Moments, level: Array | float = 0.0, slopes: ArrayLike = 1.0) -> Comparison:
-    """Each arm against the control, averaged over strata by their size.
+def compare(
+    cells: Moments,
+    level: Array | float = 0.0,
+    slopes: ArrayLike = 1.0,
+    contrasts: Contrasts | None = None,
+) -> Comparison:
+    """Contrasts of the arms' ratios, averaged over strata by their size.
 
-    `cells` has the batch axes (..., arm, stratum), with the control first; the result has
-    (..., other arms). `level` is what was taken off the metric before summing. `slopes` turn each
-    arm's ratio into the metric's units, where the ratio is only a stand-in, as for a quantile.
+    `cells` has the batch axes (..., arm, stratum), and the result (..., comparison). By default
+    each arm is compared with the first. `level` is what was taken off the metric before summing.
+    `slopes` turn each arm's ratio into the metric's units, where the ratio is only a stand-in, as
+    for a quantile.
+
+    Variances are Welch's, on the ratios as the delta method linearises them (Deng, Knoblich and
+    Lu 2018).
     """
     counts = cells.n
-    weights = stratum_weights(counts)
+    contrasts = contrasts or against_control(counts.shape[-2])
+    weights = stratum_weights(counts, contrasts)
     shared = weights > 0
-    slope = np.broadcast_to(slopes, counts.shape[:-1])
-    control = _Arm(cells[..., :1, :], weights, level, slope[..., :1], _CONTROL)
-    treated = _Arm(cells[..., 1:, :], weights, level, slope[..., 1:], _TREATED)
+    slopes = np.broadcast_to(slopes, counts.shape[:-1])
+    terms = zip(
+        contrasts.arms.T, contrasts.coefficients.T, contrasts.baseline_weights.T, strict=True
+    )
+    arms = [_Arm(cells, weights, level, slopes, *term) for term in terms]
 
-    own_error = shared & (control.n > 1) & (treated.n > 1)
-    paired, pairs = _spread_of_strata(control.deviation + treated.deviation, weights, ~own_error)
+    own_error = reduce(np.logical_and, [arm.n > 1 for arm in arms], shared)
+    paired, pairs = _spread_of_strata(_total(arm.deviation for arm in arms), weights, ~own_error)
     weights = weights * own_error
-    parts = [arm.covariances(weights) for arm in (control, treated)]
+    parts = [arm.covariances(weights) for arm in arms]
     covs = np.concatenate([*parts, paired[..., None, :, :]], axis=-3)
-    dfs = [np.broadcast_to(arm.n - 1, weights.shape) for arm in (control, treated)]
+    dfs = [np.broadcast_to(arm.n - 1, weights.shape) for arm in arms]
     dfs.append(np.maximum(pairs - 1, 1)[..., None])
-    effect = treated.ratio - control.ratio
-    value = np.stack([effect, control.ratio + level, treated.index - control.index], axis=-1)
+
+    value = _total(arm.value for arm in arms)
+    value[..., 1] += level
     estimate = Estimate.from_parts(value, covs, np.concatenate(dfs, axis=-1))
+    controls = sum(arm.sign < 0 for arm in arms)
     return Comparison(
-        _with_pooled(estimate, control, treated, weights, paired),
-        *(arm.side(part, shared) for arm, part in zip((control, treated), parts, strict=True)),
+        _with_pooled(estimate, arms, weights, paired),
+        _side(arms[:controls], parts[:controls], shared),
+        _side(arms[controls:], parts[controls:], shared),
     )
 
 
-# How an arm's (ratio, index) enter (effect, baseline, index difference).
-_CONTROL = np.array([[-1.0, 0], [1, 0], [0, -1]])
-_TREATED = np.array([[1.0, 0], [0, 0], [0, 1]])
+def _total(arrays: Iterable[Array]) -> Array:
+    return reduce(np.add, arrays)
 
 
 class _Arm:
-    """One arm's ratio, linearised: each stratum's contribution to the estimate."""
+    """One term of each contrast. Its ratio is linearised, to give each stratum's contribution."""
 
     def __init__(
-        self, cells: Moments, weights: Array, level: Array | float, slope: Array, entry: Array
+        self,
+        cells: Moments,
+        weights: Array,
+        level: Array | float,
+        slopes: Array,
+        arm: Array,
+        coefficient: Array,
+        baseline_weight: Array,
     ) -> None:
-        self.cells, self.n = cells, cells.n
+        arm = arm[:1] if (arm == arm[0]).all() else arm  # a shared control is worked out once
+        self.cells = cells = cells[..., arm, :]
+        self.n, self.sign, slope = cells.n, np.sign(coefficient[0]), slopes[..., arm]
+        # How the arm's (ratio, index) enter (effect, baseline, index difference).
+        entry = np.zeros((len(coefficient), 1, 3, 2))
+        entry[:, 0, 0, 0] = entry[:, 0, 2, 1] = coefficient
+        entry[:, 0, 1, 0] = baseline_weight
         means, scatter = cells.mean, cells.scatter
         mean = (weights[..., None] * means).sum(-2)
-        self.ratio = divide(mean[..., NUMERATOR], mean[..., DENOMINATOR])
-        self.index = mean[..., INDEX]
+        ratio = divide(mean[..., NUMERATOR], mean[..., DENOMINATOR])
+        in_baseline = baseline_weight * ratio if self.sign < 0 else np.zeros_like(ratio)
+        self.value = np.stack(
+            [coefficient * ratio, in_baseline, coefficient * mean[..., INDEX]], -1
+        )
 
-        gradient = np.zeros((*self.ratio.shape, 1, 2, 3))
+        gradient = np.zeros((*ratio.shape, 1, 2, 3))
         gradient[..., 0, 0, NUMERATOR] = divide(slope, mean[..., DENOMINATOR])
-        gradient[..., 0, 0, DENOMINATOR] = -self.ratio * gradient[..., 0, 0, NUMERATOR]
+        gradient[..., 0, 0, DENOMINATOR] = -ratio * gradient[..., 0, 0, NUMERATOR]
         gradient[..., 0, 1, INDEX] = 1
         self.deviation = (entry @ gradient @ (means - mean[..., None, :])[..., None])[..., 0]
 
@@ -124,19 +156,19 @@ class _Arm:
         factor = divide(weights**2, self.n * (self.n - 1), otherwise=0.0)
         return np.asarray(factor[..., None, None] * self.scatter)
 
-    def side(self, covariances: Array, shared: Array) -> Side:
-        n, first, second, *third = (
-            (self.cells.power_sum(DENOMINATOR, power) * shared).sum(-1)
-            for power in range(self.cells.order + 1)
-        )
-        kish = divide(first**2, second, otherwise=0.0)
-        variance = covariances[..., 0, 0].sum(-1)
-        if not third:
-            return Side(n, kish, divide(1, kish), self.ratio, variance)
-        # Noise is weighted by squared size, so Kish's count is too kind to very unequal units.
-        effective = divide(first * second, third[0], otherwise=0.0)
-        leverage = 2 * divide(1, effective) - divide(1, kish)
-        return Side(n, effective, leverage, self.ratio, variance)
+
+def _side(arms: Sequence[_Arm], covariances: Sequence[Array], shared: Array) -> Side:
+    n, first, second, *third = (
+        _total((arm.cells.power_sum(DENOMINATOR, power) * shared).sum(-1) for arm in arms)
+        for power in range(arms[0].cells.order + 1)
+    )
+    kish = divide(first**2, second, otherwise=0.0)
+    variance = _total(covariances)[..., 0, 0].sum(-1)
+    if not third:
+        return Side(n, kish, divide(1, kish), variance)
+    # Noise is weighted by squared size, so Kish's (1965) count is too kind to very unequal units.
+    effective = divide(first * second, third[0], otherwise=0.0)
+    return Side(n, effective, 2 * divide(1, effective) - divide(1, kish), variance)
 
 
 def _spread_of_strata(deviations: Array, weights: Array, thin: Array) -> tuple[Array, Array]:
@@ -151,23 +183,26 @@ def _spread_of_strata(deviations: Array, weights: Array, thin: Array) -> tuple[A
 
 
 def _with_pooled(
-    estimate: Estimate, control: _Arm, treated: _Arm, weights: Array, paired: Array
+    estimate: Estimate, arms: Sequence[_Arm], weights: Array, paired: Array
 ) -> Estimate:
-    n = control.n + treated.n
-    per_control, per_treated = (divide(1, arm.n, otherwise=0.0) for arm in (control, treated))
-    factor = divide(weights**2 * (per_control + per_treated), n - 2, otherwise=0.0)
-    cov = (factor[..., None, None] * (control.scatter + treated.scatter)).sum(-3) + paired
+    """With Student's pooled variance beside Welch's, and the third cumulants under each."""
+    n = _total(arm.n for arm in arms)
+    per_unit = [divide(1, arm.n, otherwise=0.0) for arm in arms]
+    factor = divide(weights**2 * _total(per_unit), n - len(arms), otherwise=0.0)
+    cov = (factor[..., None, None] * _total(arm.scatter for arm in arms)).sum(-3) + paired
     pooled = Estimate(estimate.value, cov)
-    if control.cubes is None or treated.cubes is None:
+    cubes = [arm.cubes for arm in arms if arm.cubes is not None]
+    if not cubes:
         return replace(estimate, pooled=pooled)
 
-    def summed(factor: Array, cubes: Array) -> Array:
+    def over_strata(factor: Array, cubes: Array) -> Array:
         return np.asarray(((weights**3 * factor)[..., None, None, None] * cubes).sum(-4))
 
-    own = summed(per_control**3, control.cubes) + summed(per_treated**3, treated.cubes)
-    # The control's residuals enter the effect negated, so they are negated back to be pooled.
-    imbalance = divide(per_treated**2 - per_control**2, n, otherwise=0.0)
-    pooled = replace(pooled, third=summed(imbalance, treated.cubes - control.cubes))
+    own = _total(map(over_strata, [share**3 for share in per_unit], cubes))
+    # A control's residuals enter the effect negated, so they are negated back to be pooled.
+    all_cubes = _total(arm.sign * part for arm, part in zip(arms, cubes, strict=True))
+    imbalance = _total(arm.sign * share**2 for arm, share in zip(arms, per_unit, strict=True))
+    pooled = replace(pooled, third=over_strata(divide(imbalance, n, otherwise=0.0), all_cubes))
     return replace(estimate, third=own, pooled=pooled)
 
 

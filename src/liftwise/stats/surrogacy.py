@@ -1,6 +1,6 @@
 """What a test on a prediction S of the outcome Y = S + e leaves out, after Duan et al. (2021).
 
-A case is whatever gets a prediction: a row or an event. A unit's value is the sum over its cases.
+An observation is a row or an event that gets a prediction. A unit's value is the sum over its own.
 """
 
 import math
@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from liftwise.results.surrogate import VarianceParts
 from liftwise.stats.arms import DENOMINATOR, stratum_weights
 from liftwise.stats.arrays import Array, divide
+from liftwise.stats.contrasts import against_control
 from liftwise.stats.estimate import Estimate, map_matrix
 from liftwise.stats.moments import Moments
 
@@ -19,16 +21,16 @@ _COLLINEAR = 1e-10
 @dataclass(frozen=True)
 class PredictionError:
     mse: float
-    #: The covariance of the errors of two cases of one unit.
+    #: The covariance of the errors of two observations of one unit.
     shared: float
     #: The covariance of the coefficients that correct the prediction.
     coefficient_cov: Array
     #: The degrees of freedom with which these were measured.
     df: float = math.inf
 
-    def of_units(self, cases: Array, squared_cases: Array) -> Array:
-        """Units' error variances, added up, from the sums of their case counts and squares."""
-        return np.asarray(self.mse * cases + self.shared * (squared_cases - cases))
+    def of_units(self, counts: Array, squared_counts: Array) -> Array:
+        """Units' error variances, added up, from the sums of their sizes and squared sizes."""
+        return np.asarray(self.mse * counts + self.shared * (squared_counts - counts))
 
 
 def correction(gram: Array, cross: Array, unit_scores: Array) -> tuple[Array, Array]:
@@ -44,7 +46,7 @@ def correction(gram: Array, cross: Array, unit_scores: Array) -> tuple[Array, Ar
 
 def _unit_weights(cells: Moments) -> tuple[Array, Array]:
     """What one unit counts for in the control's and the other arm's average: (arms, strata)."""
-    weights = stratum_weights(cells.n)
+    weights = stratum_weights(cells.n, against_control(len(cells.n)))
 
     def side(arm: Moments) -> Array:
         denominator = (weights * arm.mean[..., DENOMINATOR]).sum(-1, keepdims=True)
@@ -87,25 +89,18 @@ def widened(estimate: Estimate, added: Array, df: float) -> Estimate:
     return replace(wider, third=estimate.third, pooled=pooled)
 
 
-@dataclass(frozen=True)
-class VarianceParts:
-    """The three terms of the variance of an effect."""
+def traffic_for(parts: VarianceParts, variance: float) -> float | None:
+    """The multiple of today's units that gets there. Only history shrinks the model term."""
+    room = variance - parts.model
+    return (parts.sampling + parts.error) / room if room > 0 else None
 
-    sampling: float
-    error: float
-    model: float
 
-    def traffic_for(self, variance: float) -> float | None:
-        """The multiple of today's units that gets there. Only history shrinks the model term."""
-        room = variance - self.model
-        return (self.sampling + self.error) / room if room > 0 else None
-
-    def r2_for(self, variance: float, r2: float) -> float | None:
-        """The R2 at which the same naive result would have this corrected variance."""
-        if variance <= self.sampling or r2 <= 0 or not self.error + self.model:
-            return None
-        share_kept = (variance - self.sampling) / (self.error + self.model)
-        return r2 / (r2 + share_kept * (1 - r2))
+def r2_for(parts: VarianceParts, variance: float, r2: float) -> float | None:
+    """The R2 at which the same naive result would have this corrected variance."""
+    if variance <= parts.sampling or r2 <= 0 or not parts.error + parts.model:
+        return None
+    share_kept = (variance - parts.sampling) / (parts.error + parts.model)
+    return r2 / (r2 + share_kept * (1 - r2))
 
 
 def joint_p(overall: Array, by_bucket: Array) -> float | None:

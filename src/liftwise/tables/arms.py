@@ -2,23 +2,24 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.sql.dialect import flag, lookup
+from liftwise.sql.executor import fetch_example
+from liftwise.sql.expressions.formulas import Formula
+from liftwise.sql.requests import Aggregates
 from liftwise.sql.table import Kind, Table
 
 MOST_ARMS = 200
-_PEEK_ROWS = 50_000
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """Where a table says which arm a row was in."""
-
-    column: str
-    control: str
+#: The first rows are looked at more closely than the rest can afford to be.
+FIRST_ROWS = 1 << 16
+_LONGEST_CENSUS = 100 * MOST_ARMS
+_NO_UNIT, _KEPT, _FILTERED = range(3)
 
 
 @dataclass(frozen=True)
@@ -30,98 +31,118 @@ class Arms:
     #: The condition that a row is analysed.
     usable: str
     rows: tuple[int, ...]
+    #: For each id column: its values in the first usable rows, and how many of them differ.
+    first_ids: Mapping[str, tuple[int, int]]
     notes: tuple[str, ...]
 
 
 def arm_key(label: str) -> str:
     """What spellings of one arm share: B, b and " B"; 7 and 7.0."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", wording.folded(label))
+    return _without_point_zero(wording.folded(label))
 
 
-def find_arms(table: Table, assignment: Assignment | None, keep: str, unit: str | None) -> Arms:
-    """Without an assignment, every row is in one arm."""
-    has_unit = f"{table.labels[unit].sql} is not null" if unit else "true"
-    census = _census(table, assignment, f"case when {keep} then {flag(has_unit)} else 2 end")
-    usable = Counter({label: rows for label, state, rows in census if state == 1 and label})
-    dropped = {
-        "failed `where`": sum(rows for _, state, rows in census if state == 2),
-        "had no unit": sum(rows for _, state, rows in census if state == 0),
-        "had no arm": sum(rows for label, state, rows in census if state == 1 and not label),
-    }
-    notes = [
-        f"Left out: {wording.counted(n, 'row')} that {why}." for why, n in dropped.items() if n
-    ]
-    if not usable:
-        raise InputError(" ".join([f"No rows of {table.name} are left to analyse.", *notes]))
-    conditions = [keep] * bool(dropped["failed `where`"]) + [has_unit] * bool(
-        dropped["had no unit"]
-    )
-    if assignment is None:
-        return Arms(("all",), "0", _all(conditions), (usable.total(),), tuple(notes))
-
-    spellings = _spellings(usable, assignment, table)
-    notes += [
-        f"The labels {wording.examples(group)} were read as one arm."
-        for group in spellings
-        if len(group) > 1
-    ]
-    number = _numbering(table, assignment.column, spellings)
-    conditions += [f"{number} is not null"] * bool(dropped["had no arm"])
-    labels = tuple(re.sub(r"^(-?\d+)\.0+$", r"\1", group[0]) for group in spellings)
-    rows = tuple(sum(usable[label] for label in group) for group in spellings)
-    return Arms(labels, number, _all(conditions), rows, tuple(notes))
+def _without_point_zero(label: str) -> str:
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
-def _all(conditions: list[str]) -> str:
-    return " and ".join(conditions) or "true"
+@dataclass(frozen=True)
+class ArmCensus:
+    """Counts a table's rows by arm, and by whether they can be used."""
 
+    #: Without a column, every row is in one arm.
+    column: str | None
+    control: str
+    keep: Formula
+    unit: str | None
+    #: The columns whose values may repeat.
+    ids: Sequence[str]
 
-def _census(
-    table: Table, assignment: Assignment | None, state: str
-) -> list[tuple[str | None, int, int]]:
-    """Rows by arm label and state."""
-    engine, stored, label = table.engine, "1 as only_arm", "'all'"
-    if assignment:
-        stored, label = table.labels[assignment.column].sql, table.label(assignment.column)
-        peek = f"select {stored} from {table.sql} t where {state} = 1 limit {_PEEK_ROWS}"
-        _require_few(
-            engine.rows(f"select count(distinct {stored}) from ({peek}) p")[0][0], assignment
-        )
-    grouping = stored.split()[-1]
-    counted = (
-        f"select {grouping}, row_state, count(*) as row_count "
-        f"from (select {stored}, {state} as row_state from {table.sql} t) r "
-        f"group by {grouping}, row_state"
-    )
-    most = 100 * MOST_ARMS
-    census = engine.rows(f"select {label}, row_state, row_count from ({counted}) c limit {most}")
-    if assignment:
-        _require_few(
-            most if len(census) == most else sum(row[1] == 1 for row in census), assignment
-        )
-    return census
+    def request(self, table: Table) -> Aggregates:
+        """Its rows are (stored arm, state, label, rows, *counts of ids).
 
-
-def _require_few(count: int, assignment: Assignment) -> None:
-    if count > MOST_ARMS:
-        raise InputError(
-            f"Column {wording.quoted(assignment.column)} has more than {MOST_ARMS} different "
-            "values, the limit for arms. Is it an id? `arm` is the column that names the variant."
+        Grouping by an id that was named as the arm would take long. So if the first rows
+        already hold too many arms, the answer is empty at once.
+        """
+        keep, has_unit = self._conditions(table)
+        stored = table.labels[self.column].sql if self.column else "'all'"
+        label = table.label(self.column) if self.column else stored
+        counts = [
+            f"count({kind}{table.labels[name].sql})"
+            for name in self.ids
+            for kind in ("", "distinct ")
+        ]
+        first_rows = table.where(f"{keep} and {has_unit} and {stored} is not null")
+        first = Aggregates(first_rows.first(FIRST_ROWS), [f"count(distinct {stored})", *counts])
+        both = f"select * from {table.sql} t cross join ({first.sql}) f where f.c0 <= {MOST_ARMS}"
+        state = f"case when {keep} then {flag(has_unit)} else {_FILTERED} end"
+        return Aggregates(
+            table.query(both),
+            [label, "count(*)", *(f"max(t.c{place + 1})" for place in range(len(counts)))],
+            by=[stored, state],
+            limit=_LONGEST_CENSUS,
         )
 
+    def read(self, table: Table, census: Sequence[tuple[Any, ...]]) -> Arms:
+        rows: dict[int, Counter[str]] = {state: Counter() for state in (_NO_UNIT, _KEPT, _FILTERED)}
+        for _, state, label, count, *_ in census:
+            rows[state][label or ""] += count
+        is_cut_short = len(census) == _LONGEST_CENSUS or (not census and fetch_example(table))
+        if is_cut_short or len(rows[_KEPT]) > MOST_ARMS:
+            raise InputError(
+                f"Column {wording.quoted(self.column)} has more than {MOST_ARMS} different "
+                "values, the limit for arms. Is it an id? "
+                "`arm` is the column that names the variant."
+            )
+        usable, no_arm = rows[_KEPT], rows[_KEPT].pop("", 0)
+        lost = [rows[_FILTERED].total(), rows[_NO_UNIT].total(), no_arm]
+        notes = [
+            f"Left out: {wording.counted(count, 'row')} that {why}."
+            for count, why in zip(
+                lost, ("failed `where`", "had no unit", "had no arm"), strict=True
+            )
+            if count
+        ]
+        if not usable:
+            raise InputError(" ".join([f"No rows of {table.name} are left to analyse.", *notes]))
 
-def _spellings(rows: Counter[str], assignment: Assignment, table: Table) -> list[list[str]]:
+        spellings, number = [["all"]], "0"
+        if self.column:
+            spellings = _spellings(usable, self.column, self.control, table)
+            number = _numbering(table, self.column, spellings)
+        notes += [
+            f"The labels {wording.examples(group)} were read as one arm."
+            for group in spellings
+            if len(group) > 1
+        ]
+        # A condition that every row meets is left out, as each scan would pay for it.
+        conditions = compress([*self._conditions(table), f"{number} is not null"], lost)
+        counts = census[0][4:]
+        return Arms(
+            labels=tuple(_without_point_zero(group[0]) for group in spellings),
+            sql=number,
+            usable=" and ".join(conditions) or "true",
+            rows=tuple(sum(usable[label] for label in group) for group in spellings),
+            first_ids=dict(zip(self.ids, zip(counts[::2], counts[1::2], strict=True), strict=True)),
+            notes=tuple(notes),
+        )
+
+    def _conditions(self, table: Table) -> tuple[str, str]:
+        has_unit = f"{table.labels[self.unit].sql} is not null" if self.unit else "true"
+        return self.keep.sql(table), has_unit
+
+
+def _spellings(rows: Counter[str], column: str, wanted: str, table: Table) -> list[list[str]]:
     """Each arm's labels, commonest first, with the control in front."""
     groups: dict[str, list[str]] = {}
-    for label in sorted(rows, key=lambda each: (-rows[each], each)):
+    for label in sorted(rows, key=lambda label: (-rows[label], label)):
         groups.setdefault(arm_key(label), []).append(label)
     names = sorted(group[0] for group in groups.values())
-    where = f"column {wording.quoted(assignment.column)} of {table.name}"
-    control = groups.pop(arm_key(assignment.control), None)
+    where = f"column {wording.quoted(column)} of {table.name}"
+    control = groups.pop(arm_key(wanted), None)
     if control is None:
         raise InputError(
-            f"There is no arm {wording.quoted(assignment.control)} in {where}; set `control`. "
-            + wording.suggestion(assignment.control, names)
+            f"There is no arm {wording.quoted(wanted)} in {where}; set `control`. "
+            + wording.suggestion(wanted, names)
         )
     if not groups:
         raise InputError(
@@ -139,7 +160,7 @@ def _numbering(table: Table, column: str, spellings: list[list[str]]) -> str:
     # The labels of integers and booleans are their literals, and comparing those is quicker.
     is_literal = table.labels[column].kind in (Kind.INTEGER, Kind.BOOLEAN)
     pairs = [
-        (label if is_literal else table.engine.dialect.string(label), str(number))
+        (label if is_literal else table.dialect.string(label), str(number))
         for number, group in enumerate(spellings)
         for label in group
     ]

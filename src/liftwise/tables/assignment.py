@@ -1,112 +1,174 @@
-"""What describes a unit rather than measures it: its id, arm, stratum, segments and covariates."""
+"""Loads the rows that assign units: each with its id, arm, stratum, segments and covariates."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.specs.units import MOST_COVARIATES, UnitSpec
+from liftwise.sql.executor import fetch_totals
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric, find_metric
 from liftwise.sql.instants import DAY
-from liftwise.sql.table import Kind, Source, Table, alias
-from liftwise.tables.arms import Arms, Assignment, find_arms
-from liftwise.tables.units import ARM, SEVERAL, STRATUM, UNIT_ID, Feature, Segment
+from liftwise.sql.requests import Relation
+from liftwise.sql.source import Selection, Source
+from liftwise.sql.table import Kind, Schema, Table, alias
+from liftwise.tables.arms import ArmCensus, Arms
+from liftwise.tables.units import (
+    ARM,
+    SEVERAL,
+    STRATUM,
+    UNIT_ID,
+    Audit,
+    Feature,
+    Measure,
+    Segment,
+    UnitTable,
+)
+
+MOST_STRATA = 100_000
 
 
 @dataclass(frozen=True)
-class Layout:
+class Design:
     """What a verb asks of the unit table, beyond the options that all verbs share."""
 
+    #: Without it, every unit is in one arm.
     arm: str | None = None
     control: str = ""
     segments: Sequence[str] = ()
     #: From logs, also measure this metric day by day; "" is the first.
     daily_metric: str | None = None
+    #: From logs, what to build from the events before each unit's exposure.
+    features: Literal["none", "same metric", "history"] = "none"
 
 
 @dataclass(frozen=True)
-class Trait:
-    """A column of the unit table: its SQL on one row, and on a group of rows."""
-
-    column: str
-    row: str
-    group: str
-
-
-@dataclass(frozen=True)
-class Described:
+class Assignments:
     table: Table
     arms: Arms
     unit: str | None
-    traits: list[Trait]
+    #: The unit table's columns: their SQL on a unit of one row, and on a unit's group of rows.
+    of_row: Mapping[str, str]
+    of_group: Mapping[str, str]
     segments: tuple[Segment, ...]
     #: Each metric's covariates, by its name.
-    features: dict[str, tuple[Feature, ...]]
-    notes: tuple[str, ...]
+    covariates: Mapping[str, tuple[Feature, ...]]
+
+    @property
+    def rows(self) -> Table:
+        """The rows that can be used."""
+        return self.table.where(self.arms.usable)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return *self.table.notes, *self.arms.notes
+
+    def unit_table(
+        self,
+        relation: Relation,
+        columns: Sequence[str],
+        counts: tuple[int, ...],
+        measures: Sequence[Measure],
+        audit: Audit,
+    ) -> UnitTable:
+        """The unit table of these assignments, given the relation that has a row for each unit."""
+        if STRATUM in self.of_row:
+            _require_sound_strata(relation)
+        return UnitTable(
+            relation.engine,
+            relation.sql,
+            tuple(columns),
+            self.arms.labels,
+            counts,
+            tuple(measures),
+            audit,
+            has_ids=self.unit is not None,
+            is_stratified=STRATUM in self.of_row,
+            segments=self.segments,
+            notes=self.notes,
+        )
 
 
-def describe(
+def load_assignments(
     source: Source,
     spec: UnitSpec,
-    layout: Layout,
+    design: Design,
     metrics: Sequence[Metric],
     keep: Formula,
-    *,
-    values: Sequence[str] = (),
-    labels: Sequence[str] = (),
-) -> Described:
-    """Load the columns that describe units, along with any other `values` and `labels`."""
+    also: Selection,
+    ids: Sequence[str] = (),
+) -> Assignments:
+    """Load the columns that describe units, and any others. Repeats in `ids` are looked for."""
     unit = source.find(spec.unit, "unit") if spec.unit else None
-    assignment = Assignment(source.find(layout.arm, "arm"), layout.control) if layout.arm else None
+    arm = source.find(design.arm, "arm") if design.arm else None
     strata = [source.find(name, "strata") for name in spec.strata]
-    segments = list(dict.fromkeys(source.find(name, "segments") for name in layout.segments))
-    covariates = _covariates(source, spec, metrics)
-    columns = list(dict.fromkeys(name for names in covariates.values() for name in names))
-    if len(columns) > MOST_COVARIATES:
+    segments = list(dict.fromkeys(source.find(name, "segments") for name in design.segments))
+    by_metric = _covariates(source, spec, metrics)
+    covariates = list(dict.fromkeys(name for names in by_metric.values() for name in names))
+    if len(covariates) > MOST_COVARIATES:
         raise InputError(
-            f"`covariates` names {len(columns)} columns; the limit is {MOST_COVARIATES}."
+            f"`covariates` names {len(covariates)} columns; the limit is {MOST_COVARIATES}."
         )
-    arm = [assignment.column] if assignment else []
-    for option, names in (("covariates", columns), ("strata", strata), ("segments", segments)):
-        if set(arm) & set(names):
-            raise InputError(f"{wording.quoted(arm[0])} is the arm, so it cannot be in `{option}`.")
+    for option, names in (("covariates", covariates), ("strata", strata), ("segments", segments)):
+        if arm in names:
+            raise InputError(f"{wording.quoted(arm)} is the arm, so it cannot be in `{option}`.")
 
-    named = [*arm, *filter(None, [unit]), *strata, *segments, *labels]
-    table = source.load(values=[*values, *keep.columns, *columns], labels=named)
-    arms = find_arms(table, assignment, keep.sql(table), unit)
+    labels = [*filter(None, [arm, unit]), *strata, *segments, *ids, *also.labels]
+    selection = replace(also, values=[*also.values, *covariates], labels=labels)
+    census = ArmCensus(arm, design.control, keep, unit, ids)
+    table, counted = source.load_counted(selection.filtered_by(keep), census.request)
+    arms = census.read(table, counted)
 
-    traits = [_single(ARM, arms.sql, str(SEVERAL))]
+    # Each column as its SQL on one row, and on a group of rows.
+    columns = {ARM: _shared(arms.sql, str(SEVERAL))}
     if unit:
-        identity = (
-            table.labels[unit].sql if table.labels[unit].kind is Kind.INTEGER else table.label(unit)
-        )
-        traits.append(Trait(UNIT_ID, identity, f"min({identity})"))
+        stored = table.labels[unit]
+        identity = stored.sql if stored.kind is Kind.INTEGER else table.label(unit)
+        columns[UNIT_ID] = identity, identity
     if strata:
-        code = table.engine.dialect.key([f"lower({_group_label(table, name)})" for name in strata])
-        traits.append(_single(STRATUM, code, str(SEVERAL)))
-    cuts = tuple(Segment(name, alias("s", place, name)) for place, name in enumerate(segments))
-    traits += [_single(cut.column, _group_label(table, cut.name), "'(several)'") for cut in cuts]
-    features = {name: _feature(table, name, place) for place, name in enumerate(columns)}
-    traits += [trait for _, trait in features.values()]
-    by_metric = {
-        key: tuple(features[name][0] for name in names) for key, names in covariates.items()
+        code = table.dialect.key([f"lower({_group_label(table, name)})" for name in strata])
+        columns[STRATUM] = _shared(code, str(SEVERAL))
+    segment_columns = tuple(
+        Segment(name, alias("s", place, name)) for place, name in enumerate(segments)
+    )
+    columns |= {
+        segment.column: _shared(_group_label(table, segment.name), "'(several)'")
+        for segment in segment_columns
     }
-    return Described(table, arms, unit, traits, cuts, by_metric, (*table.notes, *arms.notes))
+    features = {}
+    for place, name in enumerate(covariates):
+        features[name], sql = _feature(table, name, place)
+        columns[features[name].column] = (
+            sql,
+            f"{'min' if features[name].is_category else 'avg'}({sql})",
+        )
+    return Assignments(
+        table,
+        arms,
+        unit,
+        of_row={name: pair[0] for name, pair in columns.items()},
+        of_group={name: pair[1] for name, pair in columns.items()},
+        segments=segment_columns,
+        covariates={
+            key: tuple(features[name] for name in names) for key, names in by_metric.items()
+        },
+    )
 
 
-def _covariates(source: Source, spec: UnitSpec, metrics: Sequence[Metric]) -> dict[str, list[str]]:
+def _covariates(schema: Schema, spec: UnitSpec, metrics: Sequence[Metric]) -> dict[str, list[str]]:
+    """Each metric's covariate columns. An entry is a column for all, or METRIC=COLUMN for one."""
     chosen: dict[str, list[str]] = {metric.name: [] for metric in metrics}
     for entry in spec.covariates:
         owner, equals, name = entry.partition("=")
-        if source.match(entry) or not equals:
+        if schema.match(entry) or not equals:
             owners, name = list(chosen), entry
         else:
             owners = [find_metric(owner, list(chosen), "covariates")]
-        column = source.find(name, "covariates")
-        for each in owners:
-            chosen[each] += [column] * (column not in chosen[each])
-    return chosen
+        for metric in owners:
+            chosen[metric].append(schema.find(name, "covariates"))
+    return {metric: list(dict.fromkeys(columns)) for metric, columns in chosen.items()}
 
 
 def shared_by_rows(sql: str, otherwise: str) -> str:
@@ -114,22 +176,30 @@ def shared_by_rows(sql: str, otherwise: str) -> str:
     return f"case when min({sql}) = max({sql}) then min({sql}) else {otherwise} end"
 
 
-def _single(column: str, sql: str, otherwise: str) -> Trait:
-    return Trait(column, sql, shared_by_rows(sql, otherwise))
+def _shared(sql: str, otherwise: str) -> tuple[str, str]:
+    return sql, shared_by_rows(sql, otherwise)
 
 
 def _group_label(table: Table, name: str) -> str:
     return f"coalesce({table.label(name)}, '(missing)')"
 
 
-def _feature(table: Table, name: str, place: int) -> tuple[Feature, Trait]:
+def _feature(table: Table, name: str, place: int) -> tuple[Feature, str]:
     column, stored = alias("x", place, name), table.values[name]
     if stored.kind is Kind.TEXT and not stored.is_mostly_numbers:
-        return Feature(name, column, is_category=True), Trait(
-            column, stored.sql, f"min({stored.sql})"
-        )
+        return Feature(name, column, is_category=True), stored.sql
     if stored.kind in (Kind.DATE, Kind.TIMESTAMP):
-        sql = table.engine.dialect.divide(table.instant(name), str(DAY))
-    else:
-        sql = table.number(name)
-    return Feature(name, column), Trait(column, sql, f"avg({sql})")
+        return Feature(name, column), table.dialect.divide(table.instant(name), str(DAY))
+    return Feature(name, column), table.number(name)
+
+
+def _require_sound_strata(units: Relation) -> None:
+    straddles = f"count(case when {STRATUM} = {SEVERAL} then 1 end)"
+    strata, straddling = fetch_totals(units, f"count(distinct {STRATUM})", straddles)
+    if strata > MOST_STRATA:
+        raise InputError(f"`strata` makes {strata:,} groups; the limit is {MOST_STRATA:,}.")
+    if straddling:
+        raise InputError(
+            f"{wording.counted(straddling, 'unit')} have rows in more than one of the `strata`. "
+            "A stratum is what a unit was in when it was randomized, such as its first day."
+        )

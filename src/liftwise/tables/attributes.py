@@ -1,11 +1,14 @@
 """A table joined to one row of attributes for each unit, seen as one source."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.sql.table import Column, Source, Table
+from liftwise.sql.executor import fetch
+from liftwise.sql.requests import Aggregates
+from liftwise.sql.source import Selection, Source
+from liftwise.sql.table import Column, Table
 from liftwise.tables.ids import count_distinct, join_keys, require_shared_ids
 
 
@@ -24,53 +27,50 @@ class WithAttributes(Source):
         require_one_engine(main, attributes)
         self.main, self.attributes = main, attributes
         self.ids = main.find(unit, "unit"), attributes.find(unit, "unit")
-        self.engine, self.name = main.engine, f"{main.name} with {attributes.name}"
         taken = set(map(wording.folded, main.columns))
         self.added = [name for name in attributes.columns if wording.folded(name) not in taken]
-        self.columns = (*main.columns, *self.added)
+        name = f"{main.name} with {attributes.name}"
+        super().__init__(main.engine, name, (*main.columns, *self.added))
 
-    def load(self, *, values: Iterable[str] = (), labels: Iterable[str] = ()) -> Table:
-        values, labels = list(values), list(labels)
-        main, extra = (
-            source.load(
-                values=[name for name in values if (name in self.added) == is_added],
-                labels=[unit, *(name for name in labels if (name in self.added) == is_added)],
+    def read(self, selection: Selection) -> Table:
+        def part(unit: str, is_added: bool) -> Selection:
+            values, labels, times = (
+                [name for name in names if (name in self.added) == is_added]
+                for names in (selection.values, selection.labels, selection.times)
             )
-            for source, unit, is_added in zip(
-                (self.main, self.attributes), self.ids, (False, True), strict=True
-            )
-        )
+            return Selection(values, [unit, *labels], times)
+
+        main = self.main.load(part(self.ids[0], is_added=False))
+        extra = self.attributes.load(part(self.ids[1], is_added=True))
         sides = (main, self.ids[0]), (extra, self.ids[1])
         self._require_unique(extra)
         require_shared_ids(*sides)
         left, right = join_keys(*sides)
-        stored = dict.fromkeys(
-            each.sql for each in (*extra.values.values(), *extra.labels.values())
+        stored = (*extra.values.values(), *extra.labels.values())
+        added = extra.select(
+            {"attribute_id": right} | {f"a{column.sql}": column.sql for column in stored}
         )
-        renamed = ", ".join(f"{column} as a{column}" for column in stored)
         joined = (
-            f"(select m.*, a.* from {main.sql} m left join "
-            f"(select {right} as attribute_id, {renamed} from {extra.sql} e) a "
-            f"on {left} = attribute_id)"
+            f"(select m.*, a.* from {main.sql} m left join {added.sql} a on {left} = attribute_id)"
         )
         return Table(
             self.engine,
-            self.name,
             joined,
+            self.name,
             {**_renamed(extra.values), **main.values},
             {**_renamed(extra.labels), **main.labels},
             (*main.notes, *extra.notes),
         )
 
     def _require_unique(self, table: Table) -> None:
-        rows, distinct = count_distinct(table, self.ids[1], "true")
+        rows, distinct = count_distinct(table, self.ids[1])
         if distinct < rows:
-            label = table.label(self.ids[1])
-            ids = f"select {label} as id from {table.sql} t where {label} is not null"
-            twice = f"select id from ({ids}) i group by id having count(*) > 1 order by id limit 3"
+            counts = table.select({"id": table.label(self.ids[1]), "n": "count(*)"}, by=["1"])
+            repeated = counts.where("n > 1 and id is not null")
+            first = fetch(Aggregates(repeated, [], by=["id"], order="c0", limit=3))
             raise InputError(
                 f"{table.name} repeats units in {wording.counted(rows - distinct, 'row')}, such as "
-                f"{wording.examples(row[0] for row in self.engine.rows(twice))}. "
+                f"{wording.examples(row[0] for row in first)}. "
                 "`attributes` must have one row for each unit."
             )
 

@@ -1,12 +1,14 @@
 """Aggregates of an event log for each unit, over spans of time set by the unit's exposure."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from liftwise import wording
 from liftwise.sql.dialect import flag
 from liftwise.sql.expressions.formulas import Aggregate, Formula
 from liftwise.sql.instants import DAY, floored
+from liftwise.sql.requests import Aggregates, Relation
+from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Table
 from liftwise.tables.exposures import EXPOSED, Clock
 from liftwise.tables.units import UNIT_ID
@@ -34,13 +36,21 @@ class EventLog:
     _reach: int | None = 0
 
     @classmethod
-    def survey(cls, place: int, table: Table, unit: str, time: str, keep: Formula) -> Self:
-        when, usable = table.instant(time), f"{table.labels[unit].sql} is not null"
-        rows, kept, placed, last, timed = table.engine.rows(
-            f"select count(*), count(case when {keep.sql(table)} then 1 end), "
-            f"count(case when {keep.sql(table)} and {usable} then {when} end), max({when}), "
-            f"max({flag(f'{when} % {DAY} <> 0')}) from {table.sql} e"
-        )[0]
+    def load(
+        cls, place: int, source: Source, selection: Selection, unit: str, time: str, keep: Formula
+    ) -> Self:
+        def census(table: Table) -> Aggregates:
+            when, is_kept = table.instant(time), keep.sql(table)
+            has_unit = f"{table.labels[unit].sql} is not null"
+            counts = [f"count(case when {is_kept} then 1 end)"]
+            counts += [f"count(case when {is_kept} and {has_unit} then {when} end)"]
+            has_hour = flag(f"{when} % {DAY} <> 0")
+            return Aggregates(table, ["count(*)", *counts, f"max({when})", f"max({has_hour})"])
+
+        selection = replace(selection, labels=[unit, *selection.labels], times=[time])
+        table, [(rows, kept, placed, last, timed)] = source.load_counted(
+            selection.filtered_by(keep), census
+        )
         dropped = {"failed `where`": rows - kept, "had no unit or no time": kept - placed}
         notes = [
             f"Left out: {wording.counted(count, 'event')} of {table.name} that {why}."
@@ -78,7 +88,7 @@ class EventLog:
     def _alias(self) -> str:
         return f"events_{self.place}"
 
-    def timed(self, roster: str, ids: tuple[str, str], clock: Clock) -> str:
+    def timed(self, roster: Relation, ids: tuple[str, str], clock: Clock) -> Relation:
         """The events of the roster's units that can matter, each placed in its unit's time."""
         when = self.table.instant(self.time)
         closes = f"{self.opens} + {clock.window}" if clock.window else str(clock.until)
@@ -91,30 +101,28 @@ class EventLog:
         is_past = f"{when} < cut_off and {when} <> exposure_day"
         spans = (
             f"select {UNIT_ID}, {ids[0]} as join_id, {self.opens} as opens, {closes} as closes, "
-            f"{cut_off} as cut_off, {floored(EXPOSED, DAY)} as exposure_day from {roster} r"
+            f"{cut_off} as cut_off, {floored(EXPOSED, DAY)} as exposure_day from {roster.sql} r"
         )
         earliest = (
             "" if self._reach is None else f" and {when} >= least(opens, cut_off - {self._reach})"
         )
-        return (
-            f"(select {UNIT_ID}, e.*, {when} - opens as {_ELAPSED}, "
+        return roster.query(
+            f"select {UNIT_ID}, e.*, {when} - opens as {_ELAPSED}, "
             f"case when {is_past} then cut_off - {when} end as {AGE} "
             f"from {self.table.sql} e join ({spans}) s on {ids[1]} = join_id "
-            f"where {self.keep.sql(self.table)} and {when} < closes{earliest})"
+            f"where {self.keep.sql(self.table)} and {when} < closes{earliest}"
         )
 
-    def values(self, timed: str, formula: Formula) -> str:
+    def values(self, timed: Relation, formula: Formula) -> Relation:
         """Each value in the window, with its unit."""
-        value = formula.sql(self.table)
-        return f"(select {UNIT_ID}, {value} as value from {timed} e where {_ELAPSED} >= 0)"
+        columns = {UNIT_ID: UNIT_ID, "value": formula.sql(self.table)}
+        return timed.where(f"{_ELAPSED} >= 0").select(columns)
 
-    def join(self, timed: str) -> str:
+    def join(self, timed: Relation) -> str:
         """The clause that joins the collected aggregates to the roster `r`."""
-        columns = "".join(f",\n  {sql} as {name}" for sql, name in self._columns.items())
-        return (
-            f"left join (select {UNIT_ID} as event_unit{columns}\nfrom {timed} e "
-            f"group by {UNIT_ID}) {self._alias} on {self._alias}.event_unit = r.{UNIT_ID}"
-        )
+        columns = {"event_unit": UNIT_ID} | {name: sql for sql, name in self._columns.items()}
+        by_unit = timed.select(columns, by=[UNIT_ID])
+        return f"left join {by_unit.sql} {self._alias} on {self._alias}.event_unit = r.{UNIT_ID}"
 
     @property
     def is_matched(self) -> str:

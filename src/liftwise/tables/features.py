@@ -32,6 +32,16 @@ class Built:
         return Feature(name, column, is_built=True)
 
 
+def build(
+    kind: str, metrics: Sequence[Metric], logs: Mapping[str, EventLog], window: int | None
+) -> Built:
+    if kind == "none":
+        return Built()
+    return (same_metric_before if kind == "same metric" else history_features)(
+        metrics, logs, window
+    )
+
+
 def _over(look_back: int | None) -> str:
     return f"{look_back / DAY:g} days before" if look_back else "all time before"
 
@@ -44,7 +54,7 @@ def same_metric_before(
     table = next(iter(logs.values())).table
     for metric in metrics:
         sides = [
-            side.filled(table, lambda each: logs[each.source].before(each, window))
+            side.filled(table, lambda part: logs[part.source].before(part, window))
             for side in _per_unit(metric)
         ]
         names = [metric.name, f"{metric.name}'s denominator"]
@@ -74,7 +84,7 @@ def history_features(
     if window:  # the window's own length takes the place of any look-back that is near it
         spans = [window, *(span for span in spans if not 0.7 < span / window < 1.4)]
     built, features = Built(), []
-    double = next(iter(logs.values())).table.engine.dialect.double
+    double = next(iter(logs.values())).table.dialect.double
     for aggregate, name in named.items():
         log = logs[aggregate.source]
         features += [
@@ -83,8 +93,10 @@ def history_features(
         ]
         if aggregate.function == "sum" and len(named) <= _MOST_IN_DETAIL:
             for function, word in _PER_EVENT.items():
-                each = Aggregate(function, aggregate.argument, aggregate.condition)
-                features.append(built.add(f"{name}, {word} event", double(log.before(each, None))))
+                per_event = Aggregate(function, aggregate.argument, aggregate.condition)
+                features.append(
+                    built.add(f"{name}, {word} event", double(log.before(per_event, None)))
+                )
     for key, log in logs.items():
         for function, name in _AGES.items():
             age = log.before(Aggregate(function, Formula((AGE,))), None)
@@ -106,7 +118,7 @@ def _of(key: str, logs: Mapping[str, EventLog]) -> str:
 def _ingredients(metrics: Sequence[Metric], logs: Mapping[str, EventLog]) -> dict[Aggregate, str]:
     named = {Aggregate("count", None, source=key): f"events{_of(key, logs)}" for key in logs}
     for metric in metrics:
-        parts = [each for side in _per_unit(metric) for each in side.aggregates]
+        parts = [part for side in _per_unit(metric) for part in side.aggregates]
         for place, aggregate in enumerate(parts, 1):
             named.setdefault(aggregate, metric.name + (f" (part {place})" if place > 1 else ""))
     return named

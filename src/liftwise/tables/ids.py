@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.sql.dialect import flag
-from liftwise.sql.table import Kind, Source, Table
-from liftwise.tables.arms import Arms
+from liftwise.sql.executor import fetch_totals
+from liftwise.sql.table import Kind, Schema, Table
+from liftwise.tables.arms import FIRST_ROWS, Arms
 from liftwise.tables.units import Repeats
 
 _PEOPLE = "user|customer|cust|client|visitor|member|account|player|person|subscriber|household|hh"
@@ -19,23 +20,36 @@ _LARGEST_BITMAP = 1 << 30
 _FEWEST_IDS = 10
 
 
-def count_distinct(table: Table, name: str, usable: str, is_large: bool = False) -> tuple[int, int]:
-    """How many usable rows have this label, and how many different labels they have."""
-    column, engine = table.labels[name], table.engine
-    rows, distinct = f"from {table.sql} t where {usable}", f"count(distinct {column.sql})"
-    if is_large and column.kind is Kind.INTEGER and engine.dialect.name == "duckdb":
+def count_distinct(table: Table, name: str, is_large: bool = False) -> tuple[int, int]:
+    """How many rows have this label, and how many different labels they have."""
+    column = table.labels[name]
+    distinct = f"count(distinct {column.sql})"
+    if is_large and column.kind is Kind.INTEGER and table.dialect.name == "duckdb":
         # A bitmap of a dense range is several times quicker than a hash table.
-        low, high = engine.rows(f"select min({column.sql}), max({column.sql}) {rows}")[0]
+        low, high = fetch_totals(table, f"min({column.sql})", f"max({column.sql})")
         if low is not None and high - low < _LARGEST_BITMAP and abs(low) < 2**62:
             offset = f"cast({column.sql} - cast({low} as bigint) as bigint)"
             distinct = f"bit_count(bitstring_agg({offset}, 0, {high - low}))"
-    found, different = engine.rows(f"select count({column.sql}), {distinct} {rows}")[0]
-    return found, different
+    rows, different = fetch_totals(table, f"count({column.sql})", distinct)
+    return rows, different
 
 
-def suspected_ids(source: Source) -> list[str]:
+def _count_ids(table: Table, arms: Arms, name: str) -> tuple[int, int]:
+    if sum(arms.rows) <= FIRST_ROWS:
+        return arms.first_ids[name]
+    return count_distinct(table, name, is_large=sum(arms.rows) > MANY_ROWS)
+
+
+def has_repeats(table: Table, arms: Arms, name: str) -> bool:
+    rows, distinct = arms.first_ids[name]
+    if rows == distinct:
+        rows, distinct = _count_ids(table, arms, name)
+    return distinct < rows
+
+
+def suspected_ids(schema: Schema) -> list[str]:
     """Columns whose names suggest that they identify someone, the likeliest first."""
-    words = {name: _words(name) for name in source.columns}
+    words = {name: _words(name) for name in schema.columns}
     people = [name for name in words if _PERSON_ID.fullmatch(words[name])]
     others = [name for name in words if _ANY_ID.fullmatch(words[name]) and name not in people]
     return [*people, *others][:_MOST_SUSPECTS]
@@ -51,11 +65,10 @@ def find_repeats(table: Table, arms: Arms, suspects: Sequence[str]) -> Repeats |
     A person's id is one whenever it repeats. Any other id, such as a store's, is one if its rows
     keep to one arm, which shows that it was randomized.
     """
-    is_large = sum(arms.rows) > MANY_ROWS
     for name in suspects:
-        if is_large and _sample_is_unique(table, name, arms.usable):
+        if sum(arms.rows) > MANY_ROWS and _sample_is_unique(table, name):
             continue
-        rows, distinct = count_distinct(table, name, arms.usable, is_large)
+        rows, distinct = _count_ids(table, arms, name)
         if not max(_FEWEST_IDS, len(arms.labels) + 1) <= distinct < rows:
             continue
         if _PERSON_ID.fullmatch(_words(name)) or _keeps_to_one_arm(table, arms, name):
@@ -63,21 +76,20 @@ def find_repeats(table: Table, arms: Arms, suspects: Sequence[str]) -> Repeats |
     return None
 
 
-def _sample_is_unique(table: Table, name: str, usable: str) -> bool:
+def _sample_is_unique(table: Table, name: str) -> bool:
     """Every row of one id in a hundred: enough to see any repeats that could move an error."""
     column = table.labels[name]
-    code = column.sql if column.kind is Kind.INTEGER else table.engine.dialect.key([column.sql])
-    rows, distinct = count_distinct(table, name, f"{code} % 101 = 0 and {usable}")
+    code = column.sql if column.kind is Kind.INTEGER else table.dialect.key([column.sql])
+    rows, distinct = count_distinct(table.where(f"{code} % 101 = 0"), name)
     return rows == distinct >= MANY_ROWS // 200
 
 
 def _keeps_to_one_arm(table: Table, arms: Arms, name: str) -> bool:
     column = table.labels[name].sql
-    per_id = (
-        f"select {flag(f'min({arms.sql}) = max({arms.sql})')} as in_one_arm from {table.sql} t "
-        f"where {arms.usable} and {column} is not null group by {column} having count(*) > 1"
+    per_id = table.where(f"{column} is not null").select(
+        {"in_one_arm": flag(f"min({arms.sql}) = max({arms.sql})"), "n": "count(*)"}, by=[column]
     )
-    ids, kept = table.engine.rows(f"select count(*), sum(in_one_arm) from ({per_id}) i")[0]
+    ids, kept = fetch_totals(per_id.where("n > 1"), "count(*)", "sum(in_one_arm)")
     return len(arms.labels) > 1 and ids >= _FEWEST_IDS and float(kept) >= 0.95 * ids
 
 
@@ -90,13 +102,13 @@ def join_keys(*sides: tuple[Table, str]) -> list[str]:
 
 def require_shared_ids(left: tuple[Table, str], right: tuple[Table, str]) -> None:
     """Refuse two tables whose ids are of different kinds, as 007 and 7 are."""
-    engine = left[0].engine
     ids = [
-        f"(select distinct {key} as id from {table.sql} t where {key} is not null)"
+        table.select({"id": key}, by=["1"]).where("id is not null")
         for (table, _), key in zip((left, right), join_keys(left, right), strict=True)
     ]
-    sizes = [engine.rows(f"select count(*), min(id) from {each} i")[0] for each in ids]
-    shared = engine.rows(f"select count(*) from {ids[0]} a join {ids[1]} b on a.id = b.id")[0][0]
+    sizes = [fetch_totals(side, "count(*)", "min(id)") for side in ids]
+    both = ids[0].query(f"select a.id from {ids[0].sql} a join {ids[1].sql} b on a.id = b.id")
+    (shared,) = fetch_totals(both, "count(*)")
     smaller = min(size for size, _ in sizes)
     if shared == 0 or shared < smaller * (0.01 if shared < 30 else 0.001):
         raise InputError(

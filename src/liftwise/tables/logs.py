@@ -2,72 +2,82 @@
 
 import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.specs.units import UnitSpec
 from liftwise.sql.dialect import flag
+from liftwise.sql.executor import fetch_totals, hold
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric, find_metric, parse_filter, parse_metrics
-from liftwise.sql.instants import DAY, spelled
-from liftwise.sql.table import Kind, Source, alias
+from liftwise.sql.instants import DAY, floored, spelled
+from liftwise.sql.requests import Relation, listed
+from liftwise.sql.source import Selection, Source
+from liftwise.sql.table import Kind, alias
 from liftwise.tables import features
-from liftwise.tables.assignment import Described, Layout, describe
+from liftwise.tables.assignment import Assignments, Design, load_assignments
 from liftwise.tables.attributes import require_one_engine
 from liftwise.tables.events import EventLog
-from liftwise.tables.exposures import EXPOSED, Clock, finished, first_exposures, within_ramp
+from liftwise.tables.exposures import EXPOSED, Clock, Enrolment, first_exposures
 from liftwise.tables.ids import require_shared_ids
-from liftwise.tables.rows import assemble, measure_columns, without_mixed
-from liftwise.tables.units import UNIT_ID, Audit, Measure, UnitTable, listed
+from liftwise.tables.rows import measure_columns, without_mixed
+from liftwise.tables.units import UNIT_ID, Audit, Measure, UnitTable
 
 _MOST_STRETCHES = 14
 _ACTIVE = "has_events"
 
 
 def units_from_logs(
-    exposures: Source, events: Mapping[str, Source], spec: UnitSpec, layout: Layout
+    exposures: Source, events: Mapping[str, Source], spec: UnitSpec, design: Design
 ) -> UnitTable:
+    for source in events.values():
+        require_one_engine(exposures, source)
     metrics = parse_metrics(spec.metrics, events)
     keep, keep_events = _filters(spec.where, exposures, events)
     time = exposures.find(str(spec.time), "time")
-    described = describe(exposures, spec, layout, metrics, keep, values=[time])
+    assigned = load_assignments(exposures, spec, design, metrics, keep, Selection(times=[time]))
     logs = {
-        key: _open_log(place, key, source, spec, metrics, keep_events[key])
+        key: _load_log(place, source, Selection().measuring(metrics, key), spec, keep_events[key])
         for place, (key, source) in enumerate(events.items())
     }
-    for source in events.values():
-        require_one_engine(exposures, source)
 
-    engine = exposures.engine
-    roster = first_exposures(described, time, spec.until)
-    first, last = engine.rows(f"select min({EXPOSED}), max({EXPOSED}) from {roster} r")[0]
-    if first is None:
+    roster, arms = first_exposures(assigned, time, spec.until), len(assigned.arms.labels)
+    enrolment = _enrolment(roster, logs.values(), spec)
+    if enrolment.span is None:
         raise InputError(f"Column {wording.quoted(time)} of {exposures.name} holds no times.")
-    clock = Clock.of(spec, max([last, *(log.last for log in logs.values() if log.last)]))
-    opens = max((log.opens for log in logs.values()), key=lambda sql: sql == EXPOSED)
-    roster, notes = finished(engine, roster, clock, opens)
-    roster, counts, mixed = without_mixed(engine, roster, len(described.arms.labels))
+    clock, first = enrolment.clock, enrolment.span[0]
+    by_arm, notes = enrolment.finished()
+    roster = roster.where(enrolment.is_finished) if notes else roster
+    roster, counts, mixed = without_mixed(roster, by_arm, arms)
 
-    query = _Query(described, roster, logs, clock)
-    built = _build_features(spec.adjust, metrics, logs, clock)
+    query = _UnitQuery(assigned, roster, logs, clock)
+    built = features.build(design.features, metrics, logs, clock.window)
     query.columns |= built.columns
     measures = [
         replace(
             query.measure(metric, place),
-            features=(*built.features.get(metric.name, ()), *described.features[metric.name]),
+            features=(*built.features.get(metric.name, ()), *assigned.covariates[metric.name]),
         )
         for place, metric in enumerate(metrics)
     ]
-    daily = query.daily(_daily_metric(layout, metrics), clock.window or clock.until - first)
-
-    audit = Audit(sum(described.arms.rows), mixed, days=(clock.until - first) / DAY)
-    units = assemble(described, query.hold(), query.columns, counts, measures, audit)
+    daily = query.daily(_daily_metric(design, metrics), clock.window or clock.until - first)
+    audit = Audit(sum(assigned.arms.rows), mixed, entries=enrolment.entries(arms, first))
+    units = assigned.unit_table(query.hold(), [*query.columns], counts, measures, audit)
     query.require_matching_ids(units)
     log_notes = [note for log in logs.values() for note in log.notes]
     notes = [_window_note(spec, clock, logs), *filter(None, [built.note]), *notes, *log_notes]
-    return within_ramp(replace(units, daily=daily).noting(*notes))
+    return replace(units, daily=daily).noting(*notes)
+
+
+def _enrolment(roster: Relation, logs: Collection[EventLog], spec: UnitSpec) -> Enrolment:
+    """The logs end with the last event, unless a unit was first exposed on a later day."""
+    opens = EXPOSED if any(log.opens == EXPOSED for log in logs) else floored(EXPOSED, DAY)
+    last_event = max((log.last for log in logs if log.last), default=0)
+    enrolment = Enrolment.count(roster, Clock.of(spec, last_event), opens)
+    clock = Clock.of(spec, max(last_event, *(enrolment.span or (0, 0))))
+    return enrolment if clock == enrolment.clock else Enrolment.count(roster, clock, opens)
 
 
 def _filters(
@@ -82,39 +92,27 @@ def _filters(
         for key, source in events.items():
             with contextlib.suppress(InputError):
                 filters[key] = parse_filter(where, source)
-        if all(each is everything for each in filters.values()):
+        if all(kept is everything for kept in filters.values()):
             raise
     return everything, filters
 
 
-def _open_log(
-    place: int, key: str, source: Source, spec: UnitSpec, metrics: Sequence[Metric], keep: Formula
+def _load_log(
+    place: int, source: Source, selection: Selection, spec: UnitSpec, keep: Formula
 ) -> EventLog:
     unit = source.find(str(spec.unit), "unit")
     # With several logs, `event_time` is for those that do not name their time as `time` does.
     name = spec.event_time or str(spec.time)
     if len(spec.events) > 1 and not source.match(name):
         name = str(spec.time)
-    time = source.find(name, "event_time")
-    slots = [slot for metric in metrics for side in metric.formulas for slot in side.slots()]
-    values = [time, *keep.columns, *(slot.column for slot in slots if slot.source == key)]
-    return EventLog.survey(place, source.load(values=values, labels=[unit]), unit, time, keep)
+    return EventLog.load(place, source, selection, unit, source.find(name, "event_time"), keep)
 
 
-def _build_features(
-    adjust: str, metrics: Sequence[Metric], logs: Mapping[str, EventLog], clock: Clock
-) -> features.Built:
-    if adjust == "none":
-        return features.Built()
-    build = features.same_metric_before if adjust == "cuped" else features.history_features
-    return build(metrics, logs, clock.window)
-
-
-def _daily_metric(layout: Layout, metrics: Sequence[Metric]) -> Metric | None:
-    if layout.daily_metric is None:
+def _daily_metric(design: Design, metrics: Sequence[Metric]) -> Metric | None:
+    if design.daily_metric is None:
         return None
     names = [metric.name for metric in metrics]
-    chosen = metrics[names.index(find_metric(layout.daily_metric or names[0], names, "primary"))]
+    chosen = metrics[names.index(find_metric(design.daily_metric or names[0], names, "primary"))]
     return None if chosen.form == "quantile" else chosen
 
 
@@ -126,15 +124,14 @@ def _window_note(spec: UnitSpec, clock: Clock, logs: Mapping[str, EventLog]) -> 
     return note
 
 
-class _Query:
+class _UnitQuery:
     """Collects the unit table's columns, then computes them in one pass over each log."""
 
     def __init__(
-        self, described: Described, roster: str, logs: Mapping[str, EventLog], clock: Clock
+        self, assigned: Assignments, roster: Relation, logs: Mapping[str, EventLog], clock: Clock
     ) -> None:
-        self.described, self.roster, self.logs, self.clock = described, roster, logs, clock
-        names = [EXPOSED, *(trait.column for trait in described.traits)]
-        self.columns = {name: f"r.{name}" for name in names}
+        self.assigned, self.roster, self.logs, self.clock = assigned, roster, logs, clock
+        self.columns = {name: f"r.{name}" for name in (EXPOSED, *assigned.of_row)}
 
     def measure(self, metric: Metric, place: int) -> Measure:
         if metric.numerator.aggregates:
@@ -162,32 +159,31 @@ class _Query:
         return tuple(measures)
 
     def _sides(self, metric: Metric, start: int = 0, stop: int | None = None) -> list[str]:
-        table = self.described.table
+        table = self.assigned.table
         return [
-            side.filled(table, lambda each: self.logs[each.source].during(each, start, stop))
+            side.filled(table, lambda part: self.logs[part.source].during(part, start, stop))
             for side in metric.formulas
         ]
 
-    def _timed(self, log: EventLog) -> str:
-        table, unit = self.described.table, str(self.described.unit)
+    def _timed(self, log: EventLog) -> Relation:
+        table, unit = self.assigned.table, str(self.assigned.unit)
         kinds = {table.labels[unit].kind, log.table.labels[log.unit].kind}
         ids = UNIT_ID, log.table.labels[log.unit].sql
         if kinds != {Kind.INTEGER}:
-            ids = table.engine.dialect.text(UNIT_ID), log.table.label(log.unit)
+            ids = table.dialect.text(UNIT_ID), log.table.label(log.unit)
         return log.timed(self.roster, ids, self.clock)
 
-    def hold(self) -> str:
+    def hold(self) -> Relation:
         logs = self.logs.values()
         self.columns |= {f"{_ACTIVE}_{log.place}": flag(log.is_matched) for log in logs}
         joins = "\n".join(log.join(self._timed(log)) for log in logs)
-        query = f"select {listed(self.columns)}\nfrom {self.roster} r\n{joins}"
-        return self.described.table.engine.hold(query)
+        query = f"select {listed(self.columns)}\nfrom {self.roster.sql} r\n{joins}"
+        return hold(self.roster.query(query))
 
     def require_matching_ids(self, units: UnitTable) -> None:
         """Ids are compared in full only when few units have any event."""
-        counts = ", ".join(f"sum({_ACTIVE}_{log.place})" for log in self.logs.values())
-        found = units.engine.rows(f"select {counts} from {units.sql} u")[0]
-        for log, active in zip(self.logs.values(), found, strict=True):
+        counts = fetch_totals(units, *(f"sum({_ACTIVE}_{log.place})" for log in self.logs.values()))
+        for log, active in zip(self.logs.values(), counts, strict=True):
             if int(active) < 0.01 * units.size:
-                exposures = self.described.table, str(self.described.unit)
+                exposures = self.assigned.table, str(self.assigned.unit)
                 require_shared_ids(exposures, (log.table, log.unit))

@@ -1,21 +1,20 @@
 """The unit table of a pretended test, from an event log that holds none."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.io.session import Session
-from liftwise.randomized.caps import capped
 from liftwise.specs.units import UnitSpec
 from liftwise.sql.dialect import flag
+from liftwise.sql.executor import fetch_totals
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import parse_filter
-from liftwise.sql.instants import DAY, floored, instant, spelled
-from liftwise.sql.table import Kind, Source, Table
-from liftwise.tables.assignment import Layout
+from liftwise.sql.instants import DAY, instant, spelled
+from liftwise.sql.source import Selection, Source
+from liftwise.sql.table import Kind, Table
+from liftwise.tables.assignment import Design
 from liftwise.tables.attributes import WithAttributes
-from liftwise.tables.exposures import EXPOSED, Clock
+from liftwise.tables.exposures import Clock
 from liftwise.tables.logs import units_from_logs
 from liftwise.tables.units import UnitTable
 
@@ -29,51 +28,55 @@ class _Rows(Source):
 
     def __init__(self, log: Source, keep: Formula, time: str, start: int | None = None) -> None:
         self.log, self.keep, self.time, self.start = log, keep, time, start
-        self.engine, self.name, self.columns = log.engine, log.name, log.columns
+        super().__init__(log.engine, log.name, log.columns)
 
-    def load(self, *, values: Iterable[str] = (), labels: Iterable[str] = ()) -> Table:
-        table = self.log.load(values=[*values, *self.keep.columns, self.time], labels=labels)
-        kept = f"({self.keep.sql(table)})"
-        if self.start is not None:
-            kept += f" and {table.instant(self.time)} >= {self.start}"
-            table = replace(table, notes=())  # the whole log gives them
-        return replace(table, sql=f"(select * from {table.sql} t where {kept})")
+    def read(self, selection: Selection) -> Table:
+        timed = replace(selection, times=[*selection.times, self.time], expressions=())
+        table = self.log.load(timed.filtered_by(self.keep))
+        table = table.where(self.keep.sql(table))
+        if self.start is None:
+            return table
+        # The whole log gives the notes.
+        return replace(table, notes=()).where(f"{table.instant(self.time)} >= {self.start}")
 
 
 def units_from_lone_log(
-    session: Session, spec: UnitSpec, since: object, *, may_be_panel: bool
+    log: Source,
+    attributes: Source | None,
+    spec: UnitSpec,
+    design: Design,
+    since: str | None,
+    *,
+    may_be_panel: bool,
 ) -> UnitTable:
     """Each unit is exposed at its first event from `since` on; earlier events are its history."""
-    log = session.open(spec.data)
     unit, time = log.find(str(spec.unit), "unit"), log.find(str(spec.time), "time")
     keep = parse_filter(spec.where, log)
-    table = log.load(values=[time, *keep.columns], labels=[unit])
+    table = log.load(Selection(labels=[unit], times=[time]).filtered_by(keep))
     if may_be_panel:
         _refuse_panel(table, unit, time)
     when = f"case when {keep.sql(table)} then {table.instant(time)} end"
-    first, last, dropped = table.engine.rows(
-        f"select min({when}), max({when}), count(*) - sum({flag(keep.sql(table))}) "
-        f"from {table.sql} t"
-    )[0]
+    failing = f"count(*) - sum({flag(keep.sql(table))})"
+    first, last, dropped = fetch_totals(table, f"min({when})", f"max({when})", failing)
     if first is None:
         raise InputError(f"No rows of {log.name} with a time are left to analyse.")
     start = _start(first, Clock.of(spec, last), since)
 
     exposures: Source = _Rows(log, keep, time, start)
-    if spec.attributes is not None:
-        exposures = WithAttributes(exposures, session.open(spec.attributes, "the attributes"), unit)
+    if attributes:
+        exposures = WithAttributes(exposures, attributes, unit)
     events = {"1": _Rows(log, keep, time)}
-    units = units_from_logs(exposures, events, replace(spec, where=None), Layout())
+    units = units_from_logs(exposures, events, replace(spec, where=None), design)
     notes = [
         f"The log is read as a test that began on {spelled(start)}, which a unit enters at its "
         "first event from then on. Earlier events are history."
     ]
     if dropped:
         notes.append(f"Left out: {wording.counted(int(dropped), 'row')} that failed `where`.")
-    return capped(replace(units, notes=(*notes, *units.notes)), spec.cap)
+    return replace(units, notes=(*notes, *units.notes))
 
 
-def _start(first: int, clock: Clock, since: object) -> int:
+def _start(first: int, clock: Clock, since: str | None) -> int:
     """By default, half of the days on which a unit could enter are kept as history."""
     opening, closing = first // DAY * DAY, clock.until - (clock.window or 0)
     start = instant(since) if since else opening + max(closing - opening, 0) // DAY // 2 * DAY
@@ -93,20 +96,11 @@ def _refuse_panel(table: Table, unit: str, time: str) -> None:
             f"event log's must. {_PANEL_ADVICE}"
         )
     who, when = table.labels[unit].sql, table.instant(time)
-    rows, units, times = table.engine.rows(
-        f"select count(*), count(distinct {who}), count(distinct {when}) from {table.sql} t"
-    )[0]
+    distinct = [f"count(distinct {sql})" for sql in (who, when)]
+    rows, units, times = fetch_totals(table, "count(*)", *distinct)
     if times > 1 and _PANEL_FILL * units * times <= rows <= units * times:
         raise InputError(
             f"{table.name} looks like a panel: {wording.counted(units, 'unit')} in "
             f"{wording.counted(times, 'period')}. {_PANEL_ADVICE} To randomize its units as those "
             "of an event log, give `window`."
         )
-
-
-def arrivals(units: UnitTable) -> tuple[int, list[int]]:
-    """The start of the first day of exposures, and how many units entered on each day."""
-    days = f"select {floored(EXPOSED, DAY)} as exposure_day from {units.sql} u"
-    query = f"select exposure_day, count(*) from ({days}) d group by exposure_day"
-    found = dict(units.engine.rows(query))
-    return min(found), [found.get(day, 0) for day in range(min(found), max(found) + 1, DAY)]

@@ -1,44 +1,40 @@
 """The unit table of a plain table, whose rows are units or belong to them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.specs.units import UnitSpec
-from liftwise.sql.engine import Engine
+from liftwise.sql.executor import fetch, hold
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric, parse_filter, parse_metrics
-from liftwise.sql.table import Source, Table, alias
-from liftwise.tables.assignment import Described, Layout, describe
-from liftwise.tables.ids import MANY_ROWS, count_distinct, find_repeats, suspected_ids
-from liftwise.tables.units import ARM, SEVERAL, STRATUM, UNIT_ID, Audit, Measure, UnitTable, listed
+from liftwise.sql.requests import Aggregates, Relation
+from liftwise.sql.source import Selection, Source
+from liftwise.sql.table import alias
+from liftwise.tables.assignment import Assignments, Design, load_assignments
+from liftwise.tables.ids import find_repeats, has_repeats, suspected_ids
+from liftwise.tables.units import ARM, SEVERAL, UNIT_ID, Audit, Measure, UnitTable
 
-MOST_STRATA = 100_000
 
+def units_from_rows(source: Source, spec: UnitSpec, design: Design) -> UnitTable:
+    metrics, keep = parse_metrics(spec.metrics, source), parse_filter(spec.where, source)
+    ids = [source.find(spec.unit, "unit")] if spec.unit else suspected_ids(source)
+    selection = Selection().measuring(metrics)
+    assigned = load_assignments(source, spec, design, metrics, keep, selection, ids)
+    table, arms = assigned.rows, assigned.arms
+    if assigned.unit and has_repeats(table, arms, assigned.unit):
+        return _clustered(assigned, metrics)
 
-def units_from_rows(source: Source, spec: UnitSpec, layout: Layout) -> UnitTable:
-    metrics = parse_metrics(spec.metrics, source)
-    suspects = [] if spec.unit else suspected_ids(source)
-    values = [column for metric in metrics for column in metric.columns]
-    keep = parse_filter(spec.where, source)
-    described = describe(source, spec, layout, metrics, keep, values=values, labels=suspects)
-    table, arms, unit = described.table, described.arms, described.unit
-    rows = sum(arms.rows)
-    if unit and count_distinct(table, unit, arms.usable, rows > MANY_ROWS)[1] < rows:
-        return _clustered(described, metrics)
-
-    columns = {trait.column: trait.row for trait in described.traits}
-    measures = []
+    columns, measures = dict(assigned.of_row), []
     for place, metric in enumerate(metrics):
         # A row with a value counts once, so an average over single rows has no denominator.
         sides = [metric.numerator] if metric.form == "rows" else metric.formulas
-        measure, sql = measure_columns(metric, place, [side.sql(table) for side in sides])
-        measures.append(replace(measure, features=described.features[metric.name]))
-        columns |= sql
-    relation = f"(select {listed(columns)} from {table.sql} t where {arms.usable})"
-    audit = Audit(rows, repeats=find_repeats(table, arms, suspects))
-    return assemble(described, relation, columns, arms.rows, measures, audit)
+        measure, own = measure_columns(metric, place, [side.sql(table) for side in sides])
+        measures.append(replace(measure, features=assigned.covariates[metric.name]))
+        columns |= own
+    audit = Audit(sum(arms.rows), repeats=None if spec.unit else find_repeats(table, arms, ids))
+    return assigned.unit_table(table.select(columns), [*columns], arms.rows, measures, audit)
 
 
 def measure_columns(
@@ -54,94 +50,45 @@ def measure_columns(
     return Measure(metric, numerator, denominator), columns
 
 
-def _clustered(described: Described, metrics: Sequence[Metric]) -> UnitTable:
-    table, arms = described.table, described.arms
-    identity = next(trait.row for trait in described.traits if trait.column == UNIT_ID)
-    rows = f"from {table.sql} t where {arms.usable}"
-    columns = {trait.column: trait.group for trait in described.traits} | {UNIT_ID: identity}
-    columns["row_count"] = table.engine.dialect.double("count(*)")
-    measures = []
+def _clustered(assigned: Assignments, metrics: Sequence[Metric]) -> UnitTable:
+    table, arms, identity = assigned.rows, assigned.arms, assigned.of_row[UNIT_ID]
+    double = table.dialect.double
+    columns, measures = {**assigned.of_group, "row_count": double("count(*)")}, []
     for place, metric in enumerate(metrics):
         if metric.form == "quantile" and not metric.numerator.aggregates:
-            values = (
-                f"(select {identity} as {UNIT_ID}, {metric.numerator.sql(table)} as value {rows})"
-            )
+            values = table.select({UNIT_ID: identity, "value": metric.numerator.sql(table)})
             measure = Measure(metric, alias("y", place, metric.name), row_values=values)
         else:
             sides = [side.grouped(table) for side in metric.formulas]
-            measure, sql = measure_columns(metric, place, sides)
-            columns |= sql
+            measure, own = measure_columns(metric, place, sides)
+            columns |= own
         if value := _row_value(metric):
-            measure = replace(measure, blank_rows=(alias("b", place, metric.name), "row_count"))
-            columns[alias("b", place, metric.name)] = _blank_rows(value, table)
-        measures.append(replace(measure, features=described.features[metric.name]))
-    grouped = table.engine.hold(f"select {listed(columns)} {rows} group by {identity}")
-    relation, counts, mixed = without_mixed(table.engine, grouped, len(arms.labels))
-    return assemble(described, relation, columns, counts, measures, Audit(sum(arms.rows), mixed))
+            blanks = alias("b", place, metric.name)
+            measure = replace(measure, blank_rows=(blanks, "row_count"))
+            columns[blanks] = double(f"count(*) - count({value.sql(table)})")
+        measures.append(replace(measure, features=assigned.covariates[metric.name]))
+    grouped = hold(table.select(columns, by=[identity]))
+    by_arm = dict(fetch(Aggregates(grouped, ["count(*)"], by=[ARM])))
+    relation, counts, mixed = without_mixed(grouped, by_arm, len(arms.labels))
+    return assigned.unit_table(relation, [*columns], counts, measures, Audit(sum(arms.rows), mixed))
 
 
 def _row_value(metric: Metric) -> Formula | None:
     """What each row contributes, for a metric that leaves out the rows without it."""
     if not metric.is_per_row:
         return None
-    return (
-        metric.numerator.aggregates[0].argument if metric.form != "quantile" else metric.numerator
-    )
+    is_quantile = metric.form == "quantile"
+    return metric.numerator if is_quantile else metric.numerator.aggregates[0].argument
 
 
-def _blank_rows(value: Formula, table: Table) -> str:
-    return table.engine.dialect.double(f"count(*) - count({value.sql(table)})")
-
-
-def without_mixed(engine: Engine, relation: str, arms: int) -> tuple[str, tuple[int, ...], int]:
+def without_mixed(
+    units: Relation, by_arm: Mapping[int, int], arms: int
+) -> tuple[Relation, tuple[int, ...], int]:
     """The units that kept to one arm, how many each arm has, and how many did not."""
-    found = dict(engine.rows(f"select {ARM}, count(*) from {relation} u group by {ARM}"))
-    counts, mixed = tuple(found.get(arm, 0) for arm in range(arms)), found.get(SEVERAL, 0)
+    counts, mixed = tuple(by_arm.get(arm, 0) for arm in range(arms)), by_arm.get(SEVERAL, 0)
     if mixed and not any(counts):
         raise InputError(
             f"Every one of the {wording.counted(mixed, 'unit')} is in more than one arm. "
             "`unit` must be what was randomized; for paired days, use `strata` instead."
         )
-    kept = f"(select * from {relation} u where {ARM} <> {SEVERAL})" if mixed else relation
-    return kept, counts, mixed
-
-
-def assemble(
-    described: Described,
-    relation: str,
-    columns: Iterable[str],
-    counts: tuple[int, ...],
-    measures: Sequence[Measure],
-    audit: Audit,
-) -> UnitTable:
-    engine = described.table.engine
-    is_stratified = any(trait.column == STRATUM for trait in described.traits)
-    if is_stratified:
-        _require_sound_strata(engine, relation)
-    return UnitTable(
-        engine,
-        relation,
-        tuple(columns),
-        described.arms.labels,
-        counts,
-        tuple(measures),
-        audit,
-        has_ids=described.unit is not None,
-        is_stratified=is_stratified,
-        segments=described.segments,
-        notes=described.notes,
-    )
-
-
-def _require_sound_strata(engine: Engine, relation: str) -> None:
-    split = f"count(case when {STRATUM} = {SEVERAL} then 1 end)"
-    strata, straddling = engine.rows(
-        f"select count(distinct {STRATUM}), {split} from {relation} u"
-    )[0]
-    if strata > MOST_STRATA:
-        raise InputError(f"`strata` makes {strata:,} groups; the limit is {MOST_STRATA:,}.")
-    if straddling:
-        raise InputError(
-            f"{wording.counted(straddling, 'unit')} have rows in more than one of the `strata`. "
-            "A stratum is what a unit was in when it was randomized, such as its first day."
-        )
+    return units.where(f"{ARM} <> {SEVERAL}") if mixed else units, counts, mixed

@@ -3,20 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from liftwise.sql.dialect import KEY_BITS
-from liftwise.sql.engine import Engine
+from liftwise.sql.dialect import KEY_BITS, Dialect
+from liftwise.sql.executor import hold
 from liftwise.sql.expressions.metrics import Metric
+from liftwise.sql.requests import Relation
 from liftwise.stats.arrays import Array
 
 #: Columns of the unit table. Arms are numbered from 0, the control.
 ARM, STRATUM, UNIT_ID, KEY = "arm_number", "stratum_code", "unit_id", "draw_key"
 #: The arm or stratum of a unit that was seen in more than one.
 SEVERAL = -1
-
-
-def listed(columns: Mapping[str, str]) -> str:
-    """A select list that gives each expression its name."""
-    return ",\n  ".join(f"{sql} as {name}" for name, sql in columns.items())
 
 
 @dataclass(frozen=True)
@@ -29,11 +25,11 @@ class Feature:
     #: Built from timestamps, so it cannot have leaked.
     is_built: bool = False
 
-    def sql(self, engine: Engine) -> str:
+    def sql(self, dialect: Dialect) -> str:
         """As a number. A category is a hash of its text, whatever the case."""
         if not self.is_category:
             return self.column
-        code = engine.dialect.key([f"lower({self.column})"])
+        code = dialect.key([f"lower({self.column})"])
         return f"case when {self.column} is not null then {code} end"
 
 
@@ -48,13 +44,13 @@ class Measure:
     #: The columns that count a cluster's rows without a value, and all its rows.
     blank_rows: tuple[str, str] | None = None
     #: For a quantile of rows, a relation of (unit_id, value).
-    row_values: str | None = None
+    row_values: Relation | None = None
     #: For a quantile, the numerator within each segment column.
     segment_numerators: Mapping[str, str] = field(default_factory=dict)
     #: For totals that are not 0/1, the column with the sum of squares.
     squares: str | None = None
     #: For one stretch of the window, its first and last day.
-    days: tuple[int, int] | None = None
+    days: tuple[int, int] = (0, 0)
 
     @property
     def name(self) -> str:
@@ -70,8 +66,8 @@ class Segment:
     name: str
     column: str
 
-    def code(self, engine: Engine) -> str:
-        return engine.dialect.key([f"lower({self.column})"])
+    def code(self, dialect: Dialect) -> str:
+        return dialect.key([f"lower({self.column})"])
 
 
 @dataclass(frozen=True)
@@ -84,23 +80,31 @@ class Repeats:
 
 
 @dataclass(frozen=True)
+class Entries:
+    """When the units of a log were first exposed."""
+
+    #: The start of each hour in which any was, in microseconds.
+    hours: Array
+    #: Units by (hour, arm).
+    counts: Array
+    #: From the first exposure to the end of the data.
+    days: float
+
+
+@dataclass(frozen=True)
 class Audit:
-    """What loading found, for the trust checks."""
+    """What loading found. The trust checks judge it."""
 
     rows: int
     mixed_units: int = 0
     repeats: Repeats | None = None
-    #: From logs, the days from the first exposure to the end of the data.
-    days: float | None = None
-    #: If the split changed over time, the units of each (stretch, arm).
+    entries: Entries | None = None
+    #: If the split was found to change over time, the units of each (stretch, arm).
     ramp: Array | None = None
 
 
 @dataclass(frozen=True)
-class UnitTable:
-    engine: Engine
-    #: What follows FROM.
-    sql: str
+class UnitTable(Relation):
     #: The names of its columns, as it was loaded.
     columns: tuple[str, ...]
     arms: tuple[str, ...]
@@ -123,14 +127,22 @@ class UnitTable:
 
     @property
     def is_from_logs(self) -> bool:
-        return self.audit.days is not None
+        return self.audit.entries is not None
+
+    @property
+    def metric_names(self) -> list[str]:
+        return [measure.name for measure in self.measures]
 
     @property
     def features(self) -> list[Feature]:
-        return list(dict.fromkeys(each for measure in self.measures for each in measure.features))
+        return list(
+            dict.fromkeys(feature for measure in self.measures for feature in measure.features)
+        )
 
-    def with_columns(self, columns: Mapping[str, str]) -> "UnitTable":
-        return replace(self, sql=f"(select u.*, {listed(columns)} from {self.sql} u)")
+    @property
+    def design_axes(self) -> dict[str, str]:
+        """The axes that every comparison is made along, each with its column."""
+        return {"arm": ARM, "stratum": STRATUM} if self.is_stratified else {"arm": ARM}
 
     def noting(self, *notes: str) -> "UnitTable":
         return replace(self, notes=(*self.notes, *notes))
@@ -140,23 +152,17 @@ class UnitTable:
 
         It is a hash of the unit's id or else of its values and its number among identical rows.
         """
-        dialect = self.engine.dialect
+        dialect = self.dialect
         if self.has_ids:
             return self.with_columns({KEY: dialect.key([dialect.text(UNIT_ID)], seed)})
-        columns = [column for measure in self.measures for column in measure.columns]
-        values = [*columns, *(feature.column for feature in self.features)]
+        values = [column for measure in self.measures for column in measure.columns]
+        values += [feature.column for feature in self.features]
+        order = [*self.design_axes.values(), *(segment.column for segment in self.segments)]
+        twin = f"row_number() over (partition by row_hash order by {', '.join(order)})"
         hashed = self.with_columns({"row_hash": dialect.key(values)})
-        twin = f"row_number() over (partition by row_hash order by {self._twin_order})"
-        keyed = hashed.with_columns({KEY: dialect.key(["row_hash", twin], seed)})
-        return replace(keyed, sql=self.engine.hold(f"select * from {keyed.sql} u"))
+        return hold(hashed.with_columns({KEY: dialect.key(["row_hash", twin], seed)}))
 
-    @property
-    def _twin_order(self) -> str:
-        groups = [STRATUM] * self.is_stratified + [segment.column for segment in self.segments]
-        return ", ".join([ARM, *groups])
 
-    def sample(self, columns: list[str], most: int) -> Array:
-        """These columns, and last the key, of about `most` keyed units: those with small keys."""
-        limit = int(min(1.0, most / self.size) * 2**KEY_BITS)
-        wanted = listed({f"c{place}": sql for place, sql in enumerate([*columns, KEY])})
-        return self.engine.matrix(f"select {wanted} from {self.sql} u where {KEY} < {limit}")
+def among_first(share: float, key: str = KEY) -> str:
+    """The condition that picks a random share of the keyed units: those with small keys."""
+    return f"{key} < {int(share * 2**KEY_BITS)}" if share < 1 else "true"

@@ -1,13 +1,96 @@
 """`aa`: placebo tests on data that holds no real one, through the code that reads real ones."""
 
-from liftwise.randomized.placebos import placebo_splits
-from liftwise.results import Result
+import numpy as np
+
+from liftwise import runs
+from liftwise.decisions.effect_size import change_in
+from liftwise.decisions.false_positives import conclude, rate_check
+from liftwise.errors import InputError
+from liftwise.io.session import Session
+from liftwise.randomized import placebos
+from liftwise.randomized.adjustment import fit_adjustments, sum_adjusted
+from liftwise.randomized.covariates import linear_regressions
+from liftwise.randomized.inference import moment_order
+from liftwise.randomized.past import data_checks, load_past, outcome_of
+from liftwise.randomized.splits import split_buckets
+from liftwise.randomized.summary import summarise
+from liftwise.results.aa import AaResult, AaRolloutsResult, AaSplitsResult
 from liftwise.specs.aa import AaSpec
 
+DEFAULT_DRAWS = 1000
 
-def analyse(spec: AaSpec) -> Result:
-    if spec.is_panel:
-        from liftwise.panel.placebos import placebo_rollouts
 
-        return placebo_rollouts(spec)
-    return placebo_splits(spec)
+def analyse(spec: AaSpec, session: Session) -> AaResult:
+    return _rollouts(spec, session) if spec.is_panel else _splits(spec, session)
+
+
+def _splits(spec: AaSpec, session: Session) -> AaSplitsResult:
+    split, draws, options = spec.shares(), spec.draws or DEFAULT_DRAWS, spec.unit_spec()
+    shares, units = np.array(list(split.values())), load_past(session, spec, options)
+    counts = placebos.plausible_counts(units.size, shares)
+    order = moment_order(counts, units.is_stratified, spec.interval)
+    summary = summarise(units, linear_regressions(units, options), order)
+    buckets = split_buckets(units, summary.counts, shares, draws)
+    adjustments = fit_adjustments(session, options, units, summary)
+    sums = sum_adjusted(units, summary, adjustments, [buckets])
+
+    metrics: list[placebos.PlaceboMetric] = []
+    notes = [*units.notes, *adjustments.notes]
+    for measure in units.measures:
+        name, change = measure.name, 0.0
+        outcome = outcome_of(summary, measure, summary.outcomes[name], spec.absolute)
+        try:
+            if outcome and spec.effect:
+                change = change_in(outcome, spec.effect, spec.absolute, "effect", name)
+        except InputError as error:  # only the first metric must be able to take the effect
+            if not metrics:
+                raise
+            notes.append(f"Not planted: {error}")
+        index, level = adjustments.indexes[name], summary.pilot.level(measure)
+        metrics.append(
+            placebos.PlaceboMetric(name, index, level, sums[name, buckets], outcome, change)
+        )
+
+    runs.step("Splitting at random")
+    rates = placebos.split_at_random(metrics, spec, shares, draws)
+    checks = [
+        rate_check(rate, draws, spec.alpha, len(rates), placebos.advice(spec, rate, shares))
+        for rate in rates
+    ]
+    checks += data_checks(units, summary)
+    return AaSplitsResult(
+        spec=spec,
+        verdict=conclude(rates, checks, spec.alpha),
+        checks=tuple(checks),
+        notes=tuple(notes),
+        kind="splits",
+        effect=spec.effect,
+        rates=tuple(rates),
+        draws=draws,
+        units=units.size,
+        split=split,
+    )
+
+
+def _rollouts(spec: AaSpec, session: Session) -> AaRolloutsResult:
+    from liftwise.panel.history import load_history
+    from liftwise.panel.placebos import Placebos
+
+    history = load_history(session, spec)
+    length = history.require_room(spec.periods or history.usual_length, "periods")
+    draws, planted = spec.draws or history.usual_draws, None
+    if spec.effect:
+        history.require_possible(spec.effect, spec.absolute, "effect")
+        planted = Placebos.run(history, length, draws, spec.effect, spec.absolute)
+    without_effect = Placebos.run(history, length, draws)
+    rate, check = without_effect.judged(planted)
+    return AaRolloutsResult(
+        spec=spec,
+        verdict=conclude([rate], [check], spec.alpha),
+        checks=(check,),
+        notes=history.notes,
+        kind="rollouts",
+        effect=spec.effect,
+        rates=(rate,),
+        placebos=without_effect.design,
+    )

@@ -1,79 +1,115 @@
-"""`ab`: load the units, check them, then prepare, reduce and infer."""
+"""`ab`: load the units, sum them, check them, adjust, and decide."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
-from liftwise import wording
+import numpy as np
+
 from liftwise.decisions.verdict import Goals, decide, guardrail_state
+from liftwise.errors import InputError
 from liftwise.io.session import Session
 from liftwise.randomized import checks
-from liftwise.randomized.adjustment import likely_blocks, prepare, uses_learner
-from liftwise.randomized.effects import Reader
+from liftwise.randomized.adjustment import Adjustments, fit_adjustments, sum_adjusted
+from liftwise.randomized.bootstrap import DEFAULT_DRAWS, bootstrap_buckets
+from liftwise.randomized.covariates import linear_regressions, uses_learner
+from liftwise.randomized.cuped import Regression
 from liftwise.randomized.inference import Inference, moment_order
 from liftwise.randomized.loading import load_units
-from liftwise.randomized.measuring import measure_effects
+from liftwise.randomized.quantiles import as_shares
+from liftwise.randomized.readings import Evidence, beside_cuped
+from liftwise.randomized.requests import OVERALL
 from liftwise.randomized.sample_ratio import planned_shares, sample_ratio
-from liftwise.randomized.summary import Survey, take_survey
-from liftwise.randomized.terms import mean_block, metric_block
-from liftwise.results import Check, Effect, Result
+from liftwise.randomized.segments import find_segments
+from liftwise.randomized.summary import Summary, summarise
+from liftwise.results import Check
+from liftwise.results.ab import AbEffect, AbResult, Guardrail
 from liftwise.specs.ab import AbSpec
+from liftwise.sql.executor import hold
 from liftwise.sql.expressions.metrics import find_metric
-from liftwise.tables.assignment import Layout
-from liftwise.tables.quantiles import as_shares
+from liftwise.tables import export
+from liftwise.tables.assignment import Design
 from liftwise.tables.totals import units_from_totals
-from liftwise.tables.units import UnitTable
+from liftwise.tables.units import ARM, UnitTable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
-def analyse(spec: AbSpec) -> Result:
-    with Session(spec) as session:
-        units = open_units(session, spec)
-        goals = _goals(spec, units)
-        planned_shares(units.arms, spec.split)  # a mistyped arm is refused before the long work
-        units, curves = as_shares(units)
-        if spec.interval == "bootstrap" or any(
-            uses_learner(spec, m.features) for m in units.measures
-        ):
-            units = units.keyed(spec.seed)
-        order = moment_order(units.counts, units.is_stratified, spec.interval)
-        survey = take_survey(
-            units,
-            lambda profile: [
-                *likely_blocks(units, profile, spec, order),
-                *(metric_block(profile, day, order=order) for day in units.daily),
-            ],
-        )
-        balance, leaked = checks.covariate_balance(survey)
-        found = _checks(survey, spec, balance)
-        prepared = prepare(
-            session, spec, survey, order, leaked=leaked, moved_rows=_moved_rows(survey)
-        )
-        share_of_plan = units.size / spec.planned_units if spec.planned_units else None
-        reader = Reader(survey, Inference(spec.alpha, spec.interval, share_of_plan), curves)
-        effects, details = measure_effects(reader, prepared, spec)
-    effects = [_annotated(effect, found, goals) for effect in effects]
-    return Result(
+def analyse(spec: AbSpec, session: Session) -> AbResult:
+    units = _load(spec, session)
+    goals, checksums = _goals(spec, units.metric_names), export.checksum_aggregates(units)
+    planned_shares(units.arms, spec.split)  # a mistyped arm is refused before the long work
+    units, curves = as_shares(units)
+    is_resampled, draws = spec.interval == "bootstrap", spec.draws or DEFAULT_DRAWS
+    if is_resampled or any(uses_learner(spec, measure.features) for measure in units.measures):
+        units = units.keyed(spec.seed)
+
+    days = [Regression(day) for day in units.daily]
+    order = moment_order(units.counts, units.is_stratified, spec.interval)
+    summary = summarise(units, [*linear_regressions(units, spec), *days], order, checksums)
+    balance, leaked = checks.covariate_balance(summary)
+    adjustments = fit_adjustments(session, spec, units, summary, leaked)
+    segments = [find_segments(units, column, summary.counts.size) for column in units.segments]
+    buckets = [bootstrap_buckets(units, summary.counts, draws)] if is_resampled else []
+    axes = [OVERALL, *buckets, *(column.axis for column in segments)]
+    sums = sum_adjusted(units, summary, adjustments, axes)
+    single_sums = sum_adjusted(units, summary, Adjustments(adjustments.single))
+
+    share_of_plan = units.size / spec.planned_units if spec.planned_units else None
+    inference = Inference(spec.alpha, spec.interval, share_of_plan)
+    evidence = Evidence(
+        units.arms, units.measures, summary, adjustments.indexes, sums, curves, inference
+    )
+    single = replace(evidence, indexes=adjustments.single, sums=single_sums)
+    samples = evidence.resampled(buckets[0], draws, spec.seed) if buckets else evidence.overall()
+    overall = beside_cuped(evidence.by_arm(samples), single.by_arm(single.overall()))
+    within, heterogeneity = evidence.by_segment(segments)
+
+    trust = _checks(spec, units, summary, balance)
+    effects = tuple(_annotated(effect, trust, goals) for effect in (*overall, *within))
+    row = "event" if units.is_from_logs else "row" if units.audit.rows > units.size else "unit"
+    totals = np.column_stack([summary.aggregates[sql] for sql in checksums])
+    return AbResult(
         spec=spec,
-        verdict=decide(effects, found, goals),
-        effects=tuple(effects),
-        checks=tuple(found),
-        details=_design_details(units, goals) | details,
-        notes=(*units.notes, *prepared.notes, *stratum_notes(survey)),
-        queries=tuple(session.queries),
+        verdict=decide(effects, trust, goals),
+        effects=effects,
+        checks=trust,
+        notes=(*units.notes, *adjustments.notes, *checks.stratum_notes(units, summary)),
+        control=units.arms[0],
+        units=dict(zip(units.arms, units.counts, strict=True)),
+        primary=goals.primary,
+        lower_is_better=tuple(goals.lower_is_better),
+        metrics={measure.name: measure.metric.meaning(row=row) for measure in units.measures},
+        quantiles=tuple(measure.name for measure in units.measures if measure.metric.quantile),
+        features=tuple(feature.name for feature in units.features if feature.is_built),
+        segments=tuple(heterogeneity),
+        by_day=tuple(evidence.by_day(days)),
+        checksums=export.checksums(summary.aggregates[ARM], totals),
     )
 
 
-def open_units(session: Session, spec: AbSpec) -> UnitTable:
-    daily_metric = (spec.primary or "") if spec.by_day else None
-    layout = Layout(spec.arm, str(spec.control), spec.segments, daily_metric)
-    if spec.count:
-        return units_from_totals(
-            session.open(spec.data), spec, layout, spec.count, spec.sum_squares
+def unit_table(spec: AbSpec, session: Session, result: AbResult) -> Iterator["pa.RecordBatch"]:
+    """The rows behind a result, read again."""
+    units = hold(_load(spec, session))  # so that what is compared is what is written
+    if units.arms != tuple(result.units) or not export.is_unchanged(units, result.checksums):
+        raise InputError(
+            "The data have changed since this readout was made, so their units are not the ones "
+            "behind it. Run the analysis again, and export from that."
         )
-    return load_units(session, spec, layout)
+    return export.unit_batches(units)
 
 
-def _goals(spec: AbSpec, units: UnitTable) -> Goals:
-    names = [measure.name for measure in units.measures]
+def _load(spec: AbSpec, session: Session) -> UnitTable:
+    daily_metric = (spec.primary or "") if spec.by_day else None
+    design = Design(spec.arm, spec.control, spec.segments, daily_metric)
+    if spec.count:
+        source = session.open(spec.data, spec)
+        return units_from_totals(source, spec, design, spec.count, spec.sum_squares)
+    return load_units(session, spec, design)
+
+
+def _goals(spec: AbSpec, names: Sequence[str]) -> Goals:
     return Goals(
         find_metric(spec.primary, names, "primary") if spec.primary else names[0],
         spec.alpha,
@@ -82,71 +118,25 @@ def _goals(spec: AbSpec, units: UnitTable) -> Goals:
     )
 
 
-def _checks(survey: Survey, spec: AbSpec, balance: list[Check]) -> list[Check]:
-    return [
-        sample_ratio(survey, spec.split),
-        *checks.mixed_assignment(survey.units),
-        *checks.repeated_units(survey.units),
-        *checks.missing_values(survey),
+def _checks(
+    spec: AbSpec, units: UnitTable, summary: Summary, balance: Sequence[Check]
+) -> tuple[Check, ...]:
+    return (
+        sample_ratio(units, summary, spec.split),
+        *checks.mixed_assignment(units),
+        *checks.repeated_units(units),
+        *checks.missing_values(units, summary),
         *balance,
-        *checks.outliers(survey),
-        *checks.duration(survey.units),
-    ]
+        *checks.outliers(units, summary),
+        *checks.duration(units),
+    )
 
 
-def _moved_rows(survey: Survey) -> list[str]:
-    """Clustered metrics whose number of rows a unit was moved by the treatment."""
-    counted = [
-        each
-        for each in survey.units.measures
-        if each.blank_rows and each.denominator and each.features
-    ]
-    found = survey.reducer.cells([mean_block(str(each.denominator)) for each in counted])
-    return [
-        each.name
-        for each, cells in zip(counted, found, strict=True)
-        if not checks.is_balanced(cells)
-    ]
-
-
-def _annotated(effect: Effect, found: list[Check], goals: Goals) -> Effect:
+def _annotated(effect: AbEffect, trust: Sequence[Check], goals: Goals) -> AbEffect:
     if effect.segment is None and effect.metric in goals.guardrails:
-        guardrail = {
-            "loss": goals.guardrails[effect.metric],
-            "state": guardrail_state(effect, goals),
-        }
-        effect = replace(effect, details={**effect.details, "guardrail": guardrail})
-    if any(check.status == "fail" and check.metric == effect.metric for check in found):
+        guardrail = Guardrail(goals.guardrails[effect.metric], guardrail_state(effect, goals))
+        effect = replace(effect, guardrail=guardrail)
+    if any(check.status == "fail" and check.metric == effect.metric for check in trust):
         void = "Void: values are missing more often in one arm."
         effect = replace(effect, note=" ".join(filter(None, [void, effect.note])))
     return effect
-
-
-def _design_details(units: UnitTable, goals: Goals) -> dict[str, Any]:
-    row = "event" if units.is_from_logs else "row" if units.audit.rows > units.size else "unit"
-    meanings = {each.name: each.metric.meaning(row=row) for each in units.measures}
-    return {
-        "control": units.arms[0],
-        "units": dict(zip(units.arms, units.counts, strict=True)),
-        "primary": goals.primary,
-        "lower_is_better": list(goals.lower_is_better),
-        "metrics": meanings,
-        "quantiles": [each.name for each in units.measures if each.metric.form == "quantile"],
-        "features": [feature.name for feature in units.features if feature.is_built],
-    }
-
-
-def stratum_notes(survey: Survey) -> list[str]:
-    counts = survey.counts
-    if counts.shape[1] == 1:
-        return []
-    notes = [f"Arms are compared within {counts.shape[1]:,} strata, averaged by size."]
-    if (counts == 1).any():
-        notes.append("Strata with one unit in an arm take their error from how such strata differ.")
-    for arm, treated in zip(survey.units.arms[1:], counts[1:], strict=True):
-        if alone := (counts[0] + treated)[(counts[0] == 0) | (treated == 0)].sum():
-            notes.append(
-                f"Left out for {wording.quoted(arm)}: {wording.counted(alone, 'unit')} in strata "
-                "that lack it or the control."
-            )
-    return notes

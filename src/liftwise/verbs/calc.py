@@ -1,10 +1,11 @@
 """`calc`: two conversion rates from four numbers."""
 
 from dataclasses import replace
-from typing import Any, cast
 
 from liftwise.decisions.verdict import Goals, decide
-from liftwise.results import Effect, Reading, Result
+from liftwise.io.session import Session
+from liftwise.results import Effect, NaiveReadings, Reading
+from liftwise.results.calc import CalcResult
 from liftwise.specs.calc import CalcSpec, Counts
 from liftwise.stats import proportions
 from liftwise.stats.arrays import finite
@@ -17,13 +18,17 @@ _METRIC = "conversion"
 _FEWEST_EXPECTED = 5
 
 
-def analyse(spec: CalcSpec) -> Result:
-    control, treatment = cast(Counts, spec.control), cast(Counts, spec.treatment)
-    details: dict[str, Any] = {"rates": [proportions.rate(control), proportions.rate(treatment)]}
+def analyse(spec: CalcSpec, session: Session) -> CalcResult:
+    control, treatment = spec.control, spec.treatment
+    rates = proportions.rate(control), proportions.rate(treatment)
+    before = naive = z = None
     if spec.before:
-        reading, method = _rollout(spec.before, (control, treatment), details)
+        before = proportions.rate(spec.before[0]), proportions.rate(spec.before[1])
+        naive = NaiveReadings(rates[1] - before[1], rates[1] - rates[0])
+        reading, method = _rollout(before, rates), "difference-in-differences of four totals"
     else:
-        reading, method = _randomized(control, treatment, spec.alpha, details)
+        z = finite(proportions.pooled_z(control, treatment))
+        reading, method = _randomized(control, treatment, spec.alpha, z)
     effect = Effect(
         **vars(reading),
         metric=_METRIC,
@@ -34,17 +39,22 @@ def analyse(spec: CalcSpec) -> Result:
         p_adjusted=reading.p_value,
         is_rate=True,
     )
-    goals = Goals(_METRIC, spec.alpha, [_METRIC] * spec.lower_is_better)
-    return Result(
-        spec=spec, verdict=decide([effect], [], goals), effects=(effect,), details=details
+    goals = Goals(_METRIC, spec.alpha, [_METRIC] if spec.lower_is_better else [])
+    return CalcResult(
+        spec=spec,
+        verdict=decide([effect], [], goals),
+        effects=(effect,),
+        rates=rates,
+        z=z,
+        rates_before=before,
+        naive=naive,
     )
 
 
 def _randomized(
-    control: Counts, treatment: Counts, alpha: float, details: dict[str, Any]
+    control: Counts, treatment: Counts, alpha: float, z: float | None
 ) -> tuple[Reading, str]:
     reading = read(proportions.difference(control, treatment), Student(), alpha)
-    z = details["z"] = finite(proportions.pooled_z(control, treatment))
     if z is None:
         note = "Nobody converted, or everybody did, so there is no p-value."
         return replace(reading, note=note), "two-proportion z test"
@@ -62,21 +72,13 @@ def _randomized(
     )
 
 
-def _rollout(
-    before: tuple[Counts, Counts], after: tuple[Counts, Counts], details: dict[str, Any]
-) -> tuple[Reading, str]:
-    control_before, treated_before = details["rates_before"] = [*map(proportions.rate, before)]
-    control_after, treated_after = map(proportions.rate, after)
-    details["naive"] = {
-        "before_after": treated_after - treated_before,
-        "treated_vs_control": treated_after - control_after,
-    }
+def _rollout(before: tuple[float, float], after: tuple[float, float]) -> Reading:
+    (control_before, treated_before), (control_after, treated_after) = before, after
     counterfactual = treated_before + control_after - control_before
-    reading = Reading(
+    return Reading(
         baseline=counterfactual,
         estimate=treated_after - counterfactual,
         lift=treated_after / counterfactual - 1 if counterfactual > 0 else None,
         note="Four totals cannot show how much markets drift by themselves, so there is no valid "
         "p-value; use did with a row for each market and period.",
     )
-    return reading, "difference-in-differences of four totals"

@@ -2,26 +2,28 @@
 
 import math
 
+from liftwise.io.session import Session
 from liftwise.randomized.planning.sizing import Question, Traffic, headline, size_checks
-from liftwise.results import Result, Verdict
+from liftwise.results import Verdict
+from liftwise.results.plan import MetricPlan, PlanResult, RolloutPlanResult
 from liftwise.specs.plan import PlanSpec
 from liftwise.stats.power import Outcome
 
 
-def analyse(spec: PlanSpec) -> Result:
+def analyse(spec: PlanSpec, session: Session) -> PlanResult | RolloutPlanResult:
     """Whatever reads data loads only when there is data, which keeps the calculator quick."""
     if spec.data is None:
         return _from_numbers(spec)
     if spec.is_panel:
         from liftwise.panel.planning import from_panel
 
-        return from_panel(spec)
+        return from_panel(spec, session)
     from liftwise.randomized.planning.measured import from_units
 
-    return from_units(spec)
+    return from_units(spec, session)
 
 
-def _from_numbers(spec: PlanSpec) -> Result:
+def _from_numbers(spec: PlanSpec) -> PlanResult:
     baseline, reduction = float(spec.baseline or 0), spec.variance_reduction or 0.0
     if spec.sd:
         raw = Outcome(baseline, spec.sd, "shifted")
@@ -31,10 +33,11 @@ def _from_numbers(spec: PlanSpec) -> Result:
     if reduction:
         outcomes["given"] = Outcome(baseline, raw.sd, raw.response, reduction)
     question = Question(spec, "the metric", Traffic.steady(spec.per_week))
-    details = question.details(outcomes, list(outcomes)[-1])
-    return Result(
+    plan = question.plan(outcomes, list(outcomes)[-1])
+    return PlanResult(
         spec=spec,
-        verdict=Verdict("inconclusive", headline(details)),
-        checks=tuple(size_checks(details)),
-        details={"kind": "numbers", **details},
+        verdict=Verdict("inconclusive", headline(plan)),
+        checks=tuple(size_checks(plan)),
+        kind="numbers",
+        metrics=(MetricPlan(None, plan),),
     )

@@ -1,205 +1,184 @@
 """`surrogate`: learn the outcome on history, read out the test on it, and try it on past tests."""
 
+import math
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import PurePath
 from typing import Any
-
-import numpy as np
 
 from liftwise import wording
 from liftwise.decisions.verdict import Goals, decide
 from liftwise.io.session import Session
-from liftwise.randomized import checks
+from liftwise.randomized import checks, covariates
 from liftwise.randomized.inference import Inference, moment_order
 from liftwise.randomized.sample_ratio import sample_ratio
-from liftwise.randomized.summary import take_survey
-from liftwise.randomized.surrogates import predictor, signals
+from liftwise.randomized.summary import summarise
+from liftwise.randomized.surrogates import predictor, scoring, signals, validation
 from liftwise.randomized.surrogates.effects import read_effects
 from liftwise.randomized.surrogates.predictor import Fitted, Line
-from liftwise.randomized.surrogates.scoring import Scored, Scoring, with_index
-from liftwise.randomized.surrogates.signals import Census
-from liftwise.randomized.surrogates.validation import Validation, surrogacy, validate
-from liftwise.results import Check, Effect, Result
+from liftwise.results import Check
+from liftwise.results.surrogate import Recalibration, SurrogateResult
 from liftwise.specs.surrogate import SurrogateSpec
 from liftwise.sql.expressions.metrics import find_metric
-from liftwise.sql.table import Source
+from liftwise.sql.source import Source
 from liftwise.stats.arrays import divide, finite
-from liftwise.tables import observations as cases
-from liftwise.tables.observations import Cases
-from liftwise.verbs.ab import stratum_notes
+from liftwise.tables import observations
+from liftwise.tables.observations import Observations
 
 
-def analyse(spec: SurrogateSpec) -> Result:
-    with Session(spec) as session:
-        # Every table is loaded before anything is learned, so that bad input is refused quickly.
-        source = None if spec.history is None else session.open(spec.history, "the history")
-        history = cases.load_history(spec, source) if source else None
-        test = cases.load_test(spec, session.open(spec.data), _events(session, spec.events))
-        past_tests = _past_tests(session, spec, history)
-        name = cases.find_outcome(spec, source).name if source else spec.outcome or spec.prediction
-        lower = [find_metric(each, [str(name)], "lower_is_better") for each in spec.lower_is_better]
-        test, by_rows, found = _check_assignment(spec, test)
-
-        fitted, learned_from, notes = _fit(spec, test, history)
-        known = fitted.predictor.signals
-        census = signals.take_census(test, known)
-        scored = _score(test, fitted, by_rows=by_rows)
-        validation = Validation()
-        for label, past in past_tests:
-            counts = signals.take_census(past, known)
-            notes += signals.past_notes(past, counts, known)
-            inference, direction = Inference(spec.alpha), -1 if lower else 1
-            validation += validate(label, past, counts, fitted, inference, direction)
-
-    is_rate, r2 = fitted.is_rate and not test.is_summed, _r2(fitted, scored)
-    method = _method(fitted, test)
-    template = Effect(
-        metric=str(name), arm="", method=method, n_control=0, n_treated=0, is_rate=is_rate
+def analyse(spec: SurrogateSpec, session: Session) -> SurrogateResult:
+    # Every table is loaded and counted before anything is learned, so bad input is refused quickly.
+    source = _open(session, spec, spec.history, "the history")
+    history = observations.load_history(spec, source) if source else None
+    events = _open(session, spec, spec.events, "the events")
+    test = observations.load_test(spec, session.open(spec.data, spec), events)
+    past = _past_tests(session, spec, history)
+    name = (
+        observations.find_outcome(spec, source).name
+        if source
+        else str(spec.outcome or spec.prediction)
     )
-    effects = read_effects(template, test.units.arms[1:], scored.estimates(), spec.alpha, r2 or 0)
-    found.append(_missing_values(spec, census, fitted, scored))
+    lower = tuple(find_metric(given, [name], "lower_is_better") for given in spec.lower_is_better)
+    test, by_rows, trust = _check_assignment(spec, test)
+    known = signals.signals_of(history or test, allow_text=not spec.prediction)
+    earlier = [*filter(None, [history]), *past.values()]
+    *censuses, census = signals.take_censuses([*earlier, test], known)
+    notes = [
+        note
+        for table, own in zip(earlier, censuses, strict=True)
+        for note in signals.past_notes(table, own, known)
+    ]
+
+    learned_from = censuses.pop(0) if history else None
+    if history and learned_from:
+        fitted = predictor.fit(
+            spec, history, signals.with_ranges(known, learned_from), learned_from
+        )
+    else:
+        fitted = predictor.stated(test, known, spec.mse or 0.0)
+    scorings = validation.bucketed_scorings([*past.values()], censuses, fitted.predictor)
+    jobs = [(test, _scoring(test, fitted, by_rows)), *zip(past.values(), scorings, strict=True)]
+    scored, *past_scored = scoring.score(jobs, fitted)
+
+    inference, compared, buckets = Inference(spec.alpha), [], []
+    for (label, table), work, sums in zip(past.items(), scorings, past_scored, strict=True):
+        compared += validation.comparisons(
+            label, table.units.arms, sums, inference, -1 if lower else 1
+        )
+        buckets += validation.buckets(label, table.units.arms, sums, work.edges, inference)
+    is_rate, r2, error = fitted.is_rate and not test.is_summed, _r2(fitted, scored), fitted.error
+    arms, method = test.units.arms, _method(fitted, test)
+    effects = read_effects(
+        arms[1:],
+        scored.estimates(),
+        spec.alpha,
+        r2 or 0,
+        metric=name,
+        method=method,
+        is_rate=is_rate,
+    )
+
+    covered, outside, base = fitted.predictor.signals, scored.sums["outside"], fitted.predictor.base
+    trust.append(
+        signals.missing_values(census, covered, scored.cells("blind"), bool(spec.prediction))
+    )
     if learned_from:
-        found.append(signals.signal_range(census, known, learned_from.cases.sum()))
-    found.append(surrogacy(validation, str(name), is_rate))
-    predicted = f"predicted {name}" if spec.outcome else str(name)
+        trust.append(signals.signal_range(census, outside, covered, learned_from.usable.sum()))
+    trust.append(validation.surrogacy(compared, buckets, name, is_rate))
+    predicted = f"predicted {name}" if spec.outcome else name
     goals = Goals(predicted, spec.alpha, [predicted] if lower else [])
-    return Result(
+    return SurrogateResult(
         spec=spec,
-        verdict=decide([replace(each, metric=predicted) for each in effects], found, goals),
-        effects=tuple(effects),
-        checks=tuple(found),
-        details={"outcome": name, "lower_is_better": lower, "r2": r2}
-        | _details(test, census, fitted, learned_from, validation)
-        | {"naive": [{"arm": each.arm, **each.details["naive"]} for each in effects]},
+        verdict=decide([replace(effect, metric=predicted) for effect in effects], trust, goals),
+        effects=effects,
+        checks=tuple(trust),
         notes=tuple(dict.fromkeys([*test.units.notes, *_cluster_notes(test, fitted), *notes])),
-        queries=tuple(session.queries),
+        outcome=name,
+        lower_is_better=lower,
+        control=arms[0],
+        units=dict(zip(arms, test.units.counts, strict=True)),
+        r2=r2,
+        mse=error.mse,
+        rmse=math.sqrt(error.mse),
+        error_correlation=finite(divide(error.shared, error.mse)) if test.is_grouped else None,
+        signals=signals.coverage(census, outside, covered, learned_from),
+        history=learned_from.size if learned_from else None,
+        recalibration=Recalibration(**vars(base)) if history and isinstance(base, Line) else None,
+        validation=tuple(compared),
+        calibration=tuple(buckets),
+        agreement=validation.agreement(compared),
     )
 
 
-def _events(session: Session, data: Any) -> Source | None:
-    return None if data is None else session.open(data, "the events")
+def _open(session: Session, spec: SurrogateSpec, data: Any, role: str) -> Source | None:
+    return None if data is None else session.open(data, spec, role)
 
 
 def _past_tests(
-    session: Session, spec: SurrogateSpec, history: Cases | None
-) -> list[tuple[str, Cases]]:
-    tables, logs = spec.validation or {}, list((spec.validation_events or {}).items())
-    found: list[tuple[str, Cases]] = []
-    for place, (name, data) in enumerate(tables.items()):
+    session: Session, spec: SurrogateSpec, history: Observations | None
+) -> dict[str, Observations]:
+    tables, logs = spec.validation or {}, spec.validation_events or {}
+    tests = {}
+    for (name, data), in_order in zip_longest(tables.items(), logs.values()):
         unnamed = f"past test {name}" if len(tables) > 1 else "the past test"
-        source = session.open(data, unnamed if name.isdigit() else name)
-        events = _events(session, dict(logs).get(name, logs[place][1]) if logs else None)
+        source = session.open(data, spec, unnamed if name.isdigit() else name)
+        events = _open(session, spec, logs.get(name, in_order), "the events")
         label = PurePath(source.name).name if name.isdigit() else name
-        label += f" ({name})" * any(label == taken for taken, _ in found)
-        found.append((label, cases.load_past_test(spec, source, events, history)))
-    return found
+        label = f"{label} ({name})" if label in tests else label
+        tests[label] = observations.load_past_test(spec, source, events, history)
+    return tests
 
 
-def _check_assignment(spec: SurrogateSpec, test: Cases) -> tuple[Cases, bool, list[Check]]:
-    """The test with only its sound covariates, whether its rows a unit are even, and the checks."""
-    survey = take_survey(test.units, lambda _: [])
-    units = test.units.noting(*stratum_notes(survey))
-    balance, leaked = checks.covariate_balance(survey)
-    found = [
-        sample_ratio(survey, spec.split),
+def _check_assignment(
+    spec: SurrogateSpec, test: Observations
+) -> tuple[Observations, bool, list[Check]]:
+    """The test with only its usable covariates, whether rows may weigh them, and the checks."""
+    units, (row_count,) = test.units, test.units.measures
+    summary = summarise(units)
+    balance, leaked = checks.covariate_balance(summary)
+    trust = [
+        sample_ratio(units, summary, spec.split),
         *checks.mixed_assignment(units),
         *checks.repeated_units(units),
         *balance,
     ]
-    sound = tuple(each for each in units.features if each not in leaked and survey.varies(each))
-    if idle := [each.name for each in units.features if each not in (*sound, *leaked)]:
-        units = units.noting(f"Not used, as constant or empty: {wording.examples(idle, most=5)}.")
-    row_count = units.measures[0]
-    units = replace(units, measures=(replace(row_count, features=sound),))
-    return replace(test, units=units), checks.is_balanced(survey.outcome(row_count)), found
+    usable, notes = covariates.usable_covariates(units, summary, leaked)
+    units = units.noting(*checks.stratum_notes(units, summary), *notes)
+    units = replace(units, measures=(replace(row_count, features=usable),))
+    by_rows = covariates.may_weigh_by_rows(summary.outcomes[row_count.name])
+    return replace(test, units=units), by_rows, trust
 
 
-def _fit(
-    spec: SurrogateSpec, test: Cases, history: Cases | None
-) -> tuple[Fitted, Census | None, list[str]]:
-    if history is None:
-        return predictor.stated(test, spec.mse or 0.0), None, []
-    known, census = signals.survey_history(history, allow_text=not spec.prediction)
-    notes = signals.past_notes(history, census, known)
-    return predictor.fit(spec, history, known, census), census, notes
-
-
-def _score(test: Cases, fitted: Fitted, *, by_rows: bool) -> Scored:
+def _scoring(test: Observations, fitted: Fitted, by_rows: bool) -> scoring.Scoring:
     units = test.units
     order = moment_order(units.counts, units.is_stratified, "auto")
-    scoring = Scoring(fitted.predictor, test.is_summed, order)
-    if units.features:
-        scoring = with_index(scoring, test, by_rows=by_rows)
-    return Scored.of(test, scoring, fitted.error)
+    work = scoring.Scoring(fitted.predictor, len(units.arms), test.is_summed, order)
+    return scoring.with_index(work, test, by_rows=by_rows) if units.features else work
 
 
-def _r2(fitted: Fitted, scored: Scored) -> float | None:
+def _r2(fitted: Fitted, scored: scoring.Scored) -> float | None:
     if fitted.r2 is not None:
         return fitted.r2
     explained = scored.prediction_variance
     return finite(divide(explained, explained + fitted.error.mse))
 
 
-def _method(fitted: Fitted, test: Cases) -> str:
+def _method(fitted: Fitted, test: Observations) -> str:
     base, known = fitted.predictor.base, fitted.predictor.signals
     if isinstance(base, Line):
-        how = f"predicted by {known[0].name}"
+        method = f"predicted by {known[0].name}"
     else:
-        how = f"predicted from {wording.counted(len(known), 'signal')} ({base.describe(0)})"
-    covariates = wording.counted(len(test.units.features), "covariate")
-    return f"{how}, with its error added" + f"; CUPAC on {covariates}" * bool(test.units.features)
+        method = f"predicted from {wording.counted(len(known), 'signal')} ({base.describe(0)})"
+    method += ", with its error added"
+    if count := len(test.units.features):
+        method += f"; CUPAC on {wording.counted(count, 'covariate')}"
+    return method
 
 
-def _missing_values(spec: SurrogateSpec, census: Census, fitted: Fitted, scored: Scored) -> Check:
-    gaps = signals.gaps(census, fitted.predictor.signals)
-    if not gaps:
-        return Check("missing_values", "pass", "No signal is missing in the test.")
-    blind = scored.cells("blind")
-    if spec.prediction:
-        fate = "Those rows are left out."
-    elif blind.mean[..., 0].any():
-        fate = "History has no such gaps, so its mean stands in; fill in zeros if those are meant."
-    else:
-        fate = "They are kept, and predicted as history's rows with the same gaps were."
-    if checks.is_balanced(blind):
-        return Check("missing_values", "warn", f"Rows lack {gaps}. {fate}")
-    return Check("missing_values", "fail", f"Rows lack {gaps}, more often in one arm. {fate}")
-
-
-def _cluster_notes(test: Cases, fitted: Fitted) -> list[str]:
+def _cluster_notes(test: Observations, fitted: Fitted) -> list[str]:
     if not test.is_grouped or fitted.has_pairs:
         return []
     return [
         "No history shows how far the errors within one unit go together, so they are taken to "
         "be the same, which gives the widest interval."
     ]
-
-
-def _details(
-    test: Cases, census: Census, fitted: Fitted, history: Census | None, validation: Validation
-) -> dict[str, Any]:
-    error, base = fitted.error, fitted.predictor.base
-    described = [
-        {
-            "name": signal.name,
-            "history_range": [signal.low, signal.high] if signal.levels is None else None,
-            "missing_in_history": int(history.missing[0, place]) if history else None,
-            "missing_in_test": int(census.missing[:, place].sum()),
-            "outside_history": int(census.outside[:, place].sum()),
-        }
-        for place, signal in enumerate(fitted.predictor.signals)
-    ]
-    return {
-        "mse": error.mse,
-        "rmse": float(np.sqrt(error.mse)),
-        "error_correlation": finite(divide(error.shared, error.mse)) if test.is_grouped else None,
-        "control": test.units.arms[0],
-        "units": dict(zip(test.units.arms, test.units.counts, strict=True)),
-        "signals": described,
-        "history": history
-        and {"rows": int(history.cases.sum()), "without_outcome": history.without_outcome},
-        "recalibration": vars(base) if history and isinstance(base, Line) else None,
-        "validation": list(validation.comparisons),
-        "calibration": list(validation.buckets),
-        "agreement": validation.agreement,
-    }

@@ -42,7 +42,7 @@ def test_clustered_errors_with_one_market_are_flagged_and_the_default_is_not():
     clustered = lw.aa(markets(), **options, inference="cluster")
     assert clustered.details["rates"][0]["false_positive_rate"] > 0.5
     assert clustered.verdict.decision == "untrustworthy"
-    assert "--inference" in check(clustered, "false_positives").message
+    assert "`inference`" in check(clustered, "false_positives").message
     assert lw.aa(markets(), **options).verdict.decision == "inconclusive"
 
 

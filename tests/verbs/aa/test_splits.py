@@ -164,7 +164,7 @@ def test_fieller_is_flagged_on_real_revenue_and_the_default_is_not(reference_dat
     plain = lw.aa(path, interval="fieller", **options)
     assert plain.details["rates"][0]["false_positive_rate"] == approx(0.17, abs=0.02)
     assert plain.verdict.decision == "untrustworthy"
-    assert "--interval auto" in check(plain, "false_positives").message
+    assert "`interval='auto'`" in check(plain, "false_positives").message
     default = lw.aa(path, **options)
     assert default.details["rates"][0]["false_positive_rate"] <= 0.06
     assert check(default, "false_positives").status == "pass"

@@ -142,8 +142,9 @@ def test_one_player_dominates_cookie_cats(reference_data):
 def test_logs_give_the_users_files(reference_data, tmp_path, name, users, start, window):
     expected = table(reference_data, users)
     arms = {"arm": "aa_arm", "control": "A", "unit": "user_id"}
+    exposures = expected[["user_id", "aa_arm"]].assign(ts=pd.Timestamp(start))
     readout = lw.ab(
-        expected[["user_id", "aa_arm"]].assign(ts=pd.Timestamp(start)),
+        exposures,
         events=reference_data / f"ab/{name}_events.csv.gz",
         time="ts",
         window=window,

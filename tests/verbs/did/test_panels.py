@@ -177,14 +177,14 @@ def test_named_controls(make_panel, did):
 def test_rows_that_cannot_be_used_are_counted(make_panel, did):
     frame = make_panel().astype({"time": float})
     frame.loc[50, "unit"], frame.loc[[60, 61], "time"], frame.loc[70, "y"] = None, np.nan, np.nan
-    found = notes(did(frame, where="unit is null or unit <> 'u19'"))
+    fit = notes(did(frame, where="unit is null or unit <> 'u19'"))
     for part in (
         "8 rows that do not",
         '1 row without a "unit"',
         '2 rows without a "time"',
         "y: 1 row",
     ):
-        assert part in found
+        assert part in fit
 
 
 @pytest.mark.parametrize(

@@ -155,8 +155,8 @@ def test_details_do_not_grow_with_the_units(make_panel, did):
 
 def test_the_demo_finds_its_planted_effect(tmp_path):
     run = CliRunner().invoke(main, ["demo", "did", "--folder", str(tmp_path), "--json"])
-    found = json.loads(run.stdout)
-    effect, details = found["effects"][0], found["details"]
+    fit = json.loads(run.stdout)
+    effect, details = fit["effects"][0], fit["details"]
     assert run.exit_code == 0
     assert effect["ci"][0] < 0.0025 < effect["ci"][1]
     assert (effect["n_treated"], effect["n_control"]) == (8, 32)

@@ -55,11 +55,11 @@ def test_callaway_and_sant_anna(run, reference, entry, options):
         ("event_study", "period", "event_time", "dynamic"),
         ("cohorts", "launch", "group", "group"),
     ):
-        found = {each[mine]: (each["estimate"], each["se"]) for each in readout.details[key]}
+        fit = {each[mine]: (each["estimate"], each["se"]) for each in readout.details[key]}
         wanted = {
             each[theirs]: close((each["att"], each["se"])) for each in expected[summary]["by"]
         }
-        assert found == wanted
+        assert fit == wanted
 
 
 def test_card_and_krueger(reference_data, reference):
@@ -78,21 +78,21 @@ def test_card_and_krueger(reference_data, reference):
 
 @pytest.mark.parametrize("name", ["divorce", "castle", "mpdta"])
 def test_bacon(run, reference, name):
-    found, expected = run(name).details["bacon"], reference[f"{name}_bacon"]
-    assert found["twfe"] == close(reference[f"{name}_twfe"]["estimate"])
+    fit, expected = run(name).details["bacon"], reference[f"{name}_bacon"]
+    assert fit["twfe"] == close(reference[f"{name}_twfe"]["estimate"])
     for mine, theirs in (("comparisons", "comparisons"), ("by_kind", "by_type")):
         for key in ("weight", "estimate"):
             wanted = sorted(each[key] for each in expected[theirs])
-            assert sorted(each[key] for each in found[mine]) == close(wanted)
+            assert sorted(each[key] for each in fit[mine]) == close(wanted)
     tainted = sum(
         each["weight"] for each in expected["by_type"] if each["type"].startswith("Later")
     )
-    assert found["already_treated_weight"] == close(tainted)
+    assert fit["already_treated_weight"] == close(tainted)
 
 
 def test_weighted_two_way_fixed_effects(run, reference):
-    found = run("castle", weights="popwt").details["bacon"]["twfe"]
-    assert found == close(reference["castle_twfe_weighted"]["estimate"])
+    fit = run("castle", weights="popwt").details["bacon"]["twfe"]
+    assert fit == close(reference["castle_twfe_weighted"]["estimate"])
 
 
 def test_synthetic_did(run, reference):

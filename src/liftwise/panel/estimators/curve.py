@@ -15,18 +15,11 @@ from liftwise.panel.estimators.inference import (
     fewest,
 )
 from liftwise.panel.estimators.placebos import Placebos, as_extreme
+from liftwise.results.did import PreTrend
 from liftwise.stats.arrays import Array, divide, root
 from liftwise.stats.rules import Student
 
 _DRAWS = 1999
-
-
-@dataclass(frozen=True)
-class PreTrend:
-    #: The gap between treated and controls grew by this much each period.
-    slope: float
-    p_value: float
-    smallest_p: float
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,25 @@
 """A plan from past units or logs, which give the baseline, the variance and its reduction."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
+
+import numpy as np
 
 from liftwise import wording
 from liftwise.decisions.false_positives import distrust
 from liftwise.errors import InputError
 from liftwise.io.session import Session
-from liftwise.randomized.adjustment import uses_learner
-from liftwise.randomized.cupac import Cut
+from liftwise.randomized.covariates import linear_regressions, uses_learner
 from liftwise.randomized.inference import moment_order
-from liftwise.randomized.past import data_checks, load_past, outcome_of, survey_past
-from liftwise.randomized.planning.reductions import Adjusted, Adjustments, adjusted
+from liftwise.randomized.past import data_checks, load_past, outcome_of
+from liftwise.randomized.planning.reductions import Adjusted, measure_reductions
 from liftwise.randomized.planning.sizing import Question, Traffic, headline, size_checks
-from liftwise.randomized.summary import Survey
-from liftwise.results import Check, Result, Verdict
+from liftwise.randomized.requests import OVERALL, Axis
+from liftwise.randomized.summary import Summary, summarise
+from liftwise.results import Check, Verdict
+from liftwise.results.plan import MetricPlan, ModelWorth, Plan, PlanResult, Sizing
 from liftwise.specs.past import WEEK
 from liftwise.specs.plan import PlanSpec
 from liftwise.specs.units import UnitSpec, as_timedelta
@@ -25,8 +27,7 @@ from liftwise.sql.expressions.metrics import find_metric
 from liftwise.sql.instants import DAY, floored
 from liftwise.stats.power import Outcome
 from liftwise.tables.exposures import EXPOSED
-from liftwise.tables.lone_log import arrivals
-from liftwise.tables.units import Measure
+from liftwise.tables.units import Measure, UnitTable
 
 _USUAL_WINDOW = "7d"
 #: A model earns its keep by needing this much less traffic than CUPED.
@@ -37,76 +38,90 @@ _ENOUGH_TO_MEASURE = 1000
 
 @dataclass(frozen=True)
 class _Past:
-    """What the data showed. Logs are cut by the week in which a unit entered."""
+    """What the data showed."""
 
-    survey: Survey
-    adjustments: Mapping[str, Adjustments]
+    size: int
+    summary: Summary
+    #: By kind of adjustment, then by metric.
+    adjusted: Mapping[str, Mapping[str, Adjusted]]
     #: The units that entered on each day of a log.
-    arrivals: list[int]
-    notes: tuple[str, ...]
+    arrivals: tuple[int, ...]
+    notes: Sequence[str]
 
 
-def from_units(spec: PlanSpec) -> Result:
+def from_units(spec: PlanSpec, session: Session) -> PlanResult:
     options = spec.unit_spec()
     if options.events and not options.window:  # or else the metric would change with the length
         options = replace(options, window=_USUAL_WINDOW)
-    with Session(spec) as session:
-        past = _measure(session, spec, options)
-        units, checks = past.survey.units, data_checks(past.survey)
-    traffic = _traffic(spec, options, past)
+    units = load_past(session, spec, options)
     for name in spec.falling:
-        find_metric(name, [measure.name for measure in units.measures], "lower_is_better")
-    plans = [first := _plan(spec, options, past, units.measures[0], traffic)]
+        find_metric(name, units.metric_names, "lower_is_better")
+    past = _measure(session, spec, options, units)
+    traffic = _traffic(spec, options, past)
+
+    first = _plan(spec, options, past, units.measures[0], traffic)
+    plans = [MetricPlan(units.measures[0].name, first)]
     for measure in units.measures[1:]:
         try:
-            plans.append(_plan(spec, options, past, measure, traffic))
+            plans.append(MetricPlan(measure.name, _plan(spec, options, past, measure, traffic)))
         except InputError as error:  # one bad metric does not stop the others
-            plans.append({"metric": measure.name, "note": str(error).replace("`", "")})
-    checks += [*size_checks(first), *_extrapolation(spec, first, traffic)]
+            plans.append(MetricPlan(measure.name, note=str(error)))
+    checks = [*data_checks(units, past.summary), *size_checks(first)]
+    checks += _extrapolation(spec, first.answer.days, traffic)
     failed = [check for check in checks if check.status == "fail"]
-    reason = headline(first, first["metric"])
-    return Result(
+    reason = headline(first, plans[0].metric)
+    return PlanResult(
         spec=spec,
         verdict=distrust(failed) if failed else Verdict("inconclusive", reason),
         checks=tuple(checks),
-        details={
-            "kind": "log" if past.arrivals else "units",
-            **first,
-            "window": options.window,
-            "arrivals": past.arrivals,
-            "metrics": plans,
-        },
         notes=(*units.notes, *past.notes),
-        queries=tuple(session.queries),
+        kind="log" if past.arrivals else "units",
+        metrics=tuple(plans),
+        window=options.window,
+        arrivals=past.arrivals,
     )
 
 
-def _measure(session: Session, spec: PlanSpec, options: UnitSpec) -> _Past:
-    survey = survey_past(load_past(session, spec, options))
-    cut, entered = Cut(), list[int]()
-    if survey.units.is_from_logs:
-        start, entered = arrivals(survey.units)
-        cut = Cut(floored(f"({EXPOSED} - ({start}))", WEEK * DAY))
-    sizes = [share * survey.units.size for share in spec.shares().values()]
-    order = moment_order(sizes, False, "auto")
-    plain = replace(options, adjust="none", model=None, history=None)
-    found, notes = {"none": adjusted(session, plain, survey, cut, order)[0]}, tuple[str, ...]()
-    if options.adjust != "none" and survey.units.features:
-        linear = replace(plain, adjust="cuped")
-        # From logs, CUPED builds a covariate of its own.
-        is_rebuilt = bool(entered) and options.adjust != "cuped"
-        own = survey_past(load_past(session, spec, linear)) if is_rebuilt else survey
-        found["cuped"], _, notes = adjusted(session, linear, own, cut, order)
-    if options.adjust in ("auto", "cupac") and survey.units.features:
-        found["cupac"], single, _ = adjusted(
-            session, replace(options, adjust="cupac"), survey, cut, order
-        )
-        if options.adjust == "auto" and not entered:  # the model must beat CUPED at its best
-            found["cuped"] = {
-                name: max(each, single.get(name, each), key=Adjusted.reduction)
-                for name, each in found["cuped"].items()
+def _measure(session: Session, spec: PlanSpec, options: UnitSpec, units: UnitTable) -> _Past:
+    weeks, arrivals = _entry_weeks(units)
+    order = moment_order([share * units.size for share in spec.shares().values()], False, "auto")
+    unadjusted = replace(options, adjust="none", model=None, history=None)
+    linear = replace(unadjusted, adjust="cuped")
+    # From logs, CUPED builds a covariate of its own, and so needs a table of its own.
+    is_rebuilt = units.is_from_logs and options.adjust != "cuped"
+    declared = [unadjusted] if is_rebuilt or options.adjust == "none" else [unadjusted, linear]
+    summary = summarise(
+        units, [fit for way in declared for fit in linear_regressions(units, way)], order
+    )
+    adjusted = {"none": measure_reductions(session, unadjusted, units, summary, weeks).whole}
+    if options.adjust == "none" or not units.features:
+        return _Past(units.size, summary, adjusted, arrivals, ())
+
+    own = units, summary
+    if is_rebuilt:
+        rebuilt = load_past(session, spec, linear)
+        own = rebuilt, summarise(rebuilt, linear_regressions(rebuilt, linear), order)
+    cuped = measure_reductions(session, linear, *own, weeks)
+    adjusted["cuped"] = cuped.whole
+    if options.adjust != "cuped":
+        cupac = measure_reductions(session, replace(options, adjust="cupac"), units, summary, weeks)
+        adjusted["cupac"] = cupac.whole
+        if options.adjust == "auto" and not arrivals:  # the model must beat CUPED at its best
+            adjusted["cuped"] = {
+                name: max(whole, cupac.single.get(name, whole), key=Adjusted.reduction)
+                for name, whole in cuped.whole.items()
             }
-    return _Past(survey, found, entered, notes)
+    return _Past(units.size, summary, adjusted, arrivals, cuped.notes)
+
+
+def _entry_weeks(units: UnitTable) -> tuple[Axis, tuple[int, ...]]:
+    """For logs, the week in which a unit entered, and how many entered on each day."""
+    if not (entries := units.audit.entries):
+        return OVERALL, ()
+    days = entries.hours // DAY
+    arrivals = np.bincount(days - days[0], entries.counts.sum(axis=1)).astype(int)
+    week = floored(f"({EXPOSED} - ({days[0] * DAY}))", WEEK * DAY)
+    return Axis("week", week), tuple(arrivals.tolist())
 
 
 def _traffic(spec: PlanSpec, options: UnitSpec, past: _Past) -> Traffic | None:
@@ -118,71 +133,67 @@ def _traffic(spec: PlanSpec, options: UnitSpec, past: _Past) -> Traffic | None:
 
 def _plan(
     spec: PlanSpec, options: UnitSpec, past: _Past, measure: Measure, traffic: Traffic | None
-) -> dict[str, Any]:
+) -> Plan:
     name = measure.name
-    ways = {adjust: each[name] for adjust, each in past.adjustments.items()}
+    ways = {adjust: by_metric[name] for adjust, by_metric in past.adjusted.items()}
     chosen = "cupac" if uses_learner(options, measure.features) else list(ways)[:2][-1]
-    question = Question(spec, name, traffic, past.survey.units.size)
+    question = Question(spec, name, traffic, past.size)
     # A short test meets mostly frequent visitors, so it is planned on those who came as early.
-    for count, last_code in _cohorts(spec, past):
-        raw = _outcome(spec, past, measure, last_code, count)
+    for count, last_week in _cohorts(spec, past):
+        raw = _outcome(spec, past, measure, last_week, count)
         if raw is None:
             continue
-        outcomes = {adjust: way.applied(raw, last_code) for adjust, way in ways.items()}
-        if question.answer(outcomes[chosen])["total"] <= count:
+        outcomes = {adjust: way.applied(raw, last_week) for adjust, way in ways.items()}
+        if question.answer(outcomes[chosen], chosen).total <= count:
             break
     if raw is None:
         raise InputError(f"{name} in `metrics` does not vary, so no test of it can be planned.")
-
-    details = question.details(outcomes, chosen)
-    for row in details["adjustments"]:
-        outcome = outcomes[row["adjust"]]
-        row["method"] = ways[row["adjust"]].method
-        row["correlation"] = math.sqrt(outcome.reduction)
-        row["as_measured"] = question.point(outcome, details["mde_absolute"], count)
-    model = _model_worth(details["adjustments"])
-    return {"metric": name, **details, "measured_units": count, "model": model, "note": None}
+    plan = question.plan(outcomes, chosen)
+    sizings = tuple(
+        replace(
+            sizing,
+            method=ways[sizing.adjust].method,
+            correlation=math.sqrt(sizing.variance_reduction),
+            as_measured=question.at_size(outcomes[sizing.adjust], plan.answer.mde_absolute, count),
+        )
+        for sizing in plan.adjustments
+    )
+    return replace(plan, adjustments=sizings, measured_units=count, model=_model_worth(sizings))
 
 
 def _cohorts(spec: PlanSpec, past: _Past) -> list[tuple[int, float]]:
-    """The units that had entered after each week of a log, with the last code; then all."""
+    """The units that had entered after each week of a log, with that week's code; then all."""
     weeks = range(0 if spec.per_week else len(past.arrivals) // WEEK)
     early = [(sum(past.arrivals[: WEEK * (week + 1)]), week * WEEK * DAY) for week in weeks]
-    return [
-        *(each for each in early if each[0] >= _ENOUGH_TO_MEASURE),
-        (past.survey.units.size, math.inf),
-    ]
+    enough = [(count, week) for count, week in early if count >= _ENOUGH_TO_MEASURE]
+    return [*enough, (past.size, math.inf)]
 
 
 def _outcome(
-    spec: PlanSpec, past: _Past, measure: Measure, last_code: float, count: int
+    spec: PlanSpec, past: _Past, measure: Measure, last_week: float, count: int
 ) -> Outcome | None:
     """Units without a value take up traffic too, so the spread is that of one who enters."""
-    cells = past.adjustments["none"][measure.name].cells(last_code)
-    found = outcome_of(past.survey, measure, cells, spec.absolute)
-    return found and replace(found, sd=found.sd * math.sqrt(count / cells.n.sum()))
+    cells = past.adjusted["none"][measure.name].cells(last_week)
+    outcome = outcome_of(past.summary, measure, cells, spec.absolute)
+    return outcome and replace(outcome, sd=outcome.sd * math.sqrt(count / cells.n.sum()))
 
 
-def _model_worth(rows: list[dict[str, Any]]) -> dict[str, Any] | None:
-    if len(rows) < 3:
+def _model_worth(sizings: Sequence[Sizing]) -> ModelWorth | None:
+    if len(sizings) < 3:
         return None
-    _, cuped, cupac = rows
-    saved = 1 - (1 - cupac["variance_reduction"]) / (1 - cuped["variance_reduction"])
-    days = cuped["days"] - cupac["days"] if cuped["days"] and cupac["days"] else None
+    _, cuped, cupac = sizings
+    saved = 1 - (1 - cupac.variance_reduction) / (1 - cuped.variance_reduction)
+    days = cuped.days - cupac.days if cuped.days and cupac.days else None
     # With the size given, the model buys precision and cannot shorten the test.
-    if cuped["total"] == cupac["total"]:
+    if cuped.total == cupac.total:
         days = None
-    return {
-        "earns_its_keep": saved >= _WORTHWHILE and days != 0,
-        "saved": saved,
-        "days_saved": days,
-    }
+    return ModelWorth(saved >= _WORTHWHILE and days != 0, saved, days)
 
 
-def _extrapolation(spec: PlanSpec, plan: dict[str, Any], traffic: Traffic | None) -> list[Check]:
-    if spec.per_week or not traffic or not plan["days"]:
+def _extrapolation(spec: PlanSpec, days: int | None, traffic: Traffic | None) -> list[Check]:
+    if spec.per_week or not traffic or not days:
         return []
     seen = f"The log shows {wording.counted(len(traffic.seen), 'day')} of arrivals"
-    if plan["days"] - traffic.wait <= len(traffic.seen):
+    if days - traffic.wait <= len(traffic.seen):
         return [Check("duration", "pass", f"{seen}, which covers the plan.")]
     return [Check("duration", "warn", f"{seen}; later ones are extrapolated from their trend.")]

@@ -3,14 +3,14 @@
 import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any
 
 from liftwise import wording
 from liftwise.decisions.effect_size import change_in
 from liftwise.errors import InputError
 from liftwise.results import Check
+from liftwise.results.plan import AtSize, Plan, PowerCurve, Sizing
 from liftwise.specs.past import WEEK
 from liftwise.specs.plan import MOST_DAYS, PlanSpec
 from liftwise.stats.power import MOST_SKEW, Outcome, Trial
@@ -69,10 +69,6 @@ class Question:
     at_hand: int | None = None
 
     @property
-    def solved(self) -> str:
-        return "mde" if not self.spec.mde else "power" if self.spec.has_size else "size"
-
-    @property
     def direction(self) -> int:
         return self.spec.direction(self.metric)
 
@@ -80,30 +76,27 @@ class Question:
     def split(self) -> dict[str, float]:
         return self.spec.shares(self.spec.arms or 2)
 
-    def details(self, outcomes: Mapping[str, Outcome], chosen: str) -> dict[str, Any]:
+    def plan(self, outcomes: Mapping[str, Outcome], chosen: str) -> Plan:
         """The answer with the chosen adjustment, and beside it the answer and curve of each."""
-        answers = {adjust: self.answer(outcome) for adjust, outcome in outcomes.items()}
-        largest = max(answer["total"] for answer in answers.values())
-        outcome, answer = outcomes[chosen], answers[chosen]
-        return {
-            **answer,
-            "solved": self.solved,
-            "baseline": outcome.baseline,
-            "sd": outcome.sd,
-            "is_rate": outcome.response == "rate",
-            "skewness": max(
-                (self._trial(each).skewness(answer["total"]) for each in outcomes.values()), key=abs
+        answers = {adjust: self.answer(outcome, adjust) for adjust, outcome in outcomes.items()}
+        largest = max(answer.total for answer in answers.values())
+        answer, trials = answers[chosen], map(self._trial, outcomes.values())
+        return Plan(
+            answer=answer,
+            solved=self.spec.solved,
+            baseline=outcomes[chosen].baseline,
+            sd=outcomes[chosen].sd,
+            is_rate=outcomes[chosen].response == "rate",
+            skewness=max((trial.skewness(answer.total) for trial in trials), key=abs),
+            adjustments=tuple(answers.values()),
+            curves=tuple(
+                PowerCurve(adjust, self._curve(outcome, answer.mde_absolute, largest))
+                for adjust, outcome in outcomes.items()
             ),
-            "adjust": chosen,
-            "adjustments": [{"adjust": adjust, **each} for adjust, each in answers.items()],
-            "curves": [
-                {"adjust": adjust, "points": self._curve(each, answer["mde_absolute"], largest)}
-                for adjust, each in outcomes.items()
-            ],
-            "by_length": self._by_length(outcome, answer),
-        }
+            by_length=self._by_length(outcomes[chosen], answer),
+        )
 
-    def answer(self, outcome: Outcome) -> dict[str, Any]:
+    def answer(self, outcome: Outcome, adjust: str) -> Sizing:
         spec, trial, change = self.spec, self._trial(outcome), self._change(outcome)
         power, size = spec.wanted_power, self._given_size()
         if change is None:
@@ -112,32 +105,33 @@ class Question:
             power = trial.power(change, size)
         else:
             size = max(trial.size(change, power), _FEWEST_IN_ARM / min(trial.shares))
-        whole = math.ceil if self.solved == "size" else round
+        whole = math.ceil if self.spec.solved == "size" else round
         units = {arm: whole(round(size * share, 6)) for arm, share in self.split.items()}
         days = spec.days or self._days(sum(units.values()))
-        return {
-            "per_arm": min(units.values()),
-            "total": spec.total or sum(units.values()),
-            "units": units,
-            "mde": _relative(change, outcome),
-            "mde_absolute": change,
-            "power": power,
-            "days": days,
-            "recommended_days": days and math.ceil(days / WEEK) * WEEK,
-            "variance_reduction": outcome.reduction,
-        }
+        return Sizing(
+            adjust=adjust,
+            per_arm=min(units.values()),
+            total=spec.total or sum(units.values()),
+            units=units,
+            mde=_relative(change, outcome),
+            mde_absolute=change,
+            power=power,
+            days=days,
+            recommended_days=days and math.ceil(days / WEEK) * WEEK,
+            variance_reduction=outcome.reduction,
+        )
 
-    def point(self, outcome: Outcome, change: float | None, size: float) -> dict[str, Any]:
+    def at_size(self, outcome: Outcome, change: float | None, size: float) -> AtSize:
         """At one size: the power to find this change, and the change that can be found."""
         trial = self._trial(outcome)
-        found = trial.detectable(size, self.spec.wanted_power, self.direction)
-        return {
-            "total": round(size),
-            "days": self._days(size),
-            "power": None if change is None else trial.power(change, size),
-            "mde": _relative(found, outcome),
-            "mde_absolute": found,
-        }
+        detectable = trial.detectable(size, self.spec.wanted_power, self.direction)
+        return AtSize(
+            total=round(size),
+            days=self._days(size),
+            power=None if change is None else trial.power(change, size),
+            mde=_relative(detectable, outcome),
+            mde_absolute=detectable,
+        )
 
     def _trial(self, outcome: Outcome) -> Trial:
         return Trial(outcome, self.spec.alpha, self.spec.sides, tuple(self.split.values()))
@@ -160,76 +154,79 @@ class Question:
             size, name = self.traffic.units(spec.days), "days"
         else:
             size, name = spec.total or self.at_hand or 0, "total" if spec.total else "split"
-        if self.solved != "size" and size * smallest < _FEWEST_IN_ARM:
+        if self.spec.solved != "size" and size * smallest < _FEWEST_IN_ARM:
             wait = self.traffic.wait if self.traffic and spec.days else 0
+            window = (
+                f" A unit's `window` alone takes {wording.counted(wait, 'day')}." if wait else ""
+            )
             raise InputError(
-                f"`{name}` leaves fewer than {_FEWEST_IN_ARM} units in an arm."
-                + f" A unit's `window` alone takes {wording.counted(wait, 'day')}." * bool(wait)
+                f"`{name}` leaves fewer than {_FEWEST_IN_ARM} units in an arm.{window}"
             )
         return size
 
     def _days(self, size: float) -> int | None:
         return self.traffic.days(size) if self.traffic else None
 
-    def _curve(self, outcome: Outcome, change: float | None, largest: int) -> list[dict[str, Any]]:
+    def _curve(self, outcome: Outcome, change: float | None, largest: int) -> tuple[AtSize, ...]:
         steps = range(1, _CURVE_POINTS + 1)
         sizes = dict.fromkeys(math.ceil(2 * largest * step / _CURVE_POINTS) for step in steps)
-        return [self.point(outcome, change, size) for size in sizes]
+        return tuple(self.at_size(outcome, change, size) for size in sizes)
 
-    def _by_length(self, outcome: Outcome, answer: Mapping[str, Any]) -> list[dict[str, Any]]:
+    def _by_length(self, outcome: Outcome, answer: Sizing) -> tuple[AtSize, ...]:
         if not self.traffic:
-            return []
-        lengths = {WEEK * weeks for weeks in _WEEKS_SHOWN} | {answer["recommended_days"] or WEEK}
-        return [
-            self.point(outcome, answer["mde_absolute"], size) | {"days": days}
+            return ()
+        lengths = {WEEK * weeks for weeks in _WEEKS_SHOWN} | {answer.recommended_days or WEEK}
+        return tuple(
+            replace(self.at_size(outcome, answer.mde_absolute, size), days=days)
             for days in sorted(lengths)
             if (size := self.traffic.units(days)) * min(self.split.values()) >= _FEWEST_IN_ARM
-        ]
+        )
 
 
 def _relative(change: float | None, outcome: Outcome) -> float | None:
     return change / abs(outcome.baseline) if change and outcome.baseline else None
 
 
-def headline(details: Mapping[str, Any], metric: str | None = None) -> str:
+def headline(plan: Plan, metric: str | None = None) -> str:
     """The answer in a sentence or two."""
-    is_even = len(set(details["units"].values())) == 1
-    size = f"{details['per_arm']:,} units an arm" if is_even else f"{details['total']:,} units"
-    power = f"{wording.percent(details['power'])} power".replace(".0%", "%")
-    if details["mde_absolute"] is None:
+    answer = plan.answer
+    is_even = len(set(answer.units.values())) == 1
+    size = f"{answer.per_arm:,} units an arm" if is_even else f"{answer.total:,} units"
+    power = f"{wording.percent(answer.power)} power".replace(".0%", "%")
+    if answer.mde_absolute is None:
         return f"{size} cannot find any possible effect with {power}."
-    change = wording.amount(details["mde_absolute"], rate=details["is_rate"], signed=True)
-    if details["mde"] is not None:
-        change = f"{wording.percent(details['mde'], signed=True)} ({change})"
+    change = wording.amount(answer.mde_absolute, rate=plan.is_rate, signed=True)
+    if answer.mde is not None:
+        change = f"{wording.percent(answer.mde, signed=True)} ({change})"
     change += f" in {metric}" if metric else ""
     sentence = {
         "size": f"Finding {change} with {power} takes {size}.",
         "power": f"{size} have {power} to find {change}.",
         "mde": f"{size} can find {change} with {power}.",
-    }[details["solved"]]
-    if not details["days"]:
+    }[plan.solved]
+    if not (answer.days and answer.recommended_days):
         return sentence
-    weeks = wording.counted(details["recommended_days"] // WEEK, "whole week")
-    return f"{sentence} That is {wording.counted(details['days'], 'day')}; run for {weeks}."
+    weeks = wording.counted(answer.recommended_days // WEEK, "whole week")
+    return f"{sentence} That is {wording.counted(answer.days, 'day')}; run for {weeks}."
 
 
-def size_checks(details: Mapping[str, Any]) -> list[Check]:
-    checks, baseline = [], details["baseline"]
-    expected = details["per_arm"]
-    if details["is_rate"]:  # a unit may hold many trials, which its smaller variance shows
-        trials = baseline * (1 - baseline) / details["sd"] ** 2
+def size_checks(plan: Plan) -> list[Check]:
+    checks, baseline = [], plan.baseline
+    expected: float = plan.answer.per_arm
+    if plan.is_rate:  # a unit may hold many trials, which its smaller variance shows
+        trials = baseline * (1 - baseline) / plan.sd**2
         expected *= min(1, trials * min(baseline, 1 - baseline))
     if expected < _FEW:
-        noun = "conversions or misses" if details["is_rate"] else "units"
+        noun = "conversions or misses" if plan.is_rate else "units"
         message = f"An arm would hold fewer than {_FEW} {noun}, so these figures are rough."
         checks.append(Check("sample_size", "warn", message))
-    if abs(details["skewness"]) > MOST_SKEW:
+    if abs(plan.skewness) > MOST_SKEW:
         message = (
             "A few large values drive the small arm, so the power is rough. Split more evenly, "
-            "cap the metric, or confirm it with aa --effect."
+            "cap the metric, or confirm it by planting the effect with aa."
         )
         checks.append(Check("skew", "warn", message))
-    if details["by_length"] and not details["days"]:
+    if plan.by_length and not plan.answer.days:
         message = "At this traffic the test would take over ten years. Plan for a larger effect."
         checks.append(Check("duration", "warn", message))
     return checks

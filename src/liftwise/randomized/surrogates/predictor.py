@@ -6,17 +6,19 @@ from itertools import combinations
 
 import numpy as np
 
-from liftwise import learn, progress, wording
+from liftwise import learn, runs, wording
 from liftwise.errors import InputError
 from liftwise.learn.encoding import Encoding, Features, learn_encoding
-from liftwise.randomized.surrogates.scans import Heads, Rows, Tally, run, sample
+from liftwise.randomized.summary import is_zero_or_one
+from liftwise.randomized.surrogates.scans import Batch, Units, sample, tally
 from liftwise.randomized.surrogates.signals import Census, Signal
 from liftwise.specs.surrogate import SurrogateSpec
+from liftwise.sql.executor import Tally
 from liftwise.stats.arrays import Array
 from liftwise.stats.surrogacy import PredictionError, correction
-from liftwise.tables.observations import Cases
+from liftwise.tables.observations import Observations
 
-_FEWEST_CASES, _FEWEST_UNITS = 30, 10
+_FEWEST_ROWS, _FEWEST_UNITS = 30, 10
 _MOST_TERMS = 250
 _BOUND = 4  # standard deviations, so that the squares of a heavy tail do not decide the fit
 
@@ -96,24 +98,33 @@ class Predictor:
     basis: Basis | None = None
     coefficients: Array | None = None
 
-    def score(self, rows: Rows) -> tuple[Array, Array, Array]:
+    def score(self, rows: Batch) -> tuple[Array, Array, Array]:
         """Which rows have a prediction, and for those the prediction and the terms."""
         scored = rows.is_usable
         if isinstance(self.base, Line):
             scored = scored & ~np.isnan(rows.signals[:, 0])
-        low, high = np.array([[each.low, each.high] for each in self.signals]).T
+        low, high = self._ranges
         # A line is followed beyond history as far again as history reached, and no further.
-        reach = high - low + [each.levels is not None for each in self.signals]
+        reach = high - low + [signal.levels is not None for signal in self.signals]
         signals = rows.signals[scored].clip(low - reach, high + reach)
-        prediction = self.base.predict(signals, rows.heads.keys[scored])[:, 0]
+        prediction = self.base.predict(signals, rows.units.keys[scored])[:, 0]
         terms = self.basis.terms(signals) if self.basis else np.empty((len(signals), 0))
         if self.coefficients is not None:
             prediction = prediction + terms @ self.coefficients
         return scored, prediction, terms
 
-    def is_blind(self, rows: Rows) -> Array:
-        """Cases that lack something which history never did, or lack their given prediction."""
-        needed = [isinstance(self.base, Line) or not each.has_gaps for each in self.signals]
+    def outside(self, rows: Batch) -> Array:
+        """Where a usable row's signal is beyond history's extremes, by (row, signal)."""
+        low, high = self._ranges
+        return np.asarray(((rows.signals < low) | (rows.signals > high)) & rows.is_usable[:, None])
+
+    @property
+    def _ranges(self) -> Array:
+        return np.array([[signal.low, signal.high] for signal in self.signals]).T
+
+    def is_blind(self, rows: Batch) -> Array:
+        """The rows that lack something which history never did, or lack their given prediction."""
+        needed = [isinstance(self.base, Line) or not signal.has_gaps for signal in self.signals]
         return np.asarray(rows.is_usable & np.isnan(rows.signals[:, needed]).any(axis=1))
 
 
@@ -124,28 +135,29 @@ class Fitted:
     #: None where the error was stated, so that the outcome's variance is not known.
     r2: float | None = None
     is_rate: bool = False
-    #: Whether history showed how far the errors of one unit's cases go together.
+    #: Whether history showed how far the errors of one unit's observations go together.
     has_pairs: bool = False
 
 
-def stated(test: Cases, mse: float) -> Fitted:
-    signals = (Signal(test.signals[0].name),)
-    known = sample(test, signals, 1000 / test.units.size).signals
+def stated(test: Observations, signals: Sequence[Signal], mse: float) -> Fitted:
+    known = sample([(test, 1000 / test.units.size)], signals)[0].signals
     known = known[np.isfinite(known)]
-    predictor = Predictor(signals, Line(), float(np.median(known)) if len(known) else 0.0)
+    predictor = Predictor(tuple(signals), Line(), float(np.median(known)) if len(known) else 0.0)
     return Fitted(predictor, PredictionError(mse, mse, np.empty((0, 0))))
 
 
-def fit(spec: SurrogateSpec, history: Cases, signals: Sequence[Signal], census: Census) -> Fitted:
-    progress.step("Learning the outcome from history")
-    size = census.cases.sum() - (census.missing.sum() if spec.prediction else 0)
-    _require_enough(history, size, _FEWEST_CASES, "rows")
-    rows = sample(history, signals, learn.SAMPLE_SIZE / size)
+def fit(
+    spec: SurrogateSpec, history: Observations, signals: Sequence[Signal], census: Census
+) -> Fitted:
+    runs.step("Learning the outcome from history")
+    size = census.usable.sum() - (census.missing.sum() if spec.prediction else 0)
+    _require_enough(history, size, _FEWEST_ROWS, "rows")
+    (rows,) = sample([(history, learn.SAMPLE_SIZE / size)], signals)
     if np.ptp(rows.outcome) == 0:
         raise InputError(
             f"The outcome is always {rows.outcome[0]:g} in {history.name}, so it cannot be learned."
         )
-    is_text = [each.levels is not None for each in signals]
+    is_text = [signal.levels is not None for signal in signals]
     basis = Basis.supported_by(min(size, history.units.size), learn_encoding(rows.signals, is_text))
     _require_enough(history, size, 2 * basis.size, "rows")
     base = (
@@ -154,16 +166,16 @@ def fit(spec: SurrogateSpec, history: Cases, signals: Sequence[Signal], census: 
         else learn.fit(
             rows.signals,
             rows.outcome[:, None],
-            rows.heads.keys,
+            rows.units.keys,
             categorical=is_text,
             model=spec.model,
         )
     )
-    progress.step("Measuring the prediction's error")
+    runs.step("Measuring the prediction's error")
     return _measured(history, Predictor(tuple(signals), base, float(rows.outcome.mean()), basis))
 
 
-def _require_enough(history: Cases, count: float, fewest: int, noun: str) -> None:
+def _require_enough(history: Observations, count: float, fewest: int, noun: str) -> None:
     if count < fewest:
         raise InputError(
             f"`history` is too small: {history.name} has {count:,.0f} {noun} with the outcome, and "
@@ -179,9 +191,9 @@ def _calibrated(prediction: Array, outcome: Array) -> Line:
     return Line(float(y.mean() - slope * x.mean()), float(slope))
 
 
-def _measured(history: Cases, predictor: Predictor) -> Fitted:
-    sums = run(history, predictor.signals, _Errors(predictor)).sums
-    count, total, squares, squared_errors, not_binary = sums["cases"]
+def _measured(history: Observations, predictor: Predictor) -> Fitted:
+    (sums,) = tally([(history, _Errors(predictor))], predictor.signals)
+    count, total, squares, squared_errors = sums["rows"]
     units, pairs = sums["units"]
     _require_enough(history, units, _FEWEST_UNITS, "units")
     coefficients, cov = correction(sums["gram"], sums["cross"], sums["scores"])
@@ -193,7 +205,7 @@ def _measured(history: Cases, predictor: Predictor) -> Fitted:
         replace(predictor, coefficients=coefficients),
         PredictionError(mse, float(shared), cov, float(units - 1)),
         r2=float(1 - mse / (squares / count - (total / count) ** 2)),
-        is_rate=not not_binary,
+        is_rate=is_zero_or_one(*sums["outcome"]),
         has_pairs=bool(pairs),
     )
 
@@ -204,19 +216,22 @@ class _Errors:
 
     predictor: Predictor
 
-    def of_rows(self, rows: Rows) -> tuple[Tally, Array]:
+    def of_rows(self, rows: Batch) -> tuple[Tally, Array]:
         scored, prediction, terms = self.predictor.score(rows)
         outcome = rows.outcome[scored]
         errors, centred = outcome - prediction, outcome - self.predictor.level
-        not_binary = np.count_nonzero(outcome * (1 - outcome))
-        cases = [len(errors), centred.sum(), centred @ centred, errors @ errors, not_binary]
-        sums = {"gram": terms.T @ terms, "cross": errors @ terms, "cases": np.array(cases)}
+        sums = {
+            "gram": terms.T @ terms,
+            "cross": errors @ terms,
+            "rows": np.array([len(errors), centred.sum(), centred @ centred, errors @ errors]),
+            "outcome": np.array([outcome.sum(), outcome @ outcome]),
+        }
         values = np.zeros((len(scored), 1 + terms.shape[1]), order="F")
         values[:, 0] = scored
         values[slice(None) if scored.all() else scored, 1:] = terms * errors[:, None]
-        return Tally(sums), values
+        return sums, values
 
-    def of_units(self, heads: Heads, totals: Array) -> Tally:
-        cases, scores = totals[:, 0], totals[:, 1:]
-        units = np.array([np.count_nonzero(cases), cases @ (cases - 1)])
-        return Tally({"scores": scores.T @ scores, "units": units})
+    def of_units(self, units: Units, totals: Array) -> Tally:
+        sizes, scores = totals[:, 0], totals[:, 1:]
+        counts = np.array([np.count_nonzero(sizes), sizes @ (sizes - 1)])
+        return {"scores": scores.T @ scores, "units": counts}

@@ -9,24 +9,24 @@ from numpy.typing import ArrayLike
 
 from liftwise.render.charts import marks
 from liftwise.render.charts.canvas import FAINT, INK, MAIN, Chart
-from liftwise.results import Result
+from liftwise.results.aa import AaResult
 
 _MOST_METRICS = 8
 
 
-def charts(result: Result) -> Iterator[Chart]:
-    rates = [each for each in result.details["rates"] if np.any(each["p_histogram"])]
+def charts(result: AaResult) -> Iterator[Chart]:
+    rates = [rate for rate in result.rates if np.any(rate.p_histogram)]
     caption = (
         "Nothing changed in these placebos, so every p-value should be as likely as any other: "
         "the bars should mostly end within the grey band. A tall bar at the left means too many "
         "false positives."
     )
     if len(rates) > _MOST_METRICS:
-        rates.sort(key=lambda each: -each["false_positive_rate"])
+        rates.sort(key=lambda rate: -(rate.false_positive_rate or 0))
         caption += f" The {_MOST_METRICS} metrics with the most false positives are shown."
     for rate in rates[:_MOST_METRICS]:
-        draw = partial(_histogram, rate["p_histogram"])
-        yield Chart("p_values", f"Placebo p-values for {rate['metric']}", caption, draw, 2.6)
+        draw = partial(_histogram, rate.p_histogram)
+        yield Chart("p_values", f"Placebo p-values for {rate.metric}", caption, draw, 2.6)
 
 
 def _histogram(histogram: ArrayLike, axes: Axes) -> None:

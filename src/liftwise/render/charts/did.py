@@ -1,6 +1,6 @@
 """The charts of `did`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,44 +11,54 @@ from liftwise import wording
 from liftwise.render.charts import marks, rows
 from liftwise.render.charts.canvas import ACCENT, FAINT, INK, MAIN, MUTED, Chart
 from liftwise.render.text import shortened
-from liftwise.results import Effect, Result
+from liftwise.results import Effect
+from liftwise.results.did import Bacon, DidResult, Permutation, Series, UnitWeight
 
-Details = Mapping[str, Any]
 _MOST_LAUNCH_LINES = 12
 _MOST_WEIGHTS = 10
 
 
-def charts(result: Result) -> Iterator[Chart]:
-    effect, details = result.effects[0], result.details
-    launch = "Each upright line is a launch" if len(details["cohorts"]) > 1 else ""
+def charts(result: DidResult) -> Iterator[Chart]:
+    effect = result.effects[0]
+    launch = "Each upright line is a launch" if len(result.cohorts) > 1 else ""
     caption = (
         f"{launch or 'The upright line is the launch'}. The dashed line is what the treated units "
         "would have done had they moved with the controls. It should follow them before launch; "
         "the gap afterwards is the effect."
     )
-    draw = partial(_series, details["series"], effect)
+    draw = partial(_series, result.series, effect)
     yield Chart("series", f"{effect.metric} over time", caption, draw)
-    if details["event_study"]:
+    if result.event_study:
         yield _event_study(result)
-    if details["permutation"]:
-        yield _permutation(details["permutation"], effect)
-    if details["bacon"] and len(details["bacon"]["comparisons"]) > 1:
-        yield _bacon(details["bacon"], effect)
-    if details["synthetic"]:
-        yield _synthetic(details["synthetic"]["units"])
+    if result.permutation:
+        yield _permutation(result.permutation, effect)
+    if result.bacon and len(result.bacon.comparisons) > 1:
+        yield _bacon(result.bacon, effect)
+    if result.synthetic:
+        yield _synthetic(result.synthetic.units)
 
 
-def _series(series: Details, effect: Effect, axes: Axes) -> None:
-    periods = list(series["periods"])
+def _series(series: Series, effect: Effect, axes: Axes) -> None:
+    periods = list(series.periods)
     is_few = len(periods) <= marks.CROWDED
-    launches = [periods.index(each) for each in series["launches"] if each in periods]
+    launches = [periods.index(each) for each in series.launches if each in periods]
     axes.axvspan(min(launches) - 0.5, len(periods) - 0.5, color=FAINT, alpha=0.45, linewidth=0)
     for place in launches[:_MOST_LAUNCH_LINES]:
         axes.axvline(place - 0.5, color=MUTED, linewidth=0.8)
-    look: dict[str, Any] = {"marker": "o" * is_few, "markersize": 4, "linewidth": 1.2 + is_few}
-    axes.plot(series["treated"], color=MAIN, label="Treated", zorder=3, **look)
-    axes.plot(series["counterfactual"], "--", color=ACCENT, linewidth=1.6, label="Without change")
-    axes.plot(series["control"], color=MUTED, linewidth=1.2, label="Controls")
+    look: dict[str, Any] = {
+        "marker": "o" if is_few else "",
+        "markersize": 4,
+        "linewidth": 1.2 + is_few,
+    }
+    axes.plot(marks.floats(series.treated), color=MAIN, label="Treated", zorder=3, **look)
+    axes.plot(
+        marks.floats(series.counterfactual),
+        "--",
+        color=ACCENT,
+        linewidth=1.6,
+        label="Without change",
+    )
+    axes.plot(marks.floats(series.control), color=MUTED, linewidth=1.2, label="Controls")
     labels = [shortened(str(each), 16) for each in periods]
     step = -(-len(periods) // min(8, 36 // (max(map(len, labels)) + 2)))
     ticks = range(min(launches) % step, len(periods), step)
@@ -58,18 +68,18 @@ def _series(series: Details, effect: Effect, axes: Axes) -> None:
     marks.key(axes)
 
 
-def _event_study(result: Result) -> Chart:
-    points, noun = result.details["event_study"], vars(result.spec)["period"] or "period"
-    before = [each for each in points if each["period"] < 0]
-    after = [each for each in points if each["period"] >= 0]
+def _event_study(result: DidResult) -> Chart:
+    points, noun = result.event_study, result.spec.period or "period"
+    before = [each for each in points if each.period < 0]
+    after = [each for each in points if each.period >= 0]
 
     def draw(axes: Axes) -> None:
         marks.zero_line(axes)
         axes.axvline(-0.5, color=MUTED, linewidth=0.8)
         hollow = {"color": MUTED, "mfc": "white", "label": "Before launch"}
         for own, look in ((before, hollow), (after, {"label": "After launch"})):
-            times, values = [each["period"] for each in own], [each["estimate"] for each in own]
-            marks.estimates(axes, times, values, [each["band"] for each in own], **look)
+            times, values = [each.period for each in own], [each.estimate for each in own]
+            marks.estimates(axes, times, values, [each.band for each in own], **look)
         marks.scale(axes.xaxis, signed=True, whole=True)
         marks.change_scale(axes.yaxis, result.effects[0].is_rate)
         axes.set_xlabel(f"{noun.capitalize()}s since launch")
@@ -79,38 +89,38 @@ def _event_study(result: Result) -> Chart:
         "Before launch the estimates should sit near zero; a slope there means that the groups "
         "were already drifting apart. After launch they trace the effect."
     )
-    if any(each["band"] for each in points):
+    if any(each.band for each in points):
         level = wording.level(result.spec.confidence)
         caption += f" The {level} bands hold for all {noun}s at once."
     return Chart("event_study", "The effect before and after launch", caption, draw)
 
 
-def _permutation(found: Details, effect: Effect) -> Chart:
+def _permutation(placebos: Permutation, effect: Effect) -> Chart:
     def draw(axes: Axes) -> None:
-        shares = np.asarray(found["counts"]) / found["draws"]
-        axes.stairs(shares, found["edges"], fill=True, color=MUTED, alpha=0.5, label="Placebos")
-        axes.axvline(found["observed"], color=MAIN, label="The real rollout")
+        shares = np.asarray(placebos.counts) / placebos.draws
+        axes.stairs(shares, placebos.edges, fill=True, color=MUTED, alpha=0.5, label="Placebos")
+        axes.axvline(placebos.observed, color=MAIN, label="The real rollout")
         marks.change_scale(axes.xaxis, effect.is_rate)
         marks.scale(axes.yaxis, "%")
         axes.set_xlabel("Estimated effect")
         marks.key(axes)
 
     caption = (
-        f"The hill is what {wording.counted(found['draws'], 'placebo rollout')} found where "
+        f"The hill is what {wording.counted(placebos.draws, 'placebo rollout')} found where "
         "nothing had changed. The further the real rollout stands out in a tail, the harder it "
         f"is to put down to chance ({wording.p_equals(effect.p_value)})."
     )
     return Chart("permutation", "The estimate among placebos", caption, draw, 2.8)
 
 
-def _bacon(found: Details, effect: Effect) -> Chart:
+def _bacon(bacon: Bacon, effect: Effect) -> Chart:
     def draw(axes: Axes) -> None:
         colours = (MAIN, ACCENT, MUTED, INK)
-        for kind, marker, colour in zip(found["by_kind"], marks.MARKERS, colours, strict=False):
-            own = [each for each in found["comparisons"] if each["kind"] == kind["kind"]]
-            points = ([each[key] for each in own] for key in ("weight", "estimate"))
-            axes.plot(*points, marker, color=colour, alpha=0.8, label=kind["kind"].capitalize())
-        axes.axhline(found["twfe"], color=INK, linestyle="--", linewidth=1, label="Regression")
+        for kind, marker, colour in zip(bacon.by_kind, marks.MARKERS, colours, strict=False):
+            own = [each for each in bacon.comparisons if each.kind == kind.kind]
+            points = [each.weight for each in own], [each.estimate for each in own]
+            axes.plot(*points, marker, color=colour, alpha=0.8, label=kind.kind.capitalize())
+        axes.axhline(bacon.twfe, color=INK, linestyle="--", linewidth=1, label="Regression")
         axes.axhline(effect.estimate or 0, color=MAIN, linewidth=1, label="This report")
         marks.scale(axes.xaxis, "%")
         marks.change_scale(axes.yaxis, effect.is_rate)
@@ -120,16 +130,16 @@ def _bacon(found: Details, effect: Effect) -> Chart:
     caption = (
         "A two-way fixed effects regression averages these two-group comparisons, with Bacon's "
         "weights. Those whose controls were already treated can mislead, and carry "
-        f"{wording.percent(found['already_treated_weight'])} of the weight. This report's own "
+        f"{wording.percent(bacon.already_treated_weight)} of the weight. This report's own "
         "estimate never uses such controls."
     )
     return Chart("bacon", "What a plain regression would average", caption, draw, 3.8)
 
 
-def _synthetic(units: Sequence[Details]) -> Chart:
-    weights = [(str(each["unit"]), each["weight"]) for each in units[:_MOST_WEIGHTS]]
+def _synthetic(units: Sequence[UnitWeight]) -> Chart:
+    weights = [(str(each.unit), each.weight) for each in units[:_MOST_WEIGHTS]]
     if rest := units[_MOST_WEIGHTS:]:
-        weights.append((wording.counted(len(rest), "other"), sum(each["weight"] for each in rest)))
+        weights.append((wording.counted(len(rest), "other"), sum(each.weight for each in rest)))
     caption = (
         "The control is a blend of untreated units, in these shares. If one unit carries most of "
         "it, ask whether anything else happened there."

@@ -12,6 +12,7 @@ from liftwise.render.charts import marks
 from liftwise.render.charts.canvas import ACCENT, INK, MAIN, Chart
 from liftwise.render.text import shortened
 from liftwise.results import Effect
+from liftwise.results.ab import AbEffect
 
 Points = NDArray[np.float64]
 
@@ -19,11 +20,11 @@ Points = NDArray[np.float64]
 _TO_MEANS = np.array([[0.0, 1.0], [1.0, 1.0]])
 
 
-def fieller(effect: Effect, control: str, confidence: float) -> Iterator[Chart]:
+def fieller(effect: AbEffect, control: str, confidence: float) -> Iterator[Chart]:
     if not (effect.ci and effect.se and np.isfinite(effect.ci).all()):
         return
     centre = _TO_MEANS @ marks.floats([effect.estimate, effect.baseline])
-    variances, directions = np.linalg.eigh(_TO_MEANS @ effect.details["covariance"] @ _TO_MEANS.T)
+    variances, directions = np.linalg.eigh(_TO_MEANS @ np.array(effect.covariance) @ _TO_MEANS.T)
     if not variances[0] > 1e-12 * variances[1]:  # an arm without noise has no ellipse
         return
     critical = (effect.ci[1] - effect.ci[0]) / (2 * effect.se)

@@ -1,8 +1,10 @@
 """The charts of `plan`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from operator import attrgetter
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
@@ -10,10 +12,7 @@ from matplotlib.axis import XAxis, YAxis
 from liftwise import wording
 from liftwise.render.charts import marks
 from liftwise.render.charts.canvas import ACCENT, INK, MAIN, MUTED, Chart
-from liftwise.results import Result
-from liftwise.specs.plan import PlanSpec
-
-Plan = Mapping[str, Any]
+from liftwise.results.plan import Detectable, PlanResult, RolloutPlanResult
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "none": {"label": "Unadjusted", "color": MUTED, "linestyle": "--"},
@@ -21,6 +20,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "cuped": {"label": "CUPED", "color": ACCENT, "linestyle": "-.", "zorder": 3},
     "cupac": {"label": "CUPAC", "color": MAIN},
 }
+#: The fields of a point that can be an axis.
 _NAMES = {
     "mde": "Lift",
     "mde_absolute": "Effect",
@@ -30,78 +30,93 @@ _NAMES = {
 }
 
 
-def charts(result: Result) -> Iterator[Chart]:
-    spec, plan = cast(PlanSpec, result.spec), result.details
-    curves = [{"points": plan["by_length"]}] if spec.is_panel else plan["curves"]
-    points = [point for curve in curves for point in curve["points"]]
-    size = "periods" if spec.is_panel else "total"
-    length = "days" if not spec.is_panel and all(point["days"] for point in points) else size
-    effect = "mde_absolute" if spec.absolute or not any(each["mde"] for each in points) else "mde"
-    wanted = wording.level(spec.wanted_power)
-    if any(point["power"] for point in points):
+@dataclass(frozen=True)
+class _Lines:
+    """Points by adjustment, and the plan's own point if it lies on one of their lines."""
+
+    curves: Mapping[str, Sequence[Detectable]]
+    marked: Detectable | None
+    is_rate: bool
+
+    def values(self, name: str) -> list[float | None]:
+        return [getattr(point, name) for points in self.curves.values() for point in points]
+
+
+def charts(result: PlanResult | RolloutPlanResult) -> Iterator[Chart]:
+    spec, wanted = result.spec, wording.level(result.spec.wanted_power)
+    if isinstance(result, RolloutPlanResult):
+        lines, size = _Lines({"": result.by_length}, result.answer, result.is_rate), "periods"
+    else:
+        curves = {curve.adjust: curve.points for curve in result.plan.curves}
+        lines, size = _Lines(curves, result.plan.answer, result.plan.is_rate), "total"
+    length = "days" if size == "total" and all(lines.values("days")) else size
+    effect = "mde_absolute" if spec.absolute or not any(lines.values("mde")) else "mde"
+    if any(lines.values("power")):
         caption = (
             f"Power is the chance of finding the effect if it is real. The dotted line is {wanted}"
             ", and the dot is this plan."
         )
-        if len(curves) > 1:
+        if len(lines.curves) > 1:
             caption += " A curve that gets there sooner needs less traffic."
-        draw = partial(_power, spec, plan, curves, size)
+        draw = partial(_power, lines, spec.wanted_power, size)
         yield Chart("power", "The chance of finding the effect", caption, draw)
-    if plan.get("power_by_effect"):
+    if isinstance(result, RolloutPlanResult) and result.power_by_effect:
         caption = (
             "The share of placebo rollouts that would have found an effect of each size, in "
-            f"{wording.counted(plan['periods'], 'period')}. The dotted line is {wanted}."
+            f"{wording.counted(result.answer.periods, 'period')}. The dotted line is {wanted}."
         )
-        by_effect = [{"points": plan["power_by_effect"]}]
-        draw = partial(_power, spec, plan, by_effect, effect)
+        by_effect = replace(lines, curves={"": result.power_by_effect})
+        draw = partial(_power, by_effect, spec.wanted_power, effect)
         yield Chart("power", "Power for each size of effect", caption, draw)
-    if any(point[effect] for point in points):
+    if any(lines.values(effect)):
         caption = (
             f"The smallest effect that a test of each size finds with {wanted} power. Where the "
             "curve flattens, running on gains little."
         )
-        # A plan with any other power lies on none of these curves, and gets no dot.
-        marked = plan if plan["power"] == spec.wanted_power else {**plan, effect: None}
-        draw = partial(_detectable, marked, curves, length, effect)
+        if lines.marked and lines.marked.power != spec.wanted_power:
+            lines = replace(lines, marked=None)
+        draw = partial(_detectable, lines, length, effect)
         yield Chart("duration", "What a longer test can find", caption, draw)
 
 
-def _power(spec: PlanSpec, plan: Plan, curves: Sequence[Plan], across: str, axes: Axes) -> None:
-    axes.axhline(spec.wanted_power, color=INK, linestyle=":", linewidth=1.2)
-    _curves(axes, plan, curves, across, "power")
+def _power(lines: _Lines, wanted: float, across: str, axes: Axes) -> None:
+    axes.axhline(wanted, color=INK, linestyle=":", linewidth=1.2)
+    _draw(axes, lines, across, "power")
     axes.set_ylim(0, 1.03)
     marks.scale(axes.yaxis, "%")
 
 
-def _detectable(plan: Plan, curves: Sequence[Plan], across: str, effect: str, axes: Axes) -> None:
-    _curves(axes, plan, curves, across, effect)
-    found = [point[effect] for curve in curves for point in curve["points"] if point[effect]]
+def _detectable(lines: _Lines, across: str, effect: str, axes: Axes) -> None:
+    _draw(axes, lines, across, effect)
+    effects = list(filter(None, lines.values(effect)))
+    sizes = sorted(map(abs, effects))
     # The tiniest tests find only huge effects, which would flatten the part that matters.
-    reach = 1.1 * min(max(map(abs, found)), 3 * sorted(map(abs, found))[len(found) // 2])
-    axes.set_ylim((0, reach) if found[0] > 0 else (-reach, 0))
-    _scale(axes.yaxis, plan, effect)
+    reach = 1.1 * min(sizes[-1], 3 * sizes[len(sizes) // 2])
+    axes.set_ylim((0, reach) if effects[0] > 0 else (-reach, 0))
+    _scale(axes.yaxis, effect, lines.is_rate)
 
 
-def _scale(axis: XAxis | YAxis, plan: Plan, key: str) -> None:
-    if key == "mde":
+def _scale(axis: XAxis | YAxis, name: str, is_rate: bool) -> None:
+    if name == "mde":
         marks.scale(axis, "%", signed=True)
-    elif key == "mde_absolute":
-        marks.change_scale(axis, plan["is_rate"])
+    elif name == "mde_absolute":
+        marks.change_scale(axis, is_rate)
     else:
         marks.scale(axis, whole=True)
-    axis.set_label_text(_NAMES[key])
+    axis.set_label_text(_NAMES[name])
 
 
-def _curves(axes: Axes, plan: Plan, curves: Sequence[Plan], across: str, value: str) -> None:
-    for curve in curves:
+def _draw(axes: Axes, lines: _Lines, across: str, value: str) -> None:
+    coordinates = attrgetter(across, value)
+    for adjust, points in lines.curves.items():
         # Several sizes can fall on one day, by whose end the last of them is reached.
-        points = {point[across]: point[value] for point in curve["points"]}
-        look = _LOOKS[curve["adjust"]] if len(curves) > 1 else {"color": MAIN}
+        line = dict(map(coordinates, points))
+        look = _LOOKS[adjust] if len(lines.curves) > 1 else {"color": MAIN}
         axes.plot(
-            list(points), marks.floats(points.values()), **look, marker="." * (len(points) < 9)
+            list(line), marks.floats(line.values()), **look, marker="." if len(line) < 9 else ""
         )
-    if plan.get(across) and plan.get(value):
-        axes.plot(plan[across], plan[value], "o", color=INK, markersize=7, zorder=4)
-    _scale(axes.xaxis, plan, across)
-    if len(curves) > 1:
+    if lines.marked and all(coordinates(lines.marked)):
+        axes.plot(*coordinates(lines.marked), "o", color=INK, markersize=7, zorder=4)
+    _scale(axes.xaxis, across, lines.is_rate)
+    if len(lines.curves) > 1:
         marks.key(axes)

@@ -1,7 +1,7 @@
 """Charts with a line for each name: forest plots and bars. Names stand above their marks."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
@@ -14,10 +14,7 @@ from liftwise import wording
 from liftwise.render.charts import marks
 from liftwise.render.charts.canvas import FAINT, INK, MAIN, MUTED, Chart
 from liftwise.render.text import shortened
-from liftwise.results import Interval
-
-#: A reading, as the fields of a Reading by name.
-Fields = Mapping[str, Any]
+from liftwise.results import Interval, Reading
 
 MOST_ROWS = 18
 MOST_PAGES = 10
@@ -30,19 +27,21 @@ _FAR = 6
 @dataclass(frozen=True)
 class Lift:
     label: str
-    reading: Fields
+    reading: Reading
     #: Drawn beneath for comparison, such as the reading without adjustment.
-    beside: Fields | None = None
+    beside: Reading | None = None
 
 
 def forests(
     name: str, title: str, caption: str, lifts: Sequence[Lift], names: tuple[str, str] = ("", "")
 ) -> Iterator[Chart]:
     """Forest plots on one scale, each short enough for a printed page. `names` are for the key."""
-    drawn = [each for each in lifts if each.reading["lift"] is not None]
+    drawn = [lift for lift in lifts if lift.reading.lift is not None]
     if not drawn:
         return
-    limits = _limits([each for lift in drawn for each in (lift.reading, lift.beside) if each])
+    limits = _limits(
+        [reading for lift in drawn for reading in (lift.reading, lift.beside) if reading]
+    )
     pages = math.ceil(len(lifts) / MOST_ROWS)
     for page in range(min(pages, MOST_PAGES)):
         rows = lifts[page * MOST_ROWS : (page + 1) * MOST_ROWS]
@@ -69,18 +68,18 @@ def how_to_read(confidence: float) -> str:
 
 
 def _ends(row: Lift) -> list[float]:
-    sets = [each["lift_set"] or () for each in (row.reading, row.beside) if each]
+    sets = [reading.lift_set or () for reading in (row.reading, row.beside) if reading]
     return [end for pieces in sets for piece in pieces for end in piece]
 
 
-def _limits(readings: Sequence[Fields]) -> Interval:
+def _limits(readings: Sequence[Reading]) -> Interval:
     extents = [
         [value for value in values if value is not None and math.isfinite(value)] or [0.0]
-        for each in readings
-        for values in [[each["lift"], *(end for piece in each["lift_set"] or () for end in piece)]]
+        for reading in readings
+        for values in [[reading.lift, *(end for piece in reading.lift_set or () for end in piece)]]
     ]
-    sizes = [max(map(abs, each)) for each in extents]
-    is_bounded = [np.isfinite(each["lift_set"] or math.inf).all() for each in readings]
+    sizes = [max(map(abs, reading)) for reading in extents]
+    is_bounded = [np.isfinite(reading.lift_set or math.inf).all() for reading in readings]
     usual = np.quantile(list(compress(sizes, is_bounded)) or sizes, 0.75, method="lower")
     reach = max(_FAR * float(usual), sizes[0] * is_bounded[0]) or math.inf  # the first decides
     low = max(min(0.0, *map(min, extents)), -reach)
@@ -105,16 +104,16 @@ def _forest(
     marks.scale(axes.xaxis, "%", signed=True)
 
 
-def _figures(reading: Fields) -> str:
-    if reading["lift"] is None:
+def _figures(reading: Reading) -> str:
+    if reading.lift is None:
         return "no lift"
-    interval = wording.lifts(reading["lift_set"]) if reading["lift_set"] else "no interval"
-    return f"{wording.percent(reading['lift'], signed=True)} ({interval})"
+    interval = wording.lifts(reading.lift_set) if reading.lift_set else "no interval"
+    return f"{wording.percent(reading.lift, signed=True)} ({interval})"
 
 
 def _intervals(
     axes: Axes,
-    readings: Sequence[Fields | None],
+    readings: Sequence[Reading | None],
     offset: float,
     limits: Interval,
     width: float,
@@ -122,8 +121,9 @@ def _intervals(
 ) -> None:
     pieces = [
         (place + offset, *piece)
-        for place, each in enumerate(readings)
-        for piece in (each and each["lift_set"]) or ()
+        for place, reading in enumerate(readings)
+        if reading
+        for piece in reading.lift_set or ()
     ]
     places, lows, highs = np.reshape(pieces, (-1, 3)).T
     colour = look["color"]
@@ -133,7 +133,7 @@ def _intervals(
     ):
         if beyond.any():
             axes.plot([edge] * beyond.sum(), places[beyond], arrow, color=colour, clip_on=False)
-    lifts = marks.floats(each and each["lift"] for each in readings)
+    lifts = marks.floats(reading and reading.lift for reading in readings)
     axes.plot(lifts, np.arange(len(readings)) + offset, linestyle="", **look)
 
 

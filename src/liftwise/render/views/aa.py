@@ -1,74 +1,82 @@
 """What `aa` shows."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Sequence
+
+import numpy as np
 
 from liftwise import wording
 from liftwise.render.blocks import Block, Heading, TextTable, View
-from liftwise.results import Result
-from liftwise.specs.aa import AaSpec
+from liftwise.results import Interval
+from liftwise.results.aa import (
+    AaResult,
+    AaRolloutsResult,
+    AaSplitsResult,
+    ErrorRates,
+    PlaceboRollouts,
+)
 
 _BANDS = 5
 
 
-def view(result: Result) -> View:
-    spec, details = cast(AaSpec, result.spec), result.details
-    rates = details["rates"]
-    findings: list[Block] = [_rates(rates, "False positives", "false_positive_rate", "ci", spec)]
+def view(result: AaSplitsResult | AaRolloutsResult) -> View:
+    spec, rates = result.spec, result.rates
+    false_positives = [(rate.false_positive_rate, rate.ci) for rate in rates]
+    findings: list[Block] = [
+        _rates(result, "False positives", false_positives, is_last=not spec.effect)
+    ]
     if spec.effect:
         size = wording.number if spec.absolute else wording.percent
         findings += [
             Heading(f"With {size(spec.effect, signed=True)} planted"),
-            _rates(rates, "Power", "power", "power_ci", spec),
+            _rates(result, "Power", [(rate.power, rate.power_ci) for rate in rates], is_last=True),
         ]
     findings += [Heading("Placebo p-values, which should spread evenly"), _histogram(rates)]
-    title, method = _rollouts(details) if spec.is_panel else _splits(spec, details)
+    title, method = _rollouts(result) if isinstance(result, AaRolloutsResult) else _splits(result)
     is_trusted = result.verdict.decision != "untrustworthy"
     method.append("Intervals show the simulation's own error, at 95%.")
     return View(title, findings, method, headline="placebos" if is_trusted else None)
 
 
 def _rates(
-    rates: Sequence[Mapping[str, Any]], title: str, key: str, ends: str, spec: AaSpec
+    result: AaResult,
+    title: str,
+    shares: Sequence[tuple[float | None, Interval | None]],
+    *,
+    is_last: bool,
 ) -> TextTable:
     """Coverage is of the planted lift if there is one, so it stands in the last table."""
-    header = ["Metric", title, "Interval"]
-    rows = [
-        [
-            rate["metric"],
-            wording.percent(rate[key]),
-            " to ".join(map(wording.percent, rate[ends] or [None])),
-        ]
-        for rate in rates
-    ]
-    if key == "power" or not spec.effect:
-        header.append(f"Lift covered ({wording.level(spec.confidence)})")
-        for row, rate in zip(rows, rates, strict=True):
-            row.append(wording.percent(rate["coverage"]))
-    return TextTable(header, rows)
+    columns = {
+        "Metric": [rate.metric for rate in result.rates],
+        title: [wording.percent(share) for share, _ in shares],
+        "Interval": [" to ".join(map(wording.percent, ends or [None])) for _, ends in shares],
+    }
+    if is_last:
+        covered = f"Lift covered ({wording.level(result.spec.confidence)})"
+        columns[covered] = [wording.percent(rate.coverage) for rate in result.rates]
+    return TextTable.of(columns)
 
 
-def _histogram(rates: Sequence[Mapping[str, Any]]) -> TextTable:
+def _histogram(rates: Sequence[ErrorRates]) -> TextTable:
     header = ["Metric", *(f"{band / _BANDS:g}-{(band + 1) / _BANDS:g}" for band in range(_BANDS))]
     rows = []
     for rate in rates:
-        bands = rate["p_histogram"].reshape(_BANDS, -1).sum(axis=1).tolist()
+        bands = np.reshape(rate.p_histogram, (_BANDS, -1)).sum(axis=1).tolist()
         shares = [count / sum(bands) if any(bands) else None for count in bands]
-        rows.append([rate["metric"], *map(wording.percent, shares)])
+        rows.append([rate.metric, *map(wording.percent, shares)])
     return TextTable(header, rows)
 
 
-def _splits(spec: AaSpec, details: Mapping[str, Any]) -> tuple[str, list[str]]:
-    split = "/".join(f"{100 * share:.3g}" for share in details["split"].values())
-    title = f"{details['draws']:,} placebo splits of {details['units']:,} units, {split}"
-    method = [f"Each split is read as ab would read it, with the {spec.interval} interval."]
+def _splits(result: AaSplitsResult) -> tuple[str, list[str]]:
+    split = "/".join(f"{100 * share:.3g}" for share in result.split.values())
+    title = f"{result.draws:,} placebo splits of {result.units:,} units, {split}"
+    method = [f"Each split is read as ab would read it, with the {result.spec.interval} interval."]
     method += [
-        f"{rate['metric']}: {rate['method']}, which removes "
-        f"{wording.percent(rate['variance_reduction'])} of the variance."
-        for rate in details["rates"]
-        if rate["variance_reduction"]
+        f"{rate.metric}: {rate.method}, which removes "
+        f"{wording.percent(rate.variance_reduction)} of the variance."
+        for rate in result.rates
+        if rate.variance_reduction
     ]
-    if len(details["split"]) > 2:
+    if len(result.split) > 2:
         method.append(
             "A false positive is any arm that is significant after Holm's correction. Coverage "
             "and power are those of the smallest arm after the control."
@@ -76,20 +84,23 @@ def _splits(spec: AaSpec, details: Mapping[str, Any]) -> tuple[str, list[str]]:
     return title, method
 
 
-def _rollouts(details: Mapping[str, Any]) -> tuple[str, list[str]]:
+def _rollouts(result: AaRolloutsResult) -> tuple[str, list[str]]:
+    placebos = result.placebos
     title = (
-        f"{details['draws']:,} placebo rollouts: {details['treated']:,} of {details['units']:,} "
-        f"units, for {wording.counted(details['periods'], 'period')}"
+        f"{placebos.draws:,} placebo rollouts: {placebos.treated:,} of {placebos.units:,} units, "
+        f"for {wording.counted(placebos.periods, 'period')}"
     )
-    return title, placebo_method(details, details["rates"][0]["method"])
+    return title, placebo_method(placebos, result.rates[0].method)
 
 
-def placebo_method(details: Mapping[str, Any], method: str | None) -> list[str]:
+def placebo_method(placebos: PlaceboRollouts, method: str | None) -> list[str]:
     who = "units at random"
-    if details["is_named"]:
+    if placebos.is_named:
         who = "the named units or others most like them in size and noise"
-    return [
-        f"Each placebo treats {who}, from a random launch within {details['history']:,} periods "
-        "that are taken to hold no real change.",
-        *[f"They are read as did would read them, most often by {method}."] * bool(method),
+    lines = [
+        f"Each placebo treats {who}, from a random launch within {placebos.history:,} periods "
+        "that are taken to hold no real change."
     ]
+    if method:
+        lines.append(f"They are read as did would read them, most often by {method}.")
+    return lines

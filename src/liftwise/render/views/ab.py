@@ -1,13 +1,13 @@
 """What `ab` shows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, cast
 
 from liftwise import wording
 from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
-from liftwise.results import Effect, Result
+from liftwise.results import Effect, Reading
+from liftwise.results.ab import AbEffect, AbResult, DayReading, Heterogeneity
 from liftwise.specs.ab import AbSpec
 
 _INTERVALS = {
@@ -20,36 +20,37 @@ _INTERVALS = {
 }
 
 
-def view(result: Result) -> View:
-    spec, details = cast(AbSpec, result.spec), result.details
-    overall = [effect for effect in result.effects if effect.segment is None]
+def view(result: AbResult) -> View:
+    spec, overall = result.spec, result.overall
     findings: list[Block] = []
-    for arm in list(details["units"])[1:]:
+    for arm in list(result.units)[1:]:
         findings += _arm(result, [effect for effect in overall if effect.arm == arm])
     findings += effect_notes(overall)
     findings += _guardrails(overall)
-    findings += _adjustment(overall, spec.confidence, len(details["units"]) > 2)
+    findings += _adjustment(overall, spec.confidence, len(result.units) > 2)
     findings += _segments(result)
-    findings += _by_day(details["by_day"], spec.confidence)
-    units, arms = sum(details["units"].values()), len(details["units"])
+    findings += _by_day(result.by_day, spec.confidence)
+    units, arms = sum(result.units.values()), len(result.units)
     title = f"Randomized test: {wording.counted(units, 'unit')} in {arms} arms"
     return View(title, findings, _method(spec, result))
 
 
-def _arm(result: Result, effects: Sequence[Effect]) -> list[Block]:
-    sizes, arm, control = result.details["units"], effects[0].arm, result.details["control"]
+def _arm(result: AbResult, effects: Sequence[AbEffect]) -> list[Block]:
+    sizes, arm, control = result.units, effects[0].arm, result.control
     heading = f"{arm} ({sizes[arm]:,}) against {control} ({sizes[control]:,})"
     if len(sizes) > 2:
         heading += f": {result.verdict.arms[arm]}"
     lifts = lift_grid([(effect.metric, effect) for effect in effects], result.spec.confidence)
-    changes = [wording.amount(each.estimate, rate=each.is_rate, signed=True) for each in effects]
+    changes = [
+        wording.amount(effect.estimate, rate=effect.is_rate, signed=True) for effect in effects
+    ]
     rows = [[*row[:2], change, *row[2:]] for row, change in zip(lifts.rows, changes, strict=True)]
     blocks: list[Block] = [
         Heading(heading),
         TextTable([*lifts.header[:2], "Effect", *lifts.header[2:]], rows),
     ]
-    if no_lift := [each for each in effects if each.ci and not each.has_bounded_lift]:
-        rows_without_lift = [(each.metric, each, each.is_rate) for each in no_lift]
+    if no_lift := [effect for effect in effects if effect.ci and not effect.has_bounded_lift]:
+        rows_without_lift = [(effect.metric, effect, effect.is_rate) for effect in no_lift]
         blocks.append(absolute_grid(rows_without_lift, result.spec.confidence))
     return blocks
 
@@ -58,26 +59,23 @@ def _label(effect: Effect, several_arms: bool) -> str:
     return f"{effect.metric}, {effect.arm}" if several_arms else effect.metric
 
 
-def _guardrails(effects: Sequence[Effect]) -> list[Block]:
-    guarded = [effect for effect in effects if "guardrail" in effect.details]
+def _guardrails(effects: Sequence[AbEffect]) -> list[Block]:
     rows = [
-        [each.metric, each.arm, wording.percent(guardrail["loss"]), guardrail["state"]]
-        for each in guarded
-        for guardrail in [each.details["guardrail"]]
+        [effect.metric, effect.arm, wording.percent(effect.guardrail.loss), effect.guardrail.state]
+        for effect in effects
+        if effect.guardrail
     ]
     header = ["Metric", "Arm", "Tolerated loss", "State"]
     return [Heading("Guardrails"), TextTable(header, rows, labels=2)] if rows else []
 
 
-def _adjustment(effects: Sequence[Effect], confidence: float, several_arms: bool) -> list[Block]:
-    rows = []
-    for effect in (each for each in effects if "theta" in each.details):
-        readings: list[tuple[str, Mapping[str, Any]]] = [("none", vars(effect.unadjusted))]
-        readings += [("CUPED", effect.details["cuped"])] if "cuped" in effect.details else []
-        readings.append((effect.method.split()[0], vars(effect)))
-        for place, (name, reading) in enumerate(readings):
-            label = "" if place else _label(effect, several_arms)
-            rows.append([label, name, *_reading_cells(reading)])
+def _adjustment(effects: Sequence[AbEffect], confidence: float, several_arms: bool) -> list[Block]:
+    adjusted, rows = [effect for effect in effects if effect.adjustment], []
+    for effect in adjusted:
+        rows.append([_label(effect, several_arms), "none", *_cells(effect.unadjusted or effect)])
+        if effect.cuped:
+            rows.append(["", "CUPED", *_cells(effect.cuped, effect.cuped.variance_reduction)])
+        rows.append(["", effect.method.split()[0], *_cells(effect, effect.variance_reduction)])
     if not rows:
         return []
     header = ["Metric", "Method", "Lift", f"{wording.level(confidence)} interval", "p", "Variance"]
@@ -85,93 +83,91 @@ def _adjustment(effects: Sequence[Effect], confidence: float, several_arms: bool
         Heading("With and without adjustment"),
         TextTable(header, rows, labels=2),
     ]
-    best = next(each for each in effects if "theta" in each.details)
-    if (best.variance_reduction or 0) >= 0.005:
+    best = adjusted[0]
+    if best.adjustment and (best.variance_reduction or 0) >= 0.005:
         blocks.append(
             Paragraph(
                 f"On {best.metric}, these {best.n_control + best.n_treated:,} units are worth "
-                f"{best.details['equivalent_units']:,} without adjustment: "
+                f"{best.adjustment.equivalent_units:,} without adjustment: "
                 f"{wording.percent(best.variance_reduction)} of the traffic is saved."
             )
         )
     return blocks
 
 
-def _reading_cells(reading: Mapping[str, Any]) -> list[str]:
-    reduction = reading.get("variance_reduction")
+def _cells(reading: Reading, reduction: float | None = None) -> list[str]:
     return [
-        wording.percent(reading["lift"], signed=True),
-        wording.lifts(reading["lift_set"]),
-        wording.p_value(reading["p_value"]),
+        wording.percent(reading.lift, signed=True),
+        wording.lifts(reading.lift_set),
+        wording.p_value(reading.p_value),
         "" if reduction is None else f"{-100 * reduction:+z.1f}%".replace("+0.0%", "0%"),
     ]
 
 
-def _segments(result: Result) -> list[Block]:
+def _segments(result: AbResult) -> list[Block]:
     blocks: list[Block] = []
-    within: dict[tuple[str, str, str], list[Effect]] = {}
-    for each in (effect for effect in result.effects if effect.segment):
-        within.setdefault((each.details["column"], each.metric, each.arm), []).append(each)
-    for test in result.details["segments"]:
-        effects = within[test["column"], test["metric"], test["arm"]]
-        rows = [(effect.details["value"], effect) for effect in effects]
+    within: dict[tuple[str | None, str, str], list[AbEffect]] = {}
+    for effect in result.effects:
+        within.setdefault((effect.column, effect.metric, effect.arm), []).append(effect)
+    for test in result.segments:
+        effects = within[test.column, test.metric, test.arm]
+        rows = [(str(effect.value), effect) for effect in effects]
         blocks += [
-            Heading(f"{_label(effects[0], len(result.details['units']) > 2)} by {test['column']}"),
-            lift_grid(rows, result.spec.confidence, first=test["column"]),
+            Heading(f"{_label(effects[0], len(result.units) > 2)} by {test.column}"),
+            lift_grid(rows, result.spec.confidence, first=test.column),
             Paragraph(_do_they_differ(test, result.spec.alpha)),
         ]
     return blocks
 
 
-def _do_they_differ(test: Mapping[str, Any], alpha: float) -> str:
+def _do_they_differ(test: Heterogeneity, alpha: float) -> str:
     sentences = [
         f"{what} {'differ' if p < alpha else 'do not clearly differ'} ({wording.p_equals(p)})."
-        for what, p in (("Lifts", test["lift_p_value"]), ("Absolute effects", test["p_value"]))
+        for what, p in (("Lifts", test.lift_p_value), ("Absolute effects", test.p_value))
         if p is not None
     ]
     return " ".join(sentences) or "Too few segments have an error to compare them."
 
 
-def _by_day(days: Sequence[Mapping[str, Any]], confidence: float) -> list[Block]:
+def _by_day(days: Sequence[DayReading], confidence: float) -> list[Block]:
     blocks: list[Block] = []
     header = ["Day", "Lift", f"{wording.level(confidence)} interval"]
-    for arm, own in groupby(sorted(days, key=lambda day: day["arm"]), lambda day: day["arm"]):
-        rows = [[_days(day), *_reading_cells(day)[:2]] for day in own]
-        heading = f"{days[0]['metric']} by day since exposure, {arm}, unadjusted"
+    for arm, own in groupby(sorted(days, key=lambda day: day.arm), lambda day: day.arm):
+        rows = [[_days(day), *_cells(day)[:2]] for day in own]
+        heading = f"{days[0].metric} by day since exposure, {arm}, unadjusted"
         blocks += [Heading(heading), TextTable(header, rows)]
     return blocks
 
 
-def _days(day: Mapping[str, Any]) -> str:
-    return str(day["day"]) + (f"-{day['last_day']}" if day["last_day"] > day["day"] else "")
+def _days(day: DayReading) -> str:
+    return str(day.day) + (f"-{day.last_day}" if day.last_day > day.day else "")
 
 
-def _method(spec: AbSpec, result: Result) -> list[str]:
-    details = result.details
-    adjusted = {each.metric: each for each in reversed(result.effects) if each.segment is None}
-    lines = [_about(name, meaning, adjusted[name]) for name, meaning in details["metrics"].items()]
+def _method(spec: AbSpec, result: AbResult) -> list[str]:
+    adjusted = {effect.metric: effect for effect in reversed(result.overall)}
+    lines = [_about(name, meaning, adjusted[name]) for name, meaning in result.metrics.items()]
     lines.append(f"Lift intervals are {_INTERVALS[spec.interval]}.")
-    if details["quantiles"]:
+    if result.quantiles:
         lines.append("Intervals for quantiles come from order statistics, with units as clusters.")
     if spec.planned_units:
         lines.append(
             f"Intervals and p-values stay valid however often you look; they are tuned for "
             f"{spec.planned_units:,} units."
         )
-    if len(details["units"]) > 2:
+    if len(result.units) > 2:
         lines.append("Each arm's p-values are corrected for the number of arms (Holm).")
-    if details["segments"]:
+    if result.segments:
         lines.append(
             "Segments never decide, and their p-values are corrected for false discoveries."
         )
     return lines
 
 
-def _about(name: str, meaning: str, effect: Effect) -> str:
+def _about(name: str, meaning: str, effect: AbEffect) -> str:
     text = f"{name} is {meaning}"
-    if "theta" not in effect.details:
+    if not effect.adjustment:
         return text + "."
-    theta, rho = wording.number(effect.details["theta"], digits=3), effect.details["correlation"]
+    theta, rho = wording.number(effect.adjustment.theta, digits=3), effect.adjustment.correlation
     text += f", adjusted by {effect.method}; correlation {rho or 0:.2f}, theta {theta}."
-    plain = effect.details.get("cuped")
-    return f"{text} It is compared with {plain['method']}." if plain else text
+    plain = effect.cuped
+    return f"{text} It is compared with {plain.method}." if plain else text

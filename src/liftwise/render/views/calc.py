@@ -3,14 +3,15 @@
 from liftwise import wording
 from liftwise.render.blocks import Block, TextTable, View
 from liftwise.render.views.effects import absolute_grid, lift_grid
-from liftwise.results import Result
+from liftwise.results import NaiveReadings
+from liftwise.results.calc import CalcResult
 
 
-def view(result: Result) -> View:
-    effect, details, confidence = result.effects[0], result.details, result.spec.confidence
-    if "naive" in details:
-        return _rollout(result)
-    control, treatment = (wording.amount(rate, rate=True) for rate in details["rates"])
+def view(result: CalcResult) -> View:
+    effect, confidence = result.effects[0], result.spec.confidence
+    if result.rates_before and result.naive:
+        return _rollout(result, result.rates_before, result.naive)
+    control, treatment = (wording.amount(rate, rate=True) for rate in result.rates)
     findings: list[Block] = [
         lift_grid([(effect.metric, effect)], confidence),
         absolute_grid([(effect.metric, effect, True)], confidence),
@@ -23,9 +24,9 @@ def view(result: Result) -> View:
     return View(f"Two rates: control {control}, treatment {treatment}", findings, method)
 
 
-def _rollout(result: Result) -> View:
-    effect, details = result.effects[0], result.details
-    rates = zip(("Control", "Treatment"), details["rates_before"], details["rates"], strict=True)
+def _rollout(result: CalcResult, earlier: tuple[float, float], naive: NaiveReadings) -> View:
+    effect = result.effects[0]
+    rates = zip(("Control", "Treatment"), earlier, result.rates, strict=True)
     cells = [
         [
             name,
@@ -36,8 +37,8 @@ def _rollout(result: Result) -> View:
     ]
     readings = [
         ["Difference-in-differences", _points(effect.estimate)],
-        ["Before against after (misleading)", _points(details["naive"]["before_after"])],
-        ["Treatment against control (misleading)", _points(details["naive"]["treated_vs_control"])],
+        ["Before against after (misleading)", _points(naive.before_after)],
+        ["Treatment against control (misleading)", _points(naive.treated_vs_control)],
     ]
     findings = [
         TextTable(["", "Before", "After", "Change"], cells),

@@ -1,38 +1,37 @@
 """A rollout: the effect, the readings that would mislead, and how it unfolded."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from liftwise import wording
 from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
-from liftwise.results import Effect, Result
+from liftwise.results import Effect
+from liftwise.results.did import Bacon, DidResult, EventTime, SyntheticWeights
 
-Details = Mapping[str, Any]
 _MOST_ROWS = 12
 
 
-def view(result: Result) -> View:
-    effect, details, confidence = result.effects[0], result.details, result.spec.confidence
-    noun = getattr(result.spec, "period", None) or "period"
+def view(result: DidResult) -> View:
+    effect, confidence = result.effects[0], result.spec.confidence
+    noun = result.spec.period or "period"
     headline: list[Block] = [
         lift_grid([(effect.metric, effect)], confidence),
         absolute_grid([(effect.metric, effect, effect.is_rate)], confidence, "In its own units"),
         *effect_notes([effect]),
-        Paragraph(_in_all(effect, details)),
+        Paragraph(_in_all(effect, result)),
     ]
-    curve, cells = _curve(effect, details, confidence, noun), _cells(effect, details)
-    if len(details["cohorts"]) > 1:
-        findings = [*curve, *_cohorts(effect, details, confidence), Heading("Overall"), *headline]
-        findings += [*cells, *_two_way(effect, details["bacon"])]
+    curve, cells = _curve(effect, result, confidence, noun), _cells(effect, result)
+    if len(result.cohorts) > 1:
+        findings = [*curve, *_cohorts(effect, result, confidence), Heading("Overall"), *headline]
+        findings += [*cells, *_two_way(effect, result.bacon)]
     else:
         findings = [*headline, *cells, *curve]
     title = (
         f"Rollout: {wording.counted(effect.n_treated, 'treated unit')} and "
         f"{wording.counted(effect.n_control, 'control')}, over "
-        f"{wording.counted(len(details['series']['periods']), noun)}"
+        f"{wording.counted(len(result.series.periods), noun)}"
     )
-    findings += [*_synthetic(details["synthetic"]), *_doubts(effect, details, noun)]
+    findings += [*_synthetic(result.synthetic), *_doubts(effect, result, noun)]
     return View(title, findings, _method(result, noun))
 
 
@@ -40,36 +39,36 @@ def _change(effect: Effect, value: float | None) -> str:
     return wording.amount(value, rate=effect.is_rate, signed=True)
 
 
-def _in_all(effect: Effect, details: Details) -> str:
-    total = details["cumulative"]
+def _in_all(effect: Effect, result: DidResult) -> str:
+    total = result.cumulative
     baseline = "The baseline is what the treated units would have done without the change."
-    interval = f" ({wording.span(total['ci'])})" if total["ci"] else ""
+    interval = f" ({wording.span(total.ci)})" if total.ci else ""
     return (
-        f"{baseline} Over their {total['over']:,.0f} {total['of']} since launch, the effect adds "
-        f"up to {wording.number(total['estimate'], signed=True, digits=3)}{interval} "
-        f"in {total['in']}."
+        f"{baseline} Over their {total.over:,.0f} {total.of} since launch, the effect adds "
+        f"up to {wording.number(total.estimate, signed=True, digits=3)}{interval} "
+        f"in {total.quantity}."
     )
 
 
-def _cells(effect: Effect, details: Details) -> list[Block]:
-    proportional = details["scale"] == "proportional"
+def _cells(effect: Effect, result: DidResult) -> list[Block]:
+    proportional = result.scale == "proportional"
     rows = [
         [
-            name.capitalize(),
-            *(wording.amount(cell[when], rate=effect.is_rate) for when in ("before", "after")),
-            wording.percent(cell["after"] / cell["before"] - 1, signed=True)
-            if proportional and cell["before"]
-            else _change(effect, cell["after"] - cell["before"]),
+            name,
+            *(wording.amount(level, rate=effect.is_rate) for level in (cell.before, cell.after)),
+            wording.percent(cell.after / cell.before - 1, signed=True)
+            if proportional and cell.before
+            else _change(effect, cell.after - cell.before),
         ]
-        for name, cell in details["cells"].items()
+        for name, cell in (("Treated", result.cells.treated), ("Control", result.cells.control))
     ]
-    naive = details["naive"]
+    naive = result.naive
     readings = [
-        ["Before against after", "misses the trend", _change(effect, naive["before_after"])],
+        ["Before against after", "misses the trend", _change(effect, naive.before_after)],
         [
             "Treated against control",
             "misses the old gap",
-            _change(effect, naive["treated_vs_control"]),
+            _change(effect, naive.treated_vs_control),
         ],
         ["Difference in differences", "allows for both", _change(effect, effect.estimate)],
     ]
@@ -80,106 +79,108 @@ def _cells(effect: Effect, details: Details) -> list[Block]:
     ]
 
 
-def _spread_out(points: Sequence[Details], most: int) -> list[Details]:
+def _spread_out(points: Sequence[EventTime], most: int) -> list[EventTime]:
     """At most this many points, evenly spaced from the first to the last."""
     if len(points) <= most:
         return list(points)
     return [points[round(place * (len(points) - 1) / (most - 1))] for place in range(most)]
 
 
-def _curve(effect: Effect, details: Details, confidence: float, noun: str) -> list[Block]:
-    points = details["event_study"]
+def _curve(effect: Effect, result: DidResult, confidence: float, noun: str) -> list[Block]:
+    points = result.event_study
     if len(points) <= 2:
         return []
-    shown = _spread_out([each for each in points if each["period"] < 0], 5)
-    shown += _spread_out([each for each in points if each["period"] >= 0], _MOST_ROWS)
+    shown = _spread_out([each for each in points if each.period < 0], 5)
+    shown += _spread_out([each for each in points if each.period >= 0], _MOST_ROWS)
     rows = [
         [
-            f"{each['period']:+d}" if each["period"] else "launch",
-            _change(effect, each["estimate"]),
-            wording.span(each["band"], rate=effect.is_rate),
-            f"{each['n_treated']:,}",
+            f"{each.period:+d}" if each.period else "launch",
+            _change(effect, each.estimate),
+            wording.span(each.band, rate=effect.is_rate),
+            f"{each.n_treated:,}",
         ]
         for each in shown
     ]
     header = [noun.capitalize(), "Effect", f"{wording.level(confidence)} band", "Units"]
-    some = f" {len(shown)} of {len(points):,} {noun}s are shown." if shown != points else ""
+    some = (
+        f" {len(shown)} of {len(points):,} {noun}s are shown." if len(shown) < len(points) else ""
+    )
     text = f"Before launch the effect should be near zero. The bands hold for all {noun}s at once."
     return [Heading("Effect by time since launch"), TextTable(header, rows), Paragraph(text + some)]
 
 
-def _cohorts(effect: Effect, details: Details, confidence: float) -> list[Block]:
-    cohorts = details["cohorts"]
-    by_weight = sorted(cohorts, key=lambda each: -each["weight"])[:_MOST_ROWS]
+def _cohorts(effect: Effect, result: DidResult, confidence: float) -> list[Block]:
+    cohorts = result.cohorts
+    by_weight = sorted(cohorts, key=lambda each: -each.weight)[:_MOST_ROWS]
     rows = [
         [
-            str(each["launch"]),
-            f"{each['n_treated']:,}",
-            _change(effect, each["estimate"]),
-            wording.span(each["ci"], rate=effect.is_rate),
-            wording.percent(each["weight"]),
+            str(each.launch),
+            f"{each.n_treated:,}",
+            _change(effect, each.estimate),
+            wording.span(each.ci, rate=effect.is_rate),
+            wording.percent(each.weight),
         ]
         for each in cohorts
         if each in by_weight
     ]
     header = ["Launch", "Units", "Effect", f"{wording.level(confidence)} interval", "Weight"]
     text = (
-        f"The cohort launched in {by_weight[0]['launch']} carries the most of the overall effect: "
-        f"{wording.percent(by_weight[0]['weight'])} of its weight."
+        f"The cohort launched in {by_weight[0].launch} carries the most of the overall effect: "
+        f"{wording.percent(by_weight[0].weight)} of its weight."
     )
     if len(rows) < len(cohorts):
         text += f" The {len(rows)} weightiest of {len(cohorts):,} cohorts are shown."
     return [Heading("Effect by cohort"), TextTable(header, rows), Paragraph(text)]
 
 
-def _two_way(effect: Effect, bacon: Details | None) -> list[Block]:
+def _two_way(effect: Effect, bacon: Bacon | None) -> list[Block]:
     if bacon is None:
         return []
     rows = [
         [
-            each["kind"].capitalize(),
-            _change(effect, each["estimate"]),
-            wording.percent(each["weight"]),
+            each.kind.capitalize(),
+            _change(effect, each.estimate),
+            wording.percent(each.weight),
         ]
-        for each in bacon["by_kind"]
+        for each in bacon.by_kind
     ]
     text = (
-        f"A regression with unit and period effects would say {_change(effect, bacon['twfe'])}. "
-        f"{wording.percent(bacon['already_treated_weight'])} of its weight is on controls that "
+        f"A regression with unit and period effects would say {_change(effect, bacon.twfe)}. "
+        f"{wording.percent(bacon.already_treated_weight)} of its weight is on controls that "
         "were already treated, which misleads when effects change with time."
     )
     heading = Heading("Two-way fixed effects, as a diagnostic only")
     return [heading, Paragraph(text), TextTable(["Comparison", "Effect", "Weight"], rows)]
 
 
-def _synthetic(weights: Details | None) -> list[Block]:
+def _synthetic(weights: SyntheticWeights | None) -> list[Block]:
     if weights is None:
         return []
-    shown, rest = weights["units"][:_MOST_ROWS], weights["units"][_MOST_ROWS:]
-    rows = [[each["unit"], wording.percent(each["weight"])] for each in shown]
+    shown, rest = weights.units[:_MOST_ROWS], weights.units[_MOST_ROWS:]
+    rows = [[each.unit, wording.percent(each.weight)] for each in shown]
     if rest:
-        share = wording.percent(sum(each["weight"] for each in rest))
+        share = wording.percent(sum(each.weight for each in rest))
         rows.append([wording.counted(len(rest), "other"), share])
     return [Heading("The synthetic control"), TextTable(["Unit", "Weight"], rows)]
 
 
-def _doubts(effect: Effect, details: Details, noun: str) -> list[Block]:
-    trend, sentences = details["explaining_trend"], []
-    if trend["whole"]:
+def _doubts(effect: Effect, result: DidResult, noun: str) -> list[Block]:
+    trend, sentences = result.explaining_trend, []
+    if trend.whole:
         text = (
-            f"A drift of {_change(effect, trend['whole'])} a {noun} between treated and controls "
+            f"A drift of {_change(effect, trend.whole)} a {noun} between treated and controls "
             "would explain the whole effect"
         )
-        if trend["significance"]:
-            text += f", and {_change(effect, trend['significance'])} would leave it in doubt"
+        if trend.significance:
+            text += f", and {_change(effect, trend.significance)} would leave it in doubt"
         sentences.append(text + ".")
-        if before := details["pre_trend"]:
+        if before := result.diagnostics.pre_trend:
             sentences.append(f"Before launch the drift was {_change(effect, before.slope)}.")
-    if other := details["other_scale"]:
-        moved = "percentages" if other["scale"] == "proportional" else "amounts"
+    if other := result.other_scale:
+        moved = "percentages" if other.scale == "proportional" else "amounts"
         sentences.append(
-            f"If units move by like {moved} (the {other['scale']} scale), the effect is "
-            f"{_change(effect, other['estimate'])}."
+            f"If units move by like {moved} (the {other.scale} scale), the effect is "
+            f"{_change(effect, other.estimate)}."
         )
     return (
         [Heading("What would change the answer"), Paragraph(" ".join(sentences))]
@@ -188,33 +189,27 @@ def _doubts(effect: Effect, details: Details, noun: str) -> list[Block]:
     )
 
 
-def _method(result: Result, noun: str) -> list[str]:
-    details, spec = result.details, vars(result.spec)
+def _method(result: DidResult, noun: str) -> list[str]:
+    spec = result.spec
     base = (
-        f"the last {noun} before launch"
-        if spec["baseline"] == "last"
-        else "its average before launch"
+        f"the last {noun} before launch" if spec.baseline == "last" else "its average before launch"
     )
-    staggered = len(details["cohorts"]) > 1
+    staggered = len(result.cohorts) > 1
     controls = {
         "synthetic": "a blend of controls chosen to match the earlier trend",
         "never": "units that were never treated",
         "not-yet": "units not yet treated" if staggered else "the untreated units",
-    }[spec["controls"]]
-    controls = (
-        "the named controls" if spec["control_units"] and not details["synthetic"] else controls
-    )
-    base = f"the most telling earlier {noun}s" if details["synthetic"] else base
+    }[spec.controls]
+    controls = "the named controls" if spec.control_units and not result.synthetic else controls
+    base = f"the most telling earlier {noun}s" if result.synthetic else base
     weighted = (
-        f" Units are weighted by {details['weighted_by']} before launch."
-        if details["weighted_by"]
-        else ""
+        f" Units are weighted by {result.weighted_by} before launch." if result.weighted_by else ""
     )
     return [
-        f"{result.effects[0].metric} is {details['meaning']}.{weighted}",
+        f"{result.effects[0].metric} is {result.meaning}.{weighted}",
         f"Each treated unit's change from {base} is compared with that of {controls}.",
-        f"The scale is {details['scale']}: {details['scale_reason']}.",
-        details["inference_reason"],
+        f"The scale is {result.scale}: {result.scale_reason}.",
+        result.inference_reason,
         "This assumes that treated and control units would have moved together, and that the "
         "change did not spill over to the controls. Neither can be tested.",
     ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from liftwise.errors import InputError
 from liftwise.sql.engines.server import Server
-from liftwise.sql.table import Source
+from liftwise.sql.source import Source
 
 
 class Servers:

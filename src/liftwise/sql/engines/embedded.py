@@ -12,12 +12,15 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from liftwise.errors import InputError
-from liftwise.interrupts import stoppable
+from liftwise.runs import stoppable
 from liftwise.sql.dialect import Dialect
-from liftwise.sql.engine import BATCH_ROWS, Engine
+from liftwise.sql.engine import BATCH_ROWS, Engine, InvalidQueryError
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+
+_MALFORMED = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 
 
 class Embedded(Engine):
@@ -27,6 +30,7 @@ class Embedded(Engine):
         super().__init__(queries)
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._numbers = count(1)
+        self._held: dict[str, str] = {}
         self.connection = _database(os.getpid())[0].cursor()
         self.connection.execute("set enable_progress_bar = false")
 
@@ -36,21 +40,29 @@ class Embedded(Engine):
         return Path(self._scratch.name) / f"copy_{next(self._numbers)}"
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        with self._running(sql):
+        self.queries.append(sql)
+        with self._waiting():
             return self.connection.execute(sql).fetchall()
 
     def batches(self, sql: str) -> Iterator["pa.RecordBatch"]:
         import pyarrow as pa
 
-        with self._running(sql):
+        self.queries.append(sql)
+        with self._waiting():
             reader = self.connection.sql(sql).to_arrow_reader(BATCH_ROWS)
-            yield next(reader, None) or pa.RecordBatch.from_pylist([], reader.schema)
-            yield from reader
+            batch = next(reader, None) or pa.RecordBatch.from_pylist([], reader.schema)
+        while batch is not None:
+            yield batch
+            with self._waiting():
+                batch = next(reader, None)
 
     def hold(self, sql: str) -> str:
-        name = f"held_{next(self._numbers)}"
-        self.rows(f"create temporary table {name} as {sql}")
-        return name
+        """Analyses that share the engine share the table too."""
+        if sql not in self._held:
+            name = f"held_{next(self._numbers)}"
+            self.rows(f"create temporary table {name} as {sql}")
+            self._held[sql] = name
+        return self._held[sql]
 
     def register(self, frame: Any) -> str:
         """Make a table in memory visible to queries, without copying it."""
@@ -71,10 +83,17 @@ class Embedded(Engine):
             self._scratch.cleanup()
 
     @contextmanager
-    def _running(self, sql: str) -> Iterator[None]:
-        self.queries.append(sql)
+    def _waiting(self) -> Iterator[None]:
         with stoppable(self.connection.interrupt), _as_input_error():
-            yield
+            try:
+                yield
+            except _MALFORMED as error:
+                raise InvalidQueryError(_first_line(error)) from error
+            except RuntimeError as error:
+                if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
+                    self.connection.interrupt()
+                    raise KeyboardInterrupt from None
+                raise
 
 
 @cache
@@ -106,5 +125,8 @@ def _as_input_error() -> Iterator[None]:
     try:
         yield
     except (duckdb.Error, OSError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise InputError(f"The data could not be processed. {cause}") from error
+        raise InputError(f"The data could not be processed. {_first_line(error)}") from error
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

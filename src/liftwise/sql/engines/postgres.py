@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from liftwise.errors import InputError
+from liftwise.runs import stoppable
 from liftwise.sql.dialect import KEY_BITS, Dialect
 from liftwise.sql.engines.server import (
     PADDING,
+    QUERYING,
     RemoteSource,
     Server,
     Stored,
@@ -19,7 +21,8 @@ from liftwise.sql.engines.server import (
     rows_a_fetch,
     secrets_in,
 )
-from liftwise.sql.table import Kind, Source
+from liftwise.sql.source import Source
+from liftwise.sql.table import Kind
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,6 +41,7 @@ _KINDS = {
     1082: Kind.DATE,
     **dict.fromkeys((1114, 1184), Kind.TIMESTAMP),
 }
+_SYNTAX_OR_ACCESS, _NO_PRIVILEGE = "42", "42501"  # SQLSTATE
 _SETTINGS = {
     "transaction_read_only": "on",
     "timezone": "UTC",
@@ -135,7 +139,7 @@ class Postgres(Server):
             yield _batch(described, rows)
         self._run(f"close {cursor}")
 
-    def _run(self, sql: str, doing: str = "could not run a query") -> tuple[Any, list[Any]]:
+    def _run(self, sql: str, doing: str = QUERYING) -> tuple[Any, list[Any]]:
         def run() -> tuple[Any, list[Any]]:
             cursor = psycopg.Cursor(self.connection, row_factory=psycopg.rows.tuple_row)
             # The savepoint outlives a failed query; the binary protocol takes one statement only.
@@ -143,10 +147,15 @@ class Postgres(Server):
                 cursor.execute(sql, prepare=False, binary=True)
                 return cursor.description, cursor.fetchall() if cursor.description else []
 
-        return self.attempt(run, doing)
+        with stoppable(self.connection.cancel_safe):
+            return self.attempt(run, doing)
 
     def is_failure(self, error: Exception) -> bool:
         return isinstance(error, psycopg.Error | UnicodeError)
+
+    def is_malformed(self, error: Exception) -> bool:
+        code = getattr(error, "sqlstate", None) or ""
+        return code.startswith(_SYNTAX_OR_ACCESS) and code != _NO_PRIVILEGE
 
     def close(self) -> None:
         with suppress(psycopg.Error):  # the server may be gone

@@ -10,14 +10,17 @@ from urllib.parse import unquote
 
 from liftwise.errors import InputError
 from liftwise.specs.spelling import without_password
-from liftwise.sql.columns import assemble, named_fields, narrowed, wanted_columns
-from liftwise.sql.engine import Engine
-from liftwise.sql.table import Column, Kind, Source, Table
+from liftwise.sql.columns import assemble, named_fields, narrowed
+from liftwise.sql.engine import Engine, InvalidQueryError
+from liftwise.sql.requests import Relation
+from liftwise.sql.source import Selection, Source
+from liftwise.sql.table import Column, Kind, Table
 
 T = TypeVar("T")
 
 #: What is trimmed from the ends of text.
 PADDING = " \t\r\n\u00a0"
+QUERYING = "could not run a query"
 _CELLS_A_FETCH = 1 << 20
 _LONGEST_CAUSE = 300
 
@@ -47,17 +50,24 @@ class Server(Engine):
     def is_failure(self, error: Exception) -> bool:
         """Whether the server or its driver raised this."""
 
-    def attempt(self, action: Callable[[], T], doing: str = "could not run a query") -> T:
+    @abstractmethod
+    def is_malformed(self, error: Exception) -> bool:
+        """Whether the server could not parse the query, or make sense of its names and types."""
+
+    def attempt(self, action: Callable[[], T], doing: str = QUERYING) -> T:
         try:
             return action()
         except Exception as error:
             if not self.is_failure(error):
                 raise
             cause = self.cause(error)
+            kind = (
+                InvalidQueryError if doing == QUERYING and self.is_malformed(error) else InputError
+            )
         for secret in self.secrets:
             cause = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", cause)
         # Raised out here, so that it is not chained to an error that holds the password.
-        raise InputError(f"{self.title} {doing}: {cause[:_LONGEST_CAUSE].rstrip('.')}.")
+        raise kind(f"{self.title} {doing}: {cause[:_LONGEST_CAUSE].rstrip('.')}.")
 
     def cause(self, error: Exception) -> str:
         return next(iter(str(error).strip().splitlines()), type(error).__name__)
@@ -92,14 +102,14 @@ def _number(value: Decimal) -> float:
 
 class RemoteSource(Source):
     def __init__(self, engine: Engine, name: str, sql: str, stored: Sequence[Stored]) -> None:
-        self.engine, self.name, self.sql = engine, name, sql
-        self.stored = named_fields([each.name for each in stored], stored, name)
-        self.columns = tuple(self.stored)
+        self.stored = named_fields([column.name for column in stored], stored, name)
+        super().__init__(engine, name, tuple(self.stored))
+        self.relation = Relation(engine, sql)
 
-    def load(self, *, values: Iterable[str] = (), labels: Iterable[str] = ()) -> Table:
-        wanted, columns = wanted_columns(values, labels), []
-        for each in wanted:
-            stored = self.stored[each.name]
+    def read(self, selection: Selection) -> Table:
+        columns = {}
+        for wanted in selection.wanted:
+            stored = self.stored[wanted.name]
             column = Column(stored.sql, stored.kind)
-            columns.append(narrowed(self.engine, self.name, self.sql, each, column, stored.bits))
-        return assemble(self.engine, self.name, self.sql, wanted, columns)
+            columns[wanted] = narrowed(self.relation, self.name, wanted, column, stored.bits)
+        return assemble(self.relation, self.name, columns)

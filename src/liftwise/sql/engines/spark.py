@@ -12,6 +12,7 @@ from uuid import uuid4
 import numpy as np
 
 from liftwise.errors import InputError
+from liftwise.runs import stop_if_cancelled
 from liftwise.sql.dialect import KEY_BITS, Dialect
 from liftwise.sql.engine import BATCH_ROWS, to_matrix
 from liftwise.sql.engines.server import (
@@ -24,7 +25,8 @@ from liftwise.sql.engines.server import (
     rows_a_fetch,
     secrets_in,
 )
-from liftwise.sql.table import Kind, Source
+from liftwise.sql.source import Source
+from liftwise.sql.table import Kind
 from liftwise.stats.arrays import Array
 
 if TYPE_CHECKING:
@@ -126,6 +128,7 @@ class Spark(Server):
         return name
 
     def _frame(self, sql: str) -> Any:
+        stop_if_cancelled()
         self.queries.append(sql)
         return self.attempt(partial(self.session.sql, sql))
 
@@ -169,6 +172,9 @@ class Spark(Server):
     def is_failure(self, error: Exception) -> bool:
         library = type(error).__module__.partition(".")[0]
         return library in ("pyspark", "py4j", "grpc") or isinstance(error, OSError | EOFError)
+
+    def is_malformed(self, error: Exception) -> bool:
+        return any(kind.__name__ == "AnalysisException" for kind in type(error).__mro__)
 
     def cause(self, error: Exception) -> str:
         text = str(error)

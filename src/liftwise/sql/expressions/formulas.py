@@ -7,7 +7,7 @@ from typing import Literal
 from liftwise.sql.dialect import flag
 from liftwise.sql.table import Kind, Table
 
-Role = Literal["number", "numeric", "condition", "value", "to_integer", "to_double"]
+Role = Literal["number", "numeric", "condition", "value", "word", "to_integer", "to_double"]
 Function = Literal["sum", "count", "count_distinct", "avg", "min", "max"]
 
 
@@ -21,11 +21,13 @@ class Slot:
     source: str = ""
 
     def sql(self, table: Table) -> str:
+        if self.role == "word":
+            return table.word(self.column)
         column = table.values[self.column]
         if self.role == "value" or (self.role.startswith("to_") and column.kind is Kind.TEXT):
             return column.sql
         if self.role == "to_integer" and column.kind is Kind.FLOAT:
-            return table.engine.dialect.rounded(table.number(self.column))
+            return table.dialect.rounded(table.number(self.column))
         if self.role.startswith("to_"):
             return table.numeric(self.column)
         readers = {"number": table.number, "numeric": table.numeric, "condition": table.condition}
@@ -80,11 +82,24 @@ class Formula:
     def filled(self, table: Table, aggregate_sql: Callable[[Aggregate], str]) -> str:
         def fill(part: str | Slot | Aggregate) -> str:
             if isinstance(part, Aggregate):
-                return table.engine.dialect.double(aggregate_sql(part))
+                return table.dialect.double(aggregate_sql(part))
             return part.sql(table) if isinstance(part, Slot) else part
 
         text = "".join(map(fill, self.parts))
         return text if len(self.parts) == 1 and not isinstance(self.parts[0], str) else f"({text})"
+
+    def as_flag(self) -> "Formula":
+        """A condition as 1 where it holds, and 0 where it does not or is unknown."""
+        return Formula(("case when ", *self.parts, " then 1 else 0 end"))
+
+    def within(self, source: str) -> "Formula":
+        """The expression with null for whatever it takes from other event tables."""
+        return Formula(
+            tuple(
+                part if isinstance(part, str) or part.source == source else "cast(null as float)"
+                for part in self.parts
+            )
+        )
 
     @property
     def aggregates(self) -> list[Aggregate]:

@@ -8,7 +8,7 @@ from typing import Literal
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.sql.expressions.formulas import Aggregate, Formula, Parsed, Slot
-from liftwise.sql.table import Source
+from liftwise.sql.table import Schema
 
 Form = Literal["rows", "units", "ratio", "quantile"]
 
@@ -60,7 +60,7 @@ class Metric:
 
 
 def parse_metrics(
-    texts: Sequence[str], sources: Source | Mapping[str, Source], option: str = "metrics"
+    texts: Sequence[str], sources: Schema | Mapping[str, Schema], option: str = "metrics"
 ) -> list[Metric]:
     """Read each `[name=]expression` against one table, or against several named event tables."""
     named = sources if isinstance(sources, Mapping) else {"": sources}
@@ -96,7 +96,7 @@ def infinite_values(columns: Sequence[str]) -> InputError:
     )
 
 
-def parse_filter(text: str | None, source: Source, option: str = "where") -> Formula:
+def parse_filter(text: str | None, source: Schema, option: str = "where") -> Formula:
     """A condition on rows. Without text, one that every row meets."""
     if text is None:
         return Formula(("true",))
@@ -107,7 +107,7 @@ def parse_filter(text: str | None, source: Source, option: str = "where") -> For
     return parse_condition(text, source, option)
 
 
-def _parse_metric(text: str, sources: Mapping[str, Source], option: str) -> Metric:
+def _parse_metric(text: str, sources: Mapping[str, Schema], option: str) -> Metric:
     name, expression = text.strip(), text
     if not _column(text, sources) and (named := _NAMED.fullmatch(text)):
         name, expression = named[1], named[2]
@@ -124,12 +124,12 @@ def _parse_metric(text: str, sources: Mapping[str, Source], option: str) -> Metr
     return _metric(name, expression.strip(), parsed, option)
 
 
-def _column(name: str, sources: Mapping[str, Source]) -> Formula | None:
+def _column(name: str, sources: Mapping[str, Schema]) -> Formula | None:
     found = [Slot(match, "number", key) for key in sources if (match := sources[key].match(name))]
     return Formula((found[0],)) if len(found) == 1 else None
 
 
-def _plain_columns(text: str, sources: Mapping[str, Source]) -> Parsed | None:
+def _plain_columns(text: str, sources: Mapping[str, Schema]) -> Parsed | None:
     """A column, or one over another. Their names need no quoting, and no parser is loaded."""
     if column := _column(text, sources):
         return Parsed(column)

@@ -1,6 +1,7 @@
 """The operations that an expression may use, and the role in which each reads its arguments."""
 
 import logging
+import re
 from typing import Any
 
 from sqlglot import exp
@@ -38,9 +39,27 @@ def children(node: Any) -> list[Any]:
     return list(node.iter_expressions())
 
 
+# Text that no engine could take for a number, a time or a truth value.
+_WORD = re.compile(
+    r"(?!(t|f|y|n|true|false|yes|no|on|off|nan|inf|infinity|epoch)$)[^\W\d]\D*", re.I
+)
+
+
+def _is_compared_with_words(parent: Any, child: Any) -> bool:
+    """As in kind = 'order'. Such a column is text, so no scan is needed to learn its type."""
+    others = [node for node in children(parent) if node is not child]
+    return (
+        isinstance(parent, exp.EQ | exp.NEQ | exp.In | exp.Like | exp.ILike)
+        and isinstance(child, exp.Column)
+        and all(node.is_string and _WORD.fullmatch(node.name) for node in others)
+    )
+
+
 def role_of(parent: Any, child: Any, parent_role: Role) -> Role:
     """The role in which a node reads one of its children."""
     siblings = children(parent)
+    if _is_compared_with_words(parent, child):
+        return "word"
     if isinstance(parent, exp.Cast | exp.Round):
         return _converted_role(parent) if child.arg_key == "this" else "value"
     if isinstance(parent, _ARITHMETIC):

@@ -24,7 +24,7 @@ from liftwise.sql.expressions.operations import (
     role_of,
 )
 from liftwise.sql.expressions.portable import NotPortableError, interval, spelled
-from liftwise.sql.table import Source
+from liftwise.sql.table import Schema
 
 MOST_CHARACTERS = 10_000
 _MOST_GENERATED = 50 * MOST_CHARACTERS  # guards repeat their arguments, and nest
@@ -43,7 +43,7 @@ _FUNCTIONS: dict[type[Any], Function] = {
 _QUANTILES = (exp.Quantile, exp.PercentileDisc, exp.PercentileCont, exp.Median)
 
 
-def parse_metric(text: str, sources: Mapping[str, Source], option: str) -> Parsed:
+def parse_metric(text: str, sources: Mapping[str, Schema], option: str) -> Parsed:
     compiler = _Compiler(text, sources, option)
     tree = compiler.parse()
     condition = None
@@ -59,7 +59,7 @@ def parse_metric(text: str, sources: Mapping[str, Source], option: str) -> Parse
     return Parsed(compiler.formula(tree, "number"))
 
 
-def parse_condition(text: str, source: Source, option: str) -> Formula:
+def parse_condition(text: str, source: Schema, option: str) -> Formula:
     compiler = _Compiler(text, {"": source}, option)
     formula = compiler.formula(compiler.parse(), "condition")
     if formula.aggregates:
@@ -85,9 +85,9 @@ def _is_constant(node: Any) -> bool:
 
 
 class _Compiler:
-    def __init__(self, text: str, sources: Mapping[str, Source], option: str) -> None:
+    def __init__(self, text: str, sources: Mapping[str, Schema], option: str) -> None:
         self.text, self.sources, self.option = text, sources, option
-        self.dialect = next(iter(sources.values())).engine.dialect
+        self.dialect = next(iter(sources.values())).dialect
         self.holes: list[Slot | Aggregate] = []
 
     def refusal(self, cause: str) -> InputError:

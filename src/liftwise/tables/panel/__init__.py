@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from liftwise import progress, wording
+from liftwise import runs, wording
 from liftwise.errors import InputError
-from liftwise.panel.estimators.rollout import Rollout, early_mean
 from liftwise.sql.dialect import flag
+from liftwise.sql.executor import fetch_totals
 from liftwise.sql.expressions.formulas import Aggregate, Formula, Slot
 from liftwise.sql.expressions.metrics import Metric, parse_filter, parse_metrics
-from liftwise.sql.table import Source, Table
+from liftwise.sql.source import Selection, Source
+from liftwise.sql.table import Table
 from liftwise.stats.arrays import Array
 from liftwise.tables.panel.cells import (
     MOST_CELLS,
@@ -54,18 +55,9 @@ class Panel:
     launch: float | None
     notes: tuple[str, ...]
 
-    def rollout(self, launch: Array, place: int = 0) -> Rollout:
-        """A metric under these launch periods, weighted by `weights` or by its denominator."""
-        series = self.series[place]
-        sizes = series.denominators if self.weights is None else self.weights
-        weights = (
-            np.ones(len(launch)) if sizes is None else np.nan_to_num(early_mean(sizes, launch))
-        )
-        return Rollout(series.values, launch, weights)
-
 
 def load_panel(source: Source, request: PanelRequest) -> Panel:
-    progress.step(f"Reading {source.name}")
+    runs.step(f"Reading {source.name}")
     request = _with_exact_names(source, request)
     metrics = _metrics(source, request)
     where = parse_filter(request.where, source)
@@ -74,12 +66,15 @@ def load_panel(source: Source, request: PanelRequest) -> Panel:
     formulas = [each.numerator for each in metrics]
     formulas += [each.denominator for each in metrics if each.denominator and each.form == "ratio"]
     formulas += [_mean_of(request.weights)] if request.weights else []
-    columns = [name for each in (*formulas, where, live) if each for name in each.columns]
     launches = [request.start] if request.start else []
-    table = source.load(
-        values=[request.time, *launches, *columns], labels=[request.unit, *launches]
-    )
-
+    selection = Selection(
+        values=[request.time, *launches, *filter(None, [request.weights])],
+        labels=[request.unit, *launches],
+    ).measuring(metrics)
+    selection = selection.filtered_by(where)
+    if live:
+        selection = selection.computing([("`treated`", live)])
+    table = source.load(selection)
     axis = Axis.of(table, request.time, where.sql(table))
     keep, notes = _usable_rows(axis, request, where.sql(table), metrics)
     launch = None if request.launch is None else axis.position(request.launch, "launch")
@@ -89,19 +84,19 @@ def load_panel(source: Source, request: PanelRequest) -> Panel:
         if launch is None and marker:
             anchor = first_launch(axis, request.unit, keep, marker, is_flag=not request.start)
         timeline, rows, dropped = cut_periods(axis, request.period, keep, anchor)
-        first, last = map(table.engine.dialect.constant, (timeline.firsts[0], timeline.lasts[-1]))
+        first, last = map(table.dialect.constant, (timeline.firsts[0], timeline.lasts[-1]))
         keep += f" and {axis.sql} between {first} and {last}"
         notes += dropped
     else:
         timeline, rows = given_periods(axis, keep)
     period = period_sql(axis, timeline) if request.period else axis.sql
-    grid = CellIndex(table, request.unit, keep, period, timeline.firsts, rows)
-    _require_room(grid, len(metrics))
+    index = CellIndex(table, request.unit, keep, period, timeline.firsts, rows)
+    _require_room(index, len(metrics))
 
-    progress.step("Rolling up to units and periods")
-    cells = grid.read(formulas, counts, marker)
+    runs.step("Rolling up to units and periods")
+    cells = index.read(formulas, counts, marker)
     roster, matrices, present = (
-        list_units(cells, grid, request.start),
+        list_units(cells, index, request.start),
         cells.matrices,
         cells.present,
     )
@@ -146,8 +141,7 @@ def _flag(source: Source, treated: str | None) -> Formula | None:
         return None
     if column := source.match(treated):
         return Formula((Slot(column, "number"),))
-    condition = parse_filter(treated, source, "treated")
-    return Formula(("case when ", *condition.parts, " then 1 else 0 end"))
+    return parse_filter(treated, source, "treated").as_flag()
 
 
 def _usable_rows(
@@ -162,7 +156,7 @@ def _usable_rows(
         f"without a {wording.quoted(request.time)}": f"{time} is not null",
     }
     if request.end is not None:
-        last = table.engine.dialect.constant(axis.last_position(request.end))
+        last = table.dialect.constant(axis.last_position(request.end))
         hurdles["after the end of the campaign"] = f"{axis.sql} <= {last}"
     met = [" and ".join(list(hurdles.values())[: count + 1]) for count in range(len(hurdles))]
     blank = {
@@ -170,9 +164,8 @@ def _usable_rows(
         for metric in metrics
         if metric.is_per_row
     }
-    sums = ", ".join(f"sum({flag(each)})" for each in (*met, *blank.values()))
-    found = table.engine.rows(f"select count(*), {sums} from {table.sql} as t")[0]
-    counts = [int(each or 0) for each in found]
+    sums = [f"sum({flag(condition)})" for condition in (*met, *blank.values())]
+    counts = [int(count or 0) for count in fetch_totals(table, "count(*)", *sums)]
     lost = [
         f"{wording.counted(before - after, 'row')} {reason}"
         for reason, before, after in zip(hurdles, counts, counts[1:], strict=False)
@@ -190,9 +183,9 @@ def _usable_rows(
     return met[-1], notes
 
 
-def _require_room(grid: CellIndex, metrics: int) -> None:
-    periods = len(grid.firsts)
-    units = grid.count_units()[0] if grid.rows * periods * metrics > MOST_CELLS else 0
+def _require_room(index: CellIndex, metrics: int) -> None:
+    periods = len(index.firsts)
+    units = index.count_units()[0] if index.rows * periods * metrics > MOST_CELLS else 0
     if units * periods * metrics > MOST_CELLS:
         times = f" x {metrics} metrics" if metrics > 1 else ""
         raise InputError(

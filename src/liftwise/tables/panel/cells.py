@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from liftwise.sql.engine import to_matrix
+from liftwise.sql.executor import fetch_example, fetch_totals, stream
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric, infinite_values
+from liftwise.sql.requests import Rows
 from liftwise.sql.table import Kind, Table
 from liftwise.stats.arrays import Array, divide
 
@@ -56,8 +58,8 @@ class CellIndex:
     def count_units(self, within: str = "true") -> tuple[int, int]:
         """The number of units, and of their rows."""
         unit = self.table.labels[self.unit].sql
-        query = f"select count(distinct {unit}), count(*) from {self.table.sql} as t"
-        units, rows = self.table.engine.rows(f"{query} where {self.keep} and {within}")[0]
+        kept = self.table.where(f"{self.keep} and {within}")
+        units, rows = fetch_totals(kept, f"count(distinct {unit})", "count(*)")
         return units, rows
 
     def read(
@@ -68,25 +70,25 @@ class CellIndex:
         `marker` is the SQL of a row's launch, or of whether it is live.
         """
         table = self.table
-        middle = table.engine.dialect.constant(self.firsts[len(self.firsts) // 2])
+        middle = table.dialect.constant(self.firsts[len(self.firsts) // 2])
         if len(set(self.count_units(f"{self.period} = {middle}"))) == 1 and self.rows <= MOST_CELLS:
             # A panel that seems to be one row a cell already is read faster without grouping.
             markers = [marker, marker] if marker else []
-            cells = self._fetch({each: each.sql(table) for each in formulas}, markers, "")
+            cells = self._fetch({each: each.sql(table) for each in formulas}, markers, ())
             if cells.present.sum() == self.rows:
                 return cells
         markers = [f"min({marker})", f"max({marker})"] if marker else []
         columns = {each: each.grouped(table) for each in (*formulas, *counts)}
-        return self._fetch(columns, markers, " group by 1, 2")
+        return self._fetch(columns, markers, ("1", "2"))
 
-    def _fetch(self, columns: dict[Formula, str], markers: list[str], grouping: str) -> Cells:
+    def _fetch(self, columns: dict[Formula, str], markers: list[str], by: Sequence[str]) -> Cells:
         table, distinct = self.table, list(dict.fromkeys([*columns.values(), *markers]))
         column = table.labels[self.unit]
         unit = column.sql if column.kind is Kind.INTEGER else table.label(self.unit)
-        selected = [unit, self.period, *map(table.engine.dialect.double, distinct)]
-        listed = ", ".join(f"{sql} as c{place}" for place, sql in enumerate(selected))
-        query = f"select {listed} from {table.sql} as t where {self.keep}{grouping}"
-        batches = [each for each in table.engine.batches(query) if each.num_rows]
+        selected = [unit, self.period, *map(table.dialect.double, distinct)]
+        named = {f"cell{place}": sql for place, sql in enumerate(selected)}
+        request = Rows(table.where(self.keep).select(named, by), list(named))
+        batches = [batch for batch in stream(request) if batch.num_rows]
         names, numbers = _numbered([each.column(0) for each in batches])
 
         shape = (len(names), len(self.firsts))
@@ -138,8 +140,8 @@ def value_without_rows(metric: Metric, table: Table) -> float | None:
     aggregates = metric.numerator.aggregates
     if metric.form != "units" or not all(each.is_zero_without_rows for each in aggregates):
         return None
-    sql = table.engine.dialect.double(metric.numerator.filled(table, lambda _: "0"))
-    value: float | None = table.engine.rows(f"select {sql} as empty_cell")[0][0]
+    sql = table.dialect.double(metric.numerator.filled(table, lambda _: "0"))
+    value: float | None = fetch_example(table, sql)
     return value
 
 

@@ -4,7 +4,9 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.sql.executor import fetch
 from liftwise.sql.instants import DAY
+from liftwise.sql.requests import Aggregates
 from liftwise.sql.table import Kind, Table
 from liftwise.stats.arrays import Array
 from liftwise.tables.panel.timeline import MOST_PERIODS, Axis, Timeline
@@ -12,8 +14,8 @@ from liftwise.tables.panel.timeline import MOST_PERIODS, Axis, Timeline
 
 def _tally(table: Table, key: str, keep: str, most: int) -> Array:
     """The distinct values of a key, in order, and their row counts."""
-    query = f"select {key} as c0, count(*) as c1 from {table.sql} as t where {keep} group by 1"
-    return np.array(sorted(table.engine.rows(f"{query} limit {most}")), float).T
+    request = Aggregates(table.where(keep), ["count(*)"], by=[key], limit=most)
+    return np.array(sorted(fetch(request)), float).T
 
 
 def given_periods(axis: Axis, keep: str) -> tuple[Timeline, int]:
@@ -28,7 +30,7 @@ def given_periods(axis: Axis, keep: str) -> tuple[Timeline, int]:
 def cut_periods(
     axis: Axis, period: str, keep: str, anchor: float | None
 ) -> tuple[Timeline, int, list[str]]:
-    table, constant = axis.table, axis.table.engine.dialect.constant
+    table, constant = axis.table, axis.table.dialect.constant
     if axis.kind not in (Kind.DATE, Kind.TIMESTAMP):
         raise InputError(
             f"`period` rolls up dates, and column {wording.quoted(axis.column)} holds none. "
@@ -86,7 +88,7 @@ def _whole_periods(axis: Axis, period: str, anchor: float, days: Array) -> Timel
 
 def period_sql(axis: Axis, timeline: Timeline) -> str:
     """The first position of each row's period."""
-    constant, position = axis.table.engine.dialect.constant, axis.sql
+    constant, position = axis.table.dialect.constant, axis.sql
     lengths = np.unique(timeline.lasts - timeline.firsts + 1)
     if len(lengths) == 1:
         first, length = constant(timeline.firsts[0]), constant(lengths[0])

@@ -6,6 +6,7 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.sql.executor import fetch_totals
 from liftwise.sql.instants import DAY
 from liftwise.stats.arrays import Array
 from liftwise.tables.panel.cells import CellIndex, Cells
@@ -24,7 +25,7 @@ class Roster:
     start: Array | None
 
 
-def list_units(cells: Cells, grid: CellIndex, start: str | None) -> Roster:
+def list_units(cells: Cells, index: CellIndex, start: str | None) -> Roster:
     """`cells.extremes` are those of the `start` column if there is one, else of `treated`."""
     names, unknown = cells.names, np.full(len(cells.names), np.nan)
     if cells.extremes is None:
@@ -50,26 +51,22 @@ def list_units(cells: Cells, grid: CellIndex, start: str | None) -> Roster:
         return np.where(marked.any(axis=1), times[marked.argmax(axis=1)], np.nan)
 
     last_live, last_idle = (
-        earliest(each[:, ::-1], grid.firsts[::-1]) for each in (high == 1, low == 0)
+        earliest(each[:, ::-1], index.firsts[::-1]) for each in (high == 1, low == 0)
     )
-    return Roster(names, earliest(high == 1, grid.firsts), last_live, last_idle, None)
+    return Roster(names, earliest(high == 1, index.firsts), last_live, last_idle, None)
 
 
 def first_launch(axis: Axis, unit: str, keep: str, marker: str, *, is_flag: bool) -> float | None:
     """The earliest launch that has rows before it. `marker` is the SQL of `treated` or `start`."""
     table, time = axis.table, axis.sql
     launch = f"case when {marker} = 1 then {time} end" if is_flag else marker
-    units = (
-        f"select min({launch}) as launch, min({time}) as earliest from {table.sql} as t "
-        f"where {keep} group by {table.labels[unit].sql}"
-    )
-    found = table.engine.rows(f"select min(launch) from ({units}) as u where launch > earliest")[0][
-        0
-    ]
-    if found is None:
+    firsts = {"launch": f"min({launch})", "earliest": f"min({time})"}
+    units = table.where(keep).select(firsts, by=[table.labels[unit].sql])
+    (first,) = fetch_totals(units.where("launch > earliest"), "min(launch)")
+    if first is None:
         return None
     # The first treated row comes a little after the launch itself.
-    return float(found // DAY * DAY if is_flag else found)
+    return float(first // DAY * DAY if is_flag else first)
 
 
 def some(names: Array, noun: str = "unit") -> str:

@@ -12,7 +12,9 @@ import numpy as np
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.sql.dialect import lookup
+from liftwise.sql.executor import fetch
 from liftwise.sql.instants import DAY, instant
+from liftwise.sql.requests import Aggregates
 from liftwise.sql.table import Kind, Table
 from liftwise.stats.arrays import Array
 
@@ -144,18 +146,18 @@ class Axis:
 
     def _position_sql(self, column: str) -> str:
         if self.table.values[column].kind in _DATED:
-            return self.table.engine.dialect.double(self.table.instant(column))
+            return self.table.dialect.double(self.table.instant(column))
         return self.table.number(column)
 
     def _looked_up(self, sql: str, positions: dict[str, float]) -> str:
-        dialect = self.table.engine.dialect
+        dialect = self.table.dialect
         pairs = [(dialect.string(key), dialect.constant(each)) for key, each in positions.items()]
         return lookup(sql, pairs) if pairs else dialect.double("null")
 
 
 def _distinct(table: Table, sql: str, keep: str, column: str) -> list[str]:
-    query = f"select distinct {sql} from {table.sql} as t where {keep} and {sql} is not null"
-    labels = sorted(row[0] for row in table.engine.rows(f"{query} limit {MOST_PERIODS + 1}"))
+    known = table.where(f"{keep} and {sql} is not null")
+    labels = sorted(row[0] for row in fetch(Aggregates(known, [], [sql], limit=MOST_PERIODS + 1)))
     if len(labels) > MOST_PERIODS:
         raise InputError(
             f"Column {wording.quoted(column)} has over {MOST_PERIODS:,} different labels, and "

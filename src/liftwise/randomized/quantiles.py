@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from liftwise.sql.dialect import flag, lookup
-from liftwise.sql.engine import Engine
+from liftwise.sql.executor import fetch, hold
 from liftwise.sql.expressions.metrics import infinite_values
+from liftwise.sql.requests import Relation, Rows, listed
 from liftwise.stats.quantiles import QuantileCurve
-from liftwise.tables.units import ARM, STRATUM, UNIT_ID, Measure, Segment, UnitTable, listed
+from liftwise.tables.units import ARM, STRATUM, UNIT_ID, Measure, Segment, UnitTable
 
 #: Curves by (segment code, arm). Overall, the code is 0.
 Curves = Mapping[tuple[int, int], QuantileCurve]
@@ -18,14 +19,14 @@ Curves = Mapping[tuple[int, int], QuantileCurve]
 _DETAIL = 2000
 
 
-def quantile_curves(engine: Engine, values: str, probability: float) -> Curves:
+def quantile_curves(values: Relation, probability: float) -> Curves:
     """Weighted quantile functions of a relation of (part, arm_number, value, weight).
 
     Running sums give the same order statistics in every engine; their quantile functions do not.
     """
-    groups, double = f"part, {ARM}", engine.dialect.double
+    groups, double = f"part, {ARM}", values.dialect.double
     tied = (
-        f"select {groups}, value, {double('sum(weight)')} as weight from {values} v "
+        f"select {groups}, value, {double('sum(weight)')} as weight from {values.sql} v "
         f"where value is not null group by {groups}, value"
     )
     running = f"sum(weight) over (partition by {groups} order by value rows unbounded preceding)"
@@ -36,19 +37,19 @@ def quantile_curves(engine: Engine, values: str, probability: float) -> Curves:
     )
 
     def grid(share: str) -> str:
-        gap = f"({share} - {engine.dialect.constant(probability - 1e-12)})"
+        gap = f"({share} - {values.dialect.constant(probability - 1e-12)})"
         return f"floor(sign({gap}) * sqrt(abs({gap})) * {_DETAIL})"
 
     is_kept = f"{grid('share')} > {grid('share - tie')} or share > 1 - 1e-12 or share < tie + 1e-12"
-    query = f"select {groups}, value, share, tie from ({shares}) s where {is_kept}"
-    found = np.array(engine.rows(query), dtype=float).reshape(-1, 5)
-    found = found[np.lexsort(found[:, 2::-1].T)]
-    starts = np.flatnonzero(np.diff(found[:, :2], axis=0).any(axis=1)) + 1
+    kept = Rows(values.query(shares).where(is_kept), ["part", ARM, "value", "share", "tie"])
+    points = np.array(fetch(kept), dtype=float).reshape(-1, 5)
+    points = points[np.lexsort(points[:, 2::-1].T)]
+    starts = np.flatnonzero(np.diff(points[:, :2], axis=0).any(axis=1)) + 1
     return {
         (int(rows[0, 0]), int(rows[0, 1])): QuantileCurve(
             probability, *np.ascontiguousarray(rows[:, 2:].T)
         )
-        for rows in np.split(found, starts)
+        for rows in np.split(points, starts)
         if len(rows)
     }
 
@@ -62,13 +63,11 @@ def as_shares(units: UnitTable) -> tuple[UnitTable, dict[tuple[str, str], Curves
     curves: dict[tuple[str, str], Curves] = {}
     for measure in units.measures:
         if measure.metric.form == "quantile":
-            cuts: list[Segment | None] = [None, *units.segments]
-            found = [_curves(units, measure, cut) for cut in cuts]
-            curves |= {
-                (measure.name, cut.column if cut else ""): each
-                for cut, each in zip(cuts, found, strict=True)
-            }
-            units, measure = _with_shares(units, measure, cuts, found)
+            segments: list[Segment | None] = [None, *units.segments]
+            curves_by_segment = [_curves(units, measure, segment) for segment in segments]
+            for segment, by_arm in zip(segments, curves_by_segment, strict=True):
+                curves[measure.name, segment.column if segment else ""] = by_arm
+            units, measure = _with_shares(units, measure, segments, curves_by_segment)
         measures.append(measure)
     return replace(units, measures=tuple(measures)), curves
 
@@ -77,16 +76,16 @@ def _values(units: UnitTable, measure: Measure) -> str:
     """The units, with one row for each of their values."""
     if measure.row_values is None:
         return units.with_columns({"value": measure.numerator}).sql
-    joined = f"{units.sql} u join {measure.row_values} v on u.{UNIT_ID} = v.{UNIT_ID}"
+    joined = f"{units.sql} u join {measure.row_values.sql} v on u.{UNIT_ID} = v.{UNIT_ID}"
     return f"(select u.*, value from {joined})"
 
 
-def _part(units: UnitTable, cut: Segment | None) -> str:
-    return cut.code(units.engine) if cut else "0"
+def _part(units: UnitTable, segment: Segment | None) -> str:
+    return segment.code(units.dialect) if segment else "0"
 
 
-def _curves(units: UnitTable, measure: Measure, cut: Segment | None) -> Curves:
-    part = _part(units, cut)
+def _curves(units: UnitTable, measure: Measure, segment: Segment | None) -> Curves:
+    part = _part(units, segment)
     values = f"(select {part} as part, v.* from {_values(units, measure)} v)"
     weighted = f"(select v.*, 1 as weight from {values} v)"
     if units.is_stratified:
@@ -94,7 +93,7 @@ def _curves(units: UnitTable, measure: Measure, cut: Segment | None) -> Curves:
             f"(select v.*, weight from {values} v join {_stratum_weights(units, part)} w "
             f"on v.part = w.part and v.{STRATUM} = w.{STRATUM} and v.{ARM} = w.{ARM})"
         )
-    curves = quantile_curves(units.engine, weighted, measure.metric.quantile or 0.5)
+    curves = quantile_curves(Relation(units.engine, weighted), measure.metric.quantile or 0.5)
     if not all(np.isfinite(curve.values).all() for curve in curves.values()):
         raise infinite_values(measure.metric.columns)
     return curves
@@ -105,31 +104,31 @@ def _stratum_weights(units: UnitTable, part: str) -> str:
     keys, stratum = f"part, {STRATUM}, {ARM}", f"over (partition by part, {STRATUM})"
     placed = f"(select {part} as part, u.* from {units.sql} u)"
     sizes = f"select {keys}, count(*) as n from {placed} u group by {keys}"
-    weight = units.engine.dialect.divide(f"sum(n) {stratum}", "n")
+    weight = units.dialect.divide(f"sum(n) {stratum}", "n")
     weights = f"select {keys}, {weight} as weight, count(*) {stratum} as arms from ({sizes}) s"
     return f"(select * from ({weights}) w where arms = {len(units.arms)})"
 
 
-def _threshold(units: UnitTable, cut: Segment | None, curves: Curves) -> str:
+def _threshold(units: UnitTable, segment: Segment | None, curves: Curves) -> str:
     by_part: dict[int, list[tuple[str, str]]] = {}
     for (part, arm), curve in curves.items():
-        by_part.setdefault(part, []).append(
-            (str(arm), units.engine.dialect.constant(curve.threshold))
-        )
+        by_part.setdefault(part, []).append((str(arm), units.dialect.constant(curve.threshold)))
     pairs = [(str(part), lookup(ARM, arms)) for part, arms in by_part.items()]
-    return lookup(_part(units, cut), pairs) if pairs else "0"
+    return lookup(_part(units, segment), pairs) if pairs else "0"
 
 
 def _with_shares(
-    units: UnitTable, measure: Measure, cuts: Sequence[Segment | None], curves: Sequence[Curves]
+    units: UnitTable, measure: Measure, segments: Sequence[Segment | None], curves: Sequence[Curves]
 ) -> tuple[UnitTable, Measure]:
-    double = units.engine.dialect.double
+    double = units.dialect.double
     flags = {
-        f"below{place}_{measure.numerator}": flag(f"value <= {_threshold(units, cut, found)}")
-        for place, (cut, found) in enumerate(zip(cuts, curves, strict=True))
+        f"below{place}_{measure.numerator}": flag(f"value <= {_threshold(units, segment, own)}")
+        for place, (segment, own) in enumerate(zip(segments, curves, strict=True))
     }
     overall, *others = flags
-    by_segment = {cut.column: name for cut, name in zip(units.segments, others, strict=True)}
+    by_segment = {
+        segment.column: name for segment, name in zip(units.segments, others, strict=True)
+    }
     shares = replace(measure, numerator=overall, segment_numerators=by_segment)
     if measure.row_values is None:
         value = measure.numerator
@@ -149,4 +148,4 @@ def _with_shares(
         f"select u.*, {', '.join(totals)} from {units.sql} u "
         f"left join ({per_unit}) q on u.{UNIT_ID} = q.{UNIT_ID}"
     )
-    return replace(units, sql=units.engine.hold(joined)), replace(shares, denominator=count)
+    return hold(replace(units, sql=f"({joined})")), replace(shares, denominator=count)

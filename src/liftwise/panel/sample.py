@@ -1,0 +1,82 @@
+"""The part of a panel that is analysed, as the rollouts that the estimators take."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.panel.estimators.inference import Method
+from liftwise.panel.estimators.rollout import Rollout, early_mean
+from liftwise.panel.launches import Launches
+from liftwise.specs.did import DidSpec
+from liftwise.stats.arrays import Array
+from liftwise.tables.panel import Panel
+
+_MOST_SYNTHETIC_UNITS = 10_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    panel: Panel
+    launches: Launches
+    spec: DidSpec
+
+    def rollout(self, place: int) -> Rollout:
+        return self._shaped(weighted_rollout(self.panel, self.launches.period, place))
+
+    def denominators(self) -> Rollout | None:
+        sizes = self.panel.series[0].denominators
+        if sizes is None:
+            return None
+        return self._shaped(Rollout(sizes, self.launches.period, np.ones(len(sizes))))
+
+    def narrowed(self, kept: Array, periods: int) -> "Sample":
+        units = self.launches.units.copy()
+        units[units] = kept
+        return replace(self, launches=replace(self.launches, units=units, periods=periods))
+
+    @property
+    def names(self) -> Array:
+        return self.panel.roster.names[self.launches.units]
+
+    def _shaped(self, rollout: Rollout) -> Rollout:
+        return self.launches.apply(with_controls(rollout, self.spec))
+
+
+def with_controls(rollout: Rollout, spec: DidSpec) -> Rollout:
+    """The rollout with the controls and the baseline that were asked for."""
+    never_only = spec.controls != "not-yet" or bool(spec.control_units)
+    return replace(rollout, from_last=spec.baseline == "last", never_only=never_only)
+
+
+def weighted_rollout(panel: Panel, launch: Array, place: int = 0) -> Rollout:
+    """A metric under these launch periods, weighted by `weights` or else by its denominator.
+
+    Weights come from before launch, so that the change cannot move them.
+    """
+    series = panel.series[place]
+    sizes = series.denominators if panel.weights is None else panel.weights
+    weights = np.ones(len(launch)) if sizes is None else np.nan_to_num(early_mean(sizes, launch))
+    return Rollout(series.values, launch, weights)
+
+
+def choose_method(spec: DidSpec, rollout: Rollout, *, is_ratio: bool) -> Method:
+    if spec.scale == "proportional" and (count := int((rollout.values < 0).sum())):
+        raise InputError(
+            f"The metric is below zero in {wording.counted(count, 'cell')}, so `scale` cannot be "
+            "proportional. Use level."
+        )
+    treated, synthetic = int(rollout.treated.sum()), spec.controls == "synthetic"
+    if synthetic and len(rollout.launch) <= 2 * treated:
+        raise InputError(
+            f"Synthetic `controls` need more untreated units than treated ones, to draw placebos "
+            f"from; there are {len(rollout.launch) - treated:,} and {treated:,}."
+        )
+    if synthetic and len(rollout.launch) > _MOST_SYNTHETIC_UNITS:
+        raise InputError(
+            f"Synthetic `controls` take at most {_MOST_SYNTHETIC_UNITS:,} units, and there are "
+            f"{len(rollout.launch):,}. Name fewer in `control_units`."
+        )
+    scale = "level" if is_ratio and spec.scale == "auto" else spec.scale
+    return Method(scale, spec.inference, synthetic, spec.draws, spec.seed)

@@ -1,0 +1,122 @@
+"""Every effect of a test: overall, beside plain CUPED, within segments and day by day."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+from liftwise.randomized.adjustment import AdjustedSums
+from liftwise.randomized.bootstrap import resample
+from liftwise.randomized.cuped import Index, Regression
+from liftwise.randomized.effects import Fit, Sample, effects_of, fit_samples, with_adjusted_p
+from liftwise.randomized.inference import Inference
+from liftwise.randomized.quantiles import Curves
+from liftwise.randomized.requests import OVERALL, Axis
+from liftwise.randomized.segments import Segmentation, heterogeneity
+from liftwise.randomized.summary import Summary
+from liftwise.results.ab import AbEffect, CupedReading, DayReading, Heterogeneity
+from liftwise.stats.moments import Moments
+from liftwise.stats.multiple import benjamini_hochberg, holm
+from liftwise.tables.units import Measure
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The sufficient statistics of a test. Reading them takes no further query."""
+
+    arms: Sequence[str]
+    measures: Sequence[Measure]
+    summary: Summary
+    indexes: Mapping[str, Index]
+    sums: AdjustedSums
+    #: Of quantile metrics, by metric and axis name.
+    curves: Mapping[tuple[str, str], Curves]
+    inference: Inference
+
+    def overall(self) -> list[Sample]:
+        """A sample for each metric that has an index."""
+        return [
+            self._sample(measure, self.sums[measure.name, OVERALL].cells(len(self.arms)))
+            for measure in self.measures
+            if measure.name in self.indexes
+        ]
+
+    def resampled(self, buckets: Axis, draws: int, seed: int) -> list[Sample]:
+        return [
+            replace(
+                sample,
+                resample=partial(
+                    resample, self.sums[sample.measure.name, buckets], len(self.arms), draws, seed
+                ),
+            )
+            for sample in self.overall()
+        ]
+
+    def by_arm(self, samples: Sequence[Sample]) -> list[AbEffect]:
+        """The samples' effects, with each one's p-values corrected for the number of arms."""
+        return [
+            effect
+            for fit in self._fit(samples)
+            for effect in with_adjusted_p(self._effects(fit), holm)
+        ]
+
+    def by_segment(
+        self, segmentations: Sequence[Segmentation]
+    ) -> tuple[list[AbEffect], list[Heterogeneity]]:
+        """The effects, corrected together for false discoveries, and the tests that they differ."""
+        effects, tests = [], []
+        for segments, measure in product(segmentations, self.measures):
+            axis, sums = segments.axis, self.sums[measure.name, segments.axis]
+            cells = sums.cells(len(self.arms), axis.name)
+            places = {code: place for place, code in enumerate(sums.levels(axis.name).tolist())}
+            codes = sorted(places, key=segments.labels.__getitem__)
+            fits = self._fit(
+                [self._sample(measure, cells[places[code]], axis, code) for code in codes]
+            )
+            for code, fit in zip(codes, fits, strict=True):
+                effects += [segments.within(effect, code) for effect in self._effects(fit)]
+            tests += heterogeneity(segments.name, self.arms, fits)
+        return with_adjusted_p(effects, benjamini_hochberg), tests
+
+    def by_day(self, days: Sequence[Regression]) -> list[DayReading]:
+        """`days` must have been declared to the summary."""
+        summary, samples = self.summary, []
+        for day in days:
+            sums = summary.sums[day.products(summary.pilot, summary.order)]
+            samples.append(Sample(day.measure, Index(), sums.cells(len(self.arms))))
+        return [
+            DayReading(
+                **effect.reading(), metric=effect.metric, arm=effect.arm, day=first, last_day=last
+            )
+            for fit in self._fit(samples)
+            for effect in self._effects(fit)
+            for first, last in [fit.sample.measure.days]
+        ]
+
+    def _sample(
+        self, measure: Measure, cells: Moments, axis: Axis = OVERALL, code: int = 0
+    ) -> Sample:
+        curves = self.curves.get((measure.name, axis.name), {})
+        return Sample(
+            axis.of(measure),
+            self.indexes[measure.name],
+            cells,
+            is_segment=axis != OVERALL,
+            curves=[curves.get((code, arm)) for arm in range(len(self.arms))],
+        )
+
+    def _fit(self, samples: Sequence[Sample]) -> list[Fit]:
+        return fit_samples(samples, self.summary, self.inference)
+
+    def _effects(self, fit: Fit) -> list[AbEffect]:
+        return effects_of(fit, self.arms, self.summary, self.inference)
+
+
+def beside_cuped(effects: Sequence[AbEffect], cuped: Sequence[AbEffect]) -> list[AbEffect]:
+    readings = {
+        (plain.metric, plain.arm): CupedReading(
+            **plain.reading(), method=plain.method, variance_reduction=plain.variance_reduction
+        )
+        for plain in cuped
+    }
+    return [replace(effect, cuped=readings.get((effect.metric, effect.arm))) for effect in effects]

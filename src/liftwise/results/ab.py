@@ -1,0 +1,102 @@
+"""The result of `ab`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from liftwise.results import (
+    HIDDEN,
+    INLINE,
+    OPTIONAL,
+    Effect,
+    Matrix,
+    Reading,
+    Result,
+)
+from liftwise.specs.ab import AbSpec
+
+GuardrailState = Literal["held", "in doubt", "broken"]
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """How covariates were used: theta times the index's arm difference came off the effect."""
+
+    theta: float
+    #: Of the index with the metric.
+    correlation: float | None
+    #: How many units would be as precise without it.
+    equivalent_units: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CupedReading(Reading):
+    """Beside CUPAC, what plain CUPED on the best single covariate gives."""
+
+    method: str
+    variance_reduction: float | None
+
+
+@dataclass(frozen=True)
+class Guardrail:
+    #: The relative loss that is tolerated.
+    loss: float
+    state: GuardrailState
+
+
+@dataclass(frozen=True, kw_only=True)
+class AbEffect(Effect):
+    #: Of (effect, baseline).
+    covariance: Matrix
+    adjustment: Adjustment | None = field(default=None, metadata=INLINE)
+    cuped: CupedReading | None = field(default=None, metadata=OPTIONAL)
+    guardrail: Guardrail | None = field(default=None, metadata=OPTIONAL)
+    #: The two halves of `segment`.
+    column: str | None = field(default=None, metadata=OPTIONAL)
+    value: str | None = field(default=None, metadata=OPTIONAL)
+
+
+@dataclass(frozen=True)
+class Heterogeneity:
+    """The tests that absolute effects, and that lifts, differ between a column's segments."""
+
+    column: str
+    metric: str
+    arm: str
+    p_value: float | None
+    lift_p_value: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DayReading(Reading):
+    """The unadjusted effect from `day` to `last_day` since exposure, both included."""
+
+    metric: str
+    arm: str
+    day: int
+    last_day: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class AbResult(Result):
+    spec: AbSpec
+    effects: tuple[AbEffect, ...] = ()
+    control: str
+    #: Units in each arm.
+    units: Mapping[str, int]
+    primary: str
+    lower_is_better: tuple[str, ...]
+    #: What each metric means, in words.
+    metrics: Mapping[str, str]
+    quantiles: tuple[str, ...]
+    #: Those that were built from events.
+    features: tuple[str, ...]
+    segments: tuple[Heterogeneity, ...]
+    by_day: tuple[DayReading, ...]
+    #: Totals of the unit table, by which an export knows that the data are still the same.
+    checksums: tuple[float, ...] = field(metadata=HIDDEN)
+
+    @property
+    def overall(self) -> list[AbEffect]:
+        """The effects over all units, without those of segments."""
+        return [effect for effect in self.effects if effect.segment is None]

@@ -1,0 +1,206 @@
+"""The result of `did`. Effects are in the metric's units, and nothing grows with the units."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from liftwise.results import INLINE, Interval, NaiveReadings, Result
+from liftwise.specs.did import DidSpec
+
+#: A period, as the data name it.
+Period = str | int | float
+#: A value for each period, or None where there is none.
+Path = tuple[float | None, ...]
+Scale = Literal["level", "proportional"]
+
+
+@dataclass(frozen=True)
+class BeforeAfter:
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class FourCells:
+    treated: BeforeAfter
+    control: BeforeAfter
+
+
+@dataclass(frozen=True)
+class OtherScale:
+    scale: Scale
+    estimate: float
+    lift: float | None
+
+
+@dataclass(frozen=True)
+class Cumulative:
+    """The effect times `over`, the count `of` treated cells or of their denominators."""
+
+    estimate: float
+    ci: Interval | None
+    over: float
+    of: str
+    #: What it is a total of.
+    quantity: str = field(metadata={"key": "in"})
+
+
+@dataclass(frozen=True)
+class ExplainingTrend:
+    """The drift a period that would give the whole effect, and that would undo its significance."""
+
+    whole: float
+    significance: float | None
+
+
+@dataclass(frozen=True)
+class EventTime:
+    #: Since launch; 0 is the first treated period.
+    period: int
+    estimate: float
+    se: float | None
+    ci: Interval | None
+    #: Holds for all periods at once.
+    band: Interval | None
+    n_treated: int
+
+
+@dataclass(frozen=True)
+class Cohort:
+    launch: Period
+    n_treated: int
+    #: Its share of the overall effect.
+    weight: float
+    estimate: float
+    se: float | None
+    ci: Interval | None
+
+
+@dataclass(frozen=True)
+class CohortSeries:
+    launch: Period
+    treated: Path
+    counterfactual: Path
+
+
+@dataclass(frozen=True)
+class Series:
+    periods: tuple[Period, ...]
+    launches: tuple[Period, ...]
+    treated: Path
+    control: Path
+    #: What the treated would have done had they followed the controls.
+    counterfactual: Path
+    cohorts: tuple[CohortSeries, ...]
+
+
+@dataclass(frozen=True)
+class Permutation:
+    """The placebo estimates under no effect, as a histogram."""
+
+    draws: int
+    exact: bool
+    smallest_p: float
+    observed: float
+    edges: tuple[float, ...]
+    counts: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class BaconComparison:
+    """One two-by-two comparison or, without the two launches, all those of one kind."""
+
+    kind: str
+    estimate: float
+    weight: float
+    treated: Period | None = None
+    control: Period | None = None
+
+
+@dataclass(frozen=True)
+class Bacon:
+    """Two-way fixed effects, and the comparisons that it averages (Goodman-Bacon 2021)."""
+
+    twfe: float
+    already_treated_weight: float
+    by_kind: tuple[BaconComparison, ...]
+    comparisons: tuple[BaconComparison, ...]
+
+
+@dataclass(frozen=True)
+class UnitWeight:
+    unit: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class PeriodWeight:
+    period: Period
+    weight: float
+
+
+@dataclass(frozen=True)
+class SyntheticWeights:
+    units: tuple[UnitWeight, ...]
+    periods: tuple[PeriodWeight, ...]
+
+
+@dataclass(frozen=True)
+class PreTrend:
+    #: The gap between treated and controls grew by this much each period.
+    slope: float
+    p_value: float
+    smallest_p: float
+
+
+@dataclass(frozen=True)
+class PlaceboPeriod:
+    estimate: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class PlaceboMetric:
+    metric: str
+    estimate: float
+    p_adjusted: float
+
+
+@dataclass(frozen=True)
+class Composition:
+    """How far the launch moved the metric's denominator."""
+
+    lift: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """The figures behind the checks."""
+
+    pre_trend: PreTrend | None
+    placebo_period: PlaceboPeriod | None
+    placebo_metrics: tuple[PlaceboMetric, ...]
+    composition: Composition | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DidResult(Result):
+    spec: DidSpec
+    cells: FourCells
+    naive: NaiveReadings
+    meaning: str
+    weighted_by: str | None
+    inference: str
+    inference_reason: str
+    scale: Scale
+    scale_reason: str
+    other_scale: OtherScale | None
+    cumulative: Cumulative
+    explaining_trend: ExplainingTrend
+    event_study: tuple[EventTime, ...]
+    cohorts: tuple[Cohort, ...]
+    series: Series
+    permutation: Permutation | None
+    synthetic: SyntheticWeights | None
+    bacon: Bacon | None
+    diagnostics: Diagnostics = field(metadata=INLINE)
