@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The studies run beside peers, which need Python 3.12 or later.
 PEER_PYTHON ?= python3.12
 
-.PHONY: demo test test-engines lint calibration bench
+.PHONY: demo test test-engines lint safeguards calibration bench
 
 demo: .venv/.product
 	$(BIN)/liftwise demo
@@ -20,6 +20,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+safeguards: .venv/.dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m studies.safeguards $(ONLY)
 
 calibration: .venv-peers/.ready
 	.venv-peers/bin/python -m studies.calibration $(ONLY)

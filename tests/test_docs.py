@@ -1,4 +1,7 @@
-"""Every Python and shell block in the docs runs, page by page, in a folder of its own."""
+"""Every Python and shell block in the docs runs, page by page, in a folder of its own.
+
+Output that a page shows, in an `output` block or in a comment after `print`, is compared.
+"""
 
 import os
 import re
@@ -23,14 +26,20 @@ def run_shell(script):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = {}
+    names, printed = {}, ""
     for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
+            printed += (own := capsys.readouterr().out)
+            numbers = [float(word) for word in re.findall(r"^-?\d+\.\d+$", own, re.MULTILINE)]
+            for shown in re.findall(r"^print\(.*\)  # (\S+)$", code, re.MULTILINE):
+                assert shown in [f"{number:.{len(shown.split('.')[1])}f}" for number in numbers]
         elif language == "sh":
-            run_shell(code)
+            printed += run_shell(code)
+        elif language == "output":
+            assert code in printed
         elif named := re.match(r"# (\S+\.toml)\n", code):
             Path(named[1]).write_text(code, encoding="utf-8")
 

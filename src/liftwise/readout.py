@@ -6,7 +6,7 @@ from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from liftwise.errors import InputError
 from liftwise.io.inputs import Inputs
@@ -16,11 +16,11 @@ from liftwise.render import progress
 from liftwise.results import Check, Effect, Result, Verdict, plain, view
 from liftwise.specs.base import Spec
 from liftwise.specs.spelling import (
-    as_in_plan_file,
-    as_on_command_line,
+    Caller,
     command,
     detached,
     fingerprint,
+    respelled,
 )
 
 if TYPE_CHECKING:
@@ -30,17 +30,12 @@ File = str | PathLike[str]
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
 
-def execute(
-    spec: Spec, plan: Path | None = None, caller: Literal["python", "command", "plan"] = "python"
-) -> "Readout[Any]":
+def execute(spec: Spec, plan: Path | None = None, caller: Caller = "python") -> "Readout[Any]":
     """Run a spec. Its verb, and the libraries that the verb needs, load on first use."""
     with progress.showing("Reading the data"), Session() as session:
         result: Result = import_module(f"liftwise.verbs.{spec.verb}").analyse(spec, session)
     result = replace(result, spec=detached(spec), queries=tuple(session.queries))
-    if caller == "command":
-        result = result.reworded(partial(as_on_command_line, spec_type=type(spec)))
-    elif caller == "plan":
-        result = result.reworded(as_in_plan_file)
+    result = result.reworded(partial(respelled, spec_type=type(spec), caller=caller))
     return Readout(result, plan, Inputs.of(spec))
 
 

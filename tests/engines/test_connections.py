@@ -12,8 +12,8 @@ from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec
 from liftwise.sql.source import Selection
 from liftwise.sql.table import Kind
-from tests.data.expressions import FILTERS, TABLE, VALUES, check_filter, check_value
 from tests.engines.servers import PASSWORD, free_port, postgres_server
+from tests.sql.expressions import FILTERS, TABLE, VALUES, check_filter, check_value
 
 pytestmark = pytest.mark.engines
 

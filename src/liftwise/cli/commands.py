@@ -13,7 +13,7 @@ from liftwise.errors import InputError
 from liftwise.specs.base import Spec
 from liftwise.specs.options import Flag, Object, Option
 from liftwise.specs.plans import read_plan
-from liftwise.specs.spelling import as_on_command_line
+from liftwise.specs.spelling import respelled
 from liftwise.wording import printable
 
 BAD_INPUT = 2
@@ -34,7 +34,7 @@ def verb_command(spec_type: type[Spec]) -> click.Command:
         spec_type.verb,
         callback=callback,
         params=[*parameters, *Output.parameters()],
-        help=as_on_command_line(spec_type.__doc__ or "", spec_type),
+        help=respelled(spec_type.__doc__ or "", spec_type, "command"),
         epilog=_example(spec_type.example),
     )
 
@@ -81,7 +81,7 @@ def _parameter(spec_type: type[Spec], name: str, declared: Option) -> click.Para
     if declared.positional:
         return click.Argument([name], required=declared.required)
     flag, default = spec_type.flag(name), getattr(spec_type, name)
-    text = as_on_command_line(declared.help, spec_type)
+    text = respelled(declared.help, spec_type, "command")
     if isinstance(declared.kind, Flag):
         flags = f"{flag}/--no-{flag[2:]}" if default else flag
         return click.Option([flags, name], is_flag=True, default=default, help=text)
@@ -103,5 +103,5 @@ def _reporting_errors(spec_type: type[Spec]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        click.echo(f"Error: {printable(as_on_command_line(str(error), spec_type))}", err=True)
+        click.echo(f"Error: {printable(respelled(str(error), spec_type, 'command'))}", err=True)
         raise SystemExit(BAD_INPUT) from None

@@ -18,8 +18,8 @@ def make(folder: Path) -> Demo:
     treated = (np.arange(_MARKETS) < _TREATED)[:, None]
     live = treated & (week >= _LAUNCH)
     noise = rng.normal(0, 0.001, live.shape)
-    for each in week[1:]:
-        noise[:, each] = 0.8 * noise[:, each - 1] + 0.6 * noise[:, each]
+    for day in week[1:]:
+        noise[:, day] = 0.8 * noise[:, day - 1] + 0.6 * noise[:, day]
     usual = np.where(treated, 0.031, 0.036) + rng.normal(0, 0.001, treated.shape)
     rates = usual - 0.001 * (week - 1.5) + _EFFECT * live + noise
     path = write_csv(

@@ -69,7 +69,7 @@ class Cells:
         text = tidied(self.sql)
         if not markers:
             return text
-        listed = ", ".join(self.relation.dialect.string(each.least) for each in markers)
+        listed = ", ".join(self.relation.dialect.string(marker.least) for marker in markers)
         return f"case when {text} not in ({listed}) then {text} end"
 
     def error(self, problem: str) -> InputError:
@@ -90,15 +90,15 @@ def tidied(sql: str) -> str:
 
 
 def misfits(shapes: Sequence[Shape], fits: Callable[[str], object]) -> list[Shape]:
-    return [each for each in shapes if not (fits(each.least) and fits(each.greatest))]
+    return [shape for shape in shapes if not (fits(shape.least) and fits(shape.greatest))]
 
 
 def rows_in(shapes: Sequence[Shape]) -> int:
-    return sum(each.rows for each in shapes)
+    return sum(shape.rows for shape in shapes)
 
 
 def listing(strays: Sequence[Shape], shapes: Sequence[Shape]) -> str:
     """A clause that counts the values which do not fit, with examples."""
-    shown = wording.joined([wording.quoted(each.least) for each in strays[:3]])
+    shown = wording.joined([wording.quoted(stray.least) for stray in strays[:3]])
     verb = "is" if rows_in(strays) == 1 else "are"
     return f"{rows_in(strays):,} of its {rows_in(shapes):,} values {verb} not, such as {shown}"

@@ -55,10 +55,10 @@ def read_dates(
     if strays:
         return Typing(text, Kind.TEXT, doubt=listing(strays, shapes))
 
-    either = [each.least for each in shapes if re.match(_DAYS["either"], each.least)]
+    either = [shape.least for shape in shapes if re.match(_DAYS["either"], shape.least)]
     note = None
     if either and order is None:
-        order = _order(cells, text, is_dotted=all("." in each[:3] for each in either))
+        order = _order(cells, text, is_dotted=all("." in candidate[:3] for candidate in either))
         first = "day" if order == "dmy" else "month"
         note = f"Column {cells.title} was read with the {first} first."
     sql = _parsed(text, order or "dmy") if misfits(shapes, ISO.fullmatch) else from_iso(text)

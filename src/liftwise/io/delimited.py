@@ -41,13 +41,13 @@ def find_encoding(path: Path, name: str, given: str | None) -> str:
         sample = sample[: end + end % 2]  # whole characters, in UTF-16 too
     # The library ranks by how much the text looks like prose, which a table of prices does not.
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-    found = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
-    if found is None:
+    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    if best is None:
         raise InputError(
             f"{name} is not Parquet, a workbook or text in a usual encoding. "
             "If it is text, set `encoding`."
         )
-    return "utf-8" if "utf_8" in found.could_be_from_charset else codecs.lookup(found.encoding).name
+    return "utf-8" if "utf_8" in best.could_be_from_charset else codecs.lookup(best.encoding).name
 
 
 def encoding_notes(name: str, encoding: str) -> tuple[str, ...]:
@@ -137,7 +137,7 @@ class Delimited:
             return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
 
         text = "".join(self.lines)
-        return max((each for each in _SEPARATORS if each in text), key=agreement, default=",")
+        return max((mark for mark in _SEPARATORS if mark in text), key=agreement, default=",")
 
     def _tail(self) -> list[Row]:
         with self.path.open("rb") as file:

@@ -31,11 +31,11 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 def open_files(pattern: str, engine: Embedded, spec: DataSpec) -> Source:
     name = "standard input" if pattern == "-" else pattern
     try:
-        files = [(each, _unpacked(each, path, engine)) for each, path in _find(pattern, engine)]
+        files = [(title, _unpacked(title, path, engine)) for title, path in _find(pattern, engine)]
         if all(_start(path) == _PARQUET for _, path in files):
             parts = [_parquet(files, name, engine, spec)]
         else:
-            parts = [_part(path, each, engine, spec) for each, path in files]
+            parts = [_part(path, title, engine, spec) for title, path in files]
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror or error}.") from None
     return LocalSource(engine, name, parts, spec)
@@ -61,8 +61,8 @@ def _find(pattern: str, engine: Embedded) -> list[tuple[str, Path]]:
     if path.exists():
         return [(pattern, path)]
     matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (it may be absolute)
-    if found := [(each, Path(each)) for each in matches if Path(each).is_file()]:
-        return found
+    if files := [(match, Path(match)) for match in matches if Path(match).is_file()]:
+        return files
     raise InputError(f"There is no file {pattern}.")
 
 
@@ -143,7 +143,7 @@ def _grid(
         f"read_csv({_literal(grid.path, engine)}, auto_detect = false, header = true, "
         f"delim = {engine.dialect.string(grid.separator)}, quote = '\"', escape = '\"', "
         "compression = 'none', hive_partitioning = false, "
-        f"columns = { {each.sql: each.type for each in fields} })"
+        f"columns = { {field.sql: field.type for field in fields} })"
     )
     return Part(name, sql, named_fields(grid.header, fields, name), grid.notes, is_saved_text=True)
 
@@ -168,12 +168,12 @@ def _json(text: Delimited, engine: Embedded, spec: DataSpec) -> Part:
     except InputError as error:
         cause = re.sub(r'.*?in file ".*?", ', "", str(error))
         raise InputError(f"{text.name} is cut short or is not JSON Lines: {cause}") from None
-    keys = list(dict.fromkeys(key for (each,) in sorted(lists) for key in each))
+    keys = list(dict.fromkeys(key for (names,) in sorted(lists) for key in names))
     mark = _beside_numbers(spec.decimal or "plain")
     fields = [Field(f"c{place}", "VARCHAR", mark) for place in range(len(keys))]
     pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
     listed = ", ".join(map(engine.dialect.string, pointers))
-    picked = ", ".join(f"cells[{place + 1}] as {each.sql}" for place, each in enumerate(fields))
+    picked = ", ".join(f"cells[{place + 1}] as {field.sql}" for place, field in enumerate(fields))
     cells = (
         f"select json_extract_string(json, [{listed}]) as cells from read_json_objects({source})"
     )
@@ -189,11 +189,11 @@ def _json(text: Delimited, engine: Embedded, spec: DataSpec) -> Part:
 def _parquet(
     files: Sequence[tuple[str, Path]], name: str, engine: Embedded, spec: DataSpec
 ) -> Part:
-    for each, path in files:
+    for title, path in files:
         with path.open("rb") as file:
             file.seek(-len(_PARQUET), 2)
             if file.read() != _PARQUET or file.tell() < 12:
-                raise InputError(f"{each} is a Parquet file that is cut short or damaged.")
+                raise InputError(f"{title} is a Parquet file that is cut short or damaged.")
     # Folders such as variant=new give a glob a column, whose text is typed like any other.
     options = "union_by_name = true, hive_types_autocast = false"
     paths = ", ".join(_literal(path, engine) for _, path in files)

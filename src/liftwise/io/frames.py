@@ -56,18 +56,19 @@ class _FrameSource(Source):
 
         with _reading(self.name):
             arrays = [
-                _arrow(each) for each in self.frame.fetch([self.places[each] for each in names])
+                _arrow(column)
+                for column in self.frame.fetch([self.places[column] for column in names])
             ]
-        if len({len(each) for each in arrays}) > 1:
+        if len({len(array) for array in arrays}) > 1:
             lengths = [
-                f"{wording.quoted(name)} has {len(each):,}"
-                for name, each in zip(names, arrays, strict=True)
+                f"{wording.quoted(name)} has {len(array):,}"
+                for name, array in zip(names, arrays, strict=True)
             ]
             raise InputError(f"The columns of {self.name} differ in length: {', '.join(lengths)}.")
         if not len(arrays[0]):
             raise InputError(f"There are no rows in {self.name}.")
         arrays = list(map(_encoded, arrays))
-        sql = self._register({f"c{place}": each for place, each in enumerate(arrays)})
+        sql = self._register({f"c{place}": array for place, array in enumerate(arrays)})
         mark = self.spec.decimal or "plain"
         fields = [
             Field(column, kind, mark, (), has_nan, self._categories(array))
@@ -90,7 +91,7 @@ class _FrameSource(Source):
         if not pa.types.is_dictionary(array.type) or len(array) < _WORTH_ENCODING:
             return None
         chunks = getattr(array, "chunks", [array])
-        return self._register({"value": pa.chunked_array([each.dictionary for each in chunks])})
+        return self._register({"value": pa.chunked_array([chunk.dictionary for chunk in chunks])})
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def _frame(data: Any, role: str) -> _Frame:
     libraries = {kind.__module__.partition(".")[0].lstrip("_") for kind in type(data).__mro__}
     if isinstance(data, Mapping):
         columns = list(data.values())
-        if any(isinstance(each, str) or not hasattr(each, "__len__") for each in columns):
+        if any(isinstance(column, str) or not hasattr(column, "__len__") for column in columns):
             raise InputError(f"As a dict, {role} must give each column's name a list of values.")
         return _Frame(list(data), lambda places: [columns[place] for place in places])
     if "pandas" in libraries and hasattr(data, "columns"):
@@ -141,7 +142,9 @@ def _frame(data: Any, role: str) -> _Frame:
 
 def _pandas(data: Any) -> _Frame:
     """The named levels of the index count as columns."""
-    levels = [each for each in data.index.names if each is not None and each not in data.columns]
+    levels = [
+        level for level in data.index.names if level is not None and level not in data.columns
+    ]
     width = len(data.columns)
 
     def column(place: int) -> Any:
@@ -205,7 +208,7 @@ def _arrow(column: Any) -> Any:
         try:
             array = pa.array(column, from_pandas=not is_numeric)
         except (pa.ArrowException, OverflowError, TypeError):
-            array = pa.array([_text(each) for each in column], pa.string())
+            array = pa.array([_text(cell) for cell in column], pa.string())
     if pa.types.is_float16(array.type):
         return array.cast(pa.float32())
     if pa.types.is_duration(array.type):  # in seconds

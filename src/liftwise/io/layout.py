@@ -68,7 +68,7 @@ def find_header(head: Sequence[Row]) -> int:
 
 def _starts_afresh(head: Sequence[Row], place: int) -> bool:
     """Whether a row follows a gap and is unlike all the others, as names below details are."""
-    cells = {each for each in enumerate(head[place]) if each[1].strip()}
+    cells = {cell for cell in enumerate(head[place]) if cell[1].strip()}
     others = (row for number, row in enumerate(head) if number != place)
     return is_blank(head[place - 1]) and all(cells.isdisjoint(enumerate(row)) for row in others)
 
@@ -125,7 +125,7 @@ def tidy(rows: Iterable[Row], name: str, path: Path) -> Sheet:
         spaced = [by_number.get(n, ()) for n in _with_gaps(list(by_number))]
         body = spaced[: len(spaced) - footer_length(spaced, [header, *head])]
         last = list(tail)[: sum(map(bool, body))]
-        writer.writerows(_fitted(*each, header, name) for each in last)
+        writer.writerows(_fitted(*cell, header, name) for cell in last)
     if not last and not kept:
         raise InputError(f"{name} has column names but no rows.")
 

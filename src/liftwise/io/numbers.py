@@ -58,13 +58,13 @@ def read_numbers(cells: Cells, text: str, shapes: Sequence[Shape], presumed: Mar
         return None
     if strays:
         # Counts with a top class, such as 0, 1, 2 and 3+, are categories.
-        variety = sum(each.distinct for each in shapes) - sum(each.distinct for each in strays)
+        variety = sum(shape.distinct for shape in shapes) - sum(stray.distinct for stray in strays)
         is_mostly_numbers = variety > 12 or 20 * rows_in(strays) <= rows_in(shapes)
         return Typing(
             text, Kind.TEXT, doubt=listing(strays, shapes), is_mostly_numbers=is_mostly_numbers
         )
 
-    texts = [each for shape in shapes for each in (shape.least, shape.greatest)]
+    texts = [cell for shape in shapes for cell in (shape.least, shape.greatest)]
     if code := next(filter(_CODE.fullmatch, texts), None):
         doubt = f"it holds codes with leading zeros, such as {wording.quoted(code)}"
         return Typing(text, Kind.TEXT, doubt=doubt)
@@ -75,10 +75,10 @@ def read_numbers(cells: Cells, text: str, shapes: Sequence[Shape], presumed: Mar
 
 def _inconsistency(texts: Sequence[str]) -> str | None:
     written = {
-        "decimal marks": {min(marks): each for each in texts if len(marks := marks_of(each)) == 1},
-        "currencies": {sign[0]: each for each in texts if (sign := re.search(_CURRENCY, each))},
+        "decimal marks": {min(marks): cell for cell in texts if len(marks := marks_of(cell)) == 1},
+        "currencies": {sign[0]: cell for cell in texts if (sign := re.search(_CURRENCY, cell))},
         "percentages and plain numbers": {
-            str("%" in each): each for each in texts if re.search("[1-9]", each)
+            str("%" in cell): cell for cell in texts if re.search("[1-9]", cell)
         },
     }
     for what, examples in written.items():
@@ -90,14 +90,14 @@ def _inconsistency(texts: Sequence[str]) -> str | None:
 def _mark(cells: Cells, texts: Sequence[str], presumed: Mark) -> str:
     if shown := marks_shown(texts):
         return shown.pop()
-    doubtful = next((each for each in texts if re.search(r"[.,]\d", each)), None)
+    doubtful = next((cell for cell in texts if re.search(r"[.,]\d", cell)), None)
     if doubtful is None:
         return "point"
     if presumed in ("point", "comma"):
         return presumed
-    if presumed and not any("," in each for each in texts):
+    if presumed and not any("," in cell for cell in texts):
         return "point"
-    if presumed == "either" and not any("." in each for each in texts):
+    if presumed == "either" and not any("." in cell for cell in texts):
         return "comma"
     raise cells.error(
         f"has numbers such as {wording.quoted(doubtful)}, whose mark could set off decimals or "
@@ -106,14 +106,14 @@ def _mark(cells: Cells, texts: Sequence[str], presumed: Mark) -> str:
 
 
 def _converted(sql: str, texts: Sequence[str], mark: str, title: str) -> Typing:
-    longest = max(len(each.lstrip("+-")) for each in texts)
-    if longest <= 38 and all(re.fullmatch(r"[-+]?\d+", each) for each in texts):
+    longest = max(len(cell.lstrip("+-")) for cell in texts)
+    if longest <= 38 and all(re.fullmatch(r"[-+]?\d+", cell) for cell in texts):
         return Typing(f"cast({sql} as {'bigint' if longest <= 18 else 'hugeint'})", Kind.INTEGER)
     if mark == "point" and all(map(PLAIN.fullmatch, texts)):
         return Typing(f"cast({sql} as double)", Kind.FLOAT)
 
     bare, notes = sql, []
-    if any(re.search(r"[^-+0-9.,eE]|-$", each) for each in texts):
+    if any(re.search(r"[^-+0-9.,eE]|-$", cell) for cell in texts):
         dress = f"{_CURRENCY}|[\\s\\pZ''’%)]"
         bare = f"translate(regexp_replace({sql}, '{dress}', '', 'g'), '−–(', '---')"
         bare = rf"regexp_replace({bare}, '^(.*)-$', '-\1')"
@@ -122,7 +122,7 @@ def _converted(sql: str, texts: Sequence[str], mark: str, title: str) -> Typing:
         notes.append("a decimal comma")
     else:
         bare = f"replace({bare}, ',', '')"
-    if any("%" in each for each in texts):
+    if any("%" in cell for cell in texts):
         notes.append("percentages as fractions (5% is 0.05)")
         # Moving the exponent gives the double nearest to the fraction; dividing may not.
         number = f"coalesce(try_cast({bare} || 'e-2' as double), cast({bare} as double) / 100)"

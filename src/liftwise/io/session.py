@@ -1,67 +1,71 @@
 """Opens whatever the user passed as data, on the engine that can read it."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 from liftwise.specs.base import DataSpec
+from liftwise.sql.engines import DatabaseTable, server_type
 
 if TYPE_CHECKING:
-    from liftwise.sql.engines.connections import Servers
-    from liftwise.sql.engines.embedded import Embedded
     from liftwise.sql.source import Source
 
 
-class Session:
-    """The engines and open sources of one analysis or of several.
+class Session(ExitStack):
+    """The engines and open sources of one analysis or of several. Leaving it closes them.
 
     Tables that can be joined share an engine. Engines, and their libraries, load on first use.
     """
 
     def __init__(self) -> None:
+        super().__init__()
         #: Every query that has been run.
         self.queries: list[str] = []
+        self._engines: dict[object, Any] = {}
         # The data are kept beside their source, or another object could take their id.
         self._sources: dict[tuple[object, ...], tuple[Any, Source]] = {}
 
     def open(self, data: Any, spec: DataSpec, role: str = "the data") -> "Source":
         """`spec` says how to read it. `role` names a table that has no name of its own."""
-        how = (spec.db, spec.encoding, spec.sheet, spec.decimal, spec.date_order, role)
-        key = (data if isinstance(data, str) else id(data), *how)
+        key = _key(data), spec.db, spec.encoding, spec.sheet, spec.decimal, spec.date_order, role
         if key not in self._sources:
             self._sources[key] = data, self._open(data, spec, role)
         return self._sources[key][1]
 
-    def _open(self, data: Any, spec: DataSpec, role: str) -> "Source":
+    def _open(self, data: Any, spec: DataSpec, role: str) -> Any:
         from liftwise.io.files import open_files
         from liftwise.io.frames import open_frame
-        from liftwise.sql.engines import DatabaseTable
 
         if isinstance(data, DatabaseTable):
-            return self._servers.open_table(data.database, data.text, role, is_trusted=True)
+            return self._open_table(data.database, data.text, role, is_trusted=True)
         if isinstance(data, str) and spec.db:
-            return self._servers.open_table(spec.db, data, role, is_trusted=False)
+            return self._open_table(spec.db, data, role, is_trusted=False)
         if hasattr(type(data), "sparkSession"):
-            return self._servers.open_frame(data, role)
+            return self._engine(data.sparkSession).open_frame(data, role)
         if isinstance(data, str):
-            return open_files(data, self._embedded, spec)
-        return open_frame(data, role, self._embedded, spec)
+            return open_files(data, self._engine(None), spec)
+        return open_frame(data, role, self._engine(None), spec)
 
-    @cached_property
-    def _embedded(self) -> "Embedded":
+    def _open_table(self, database: Any, text: str, role: str, *, is_trusted: bool) -> Any:
+        from liftwise.sql.engines.user_queries import as_select, is_name
+
+        query = as_select(text, server_type(database).dialect.name, is_trusted=is_trusted)
+        return self._engine(database).open(query, text.strip() if is_name(text) else role)
+
+    def _engine(self, database: Any) -> Any:
+        """One for each URL, connection or Spark session; for None, the embedded one."""
         from liftwise.sql.engines.embedded import Embedded
 
-        return Embedded(self.queries)
+        if (key := _key(database)) not in self._engines:
+            is_local = database is None
+            engine = (
+                Embedded(self.queries)
+                if is_local
+                else server_type(database)(database, self.queries)
+            )
+            self._engines[key] = engine
+            self.callback(engine.close)
+        return self._engines[key]
 
-    @cached_property
-    def _servers(self) -> "Servers":
-        from liftwise.sql.engines.connections import Servers
 
-        return Servers(self.queries)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._sources.clear()
-        for started in vars(self).keys() & {"_embedded", "_servers"}:
-            getattr(self, started).close()
+def _key(value: Any) -> object:
+    return value if isinstance(value, str) else id(value)

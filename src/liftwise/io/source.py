@@ -78,7 +78,7 @@ class LocalSource(Source):
         """Nearly always the labels are tidy and no row is empty, and the census can confirm it."""
         table, doubts = self._table(selection, trusting=True)
         request = census(table)
-        is_doubtful = f"max({flag(' or '.join(doubts) or 'false')})"
+        is_doubtful = f"max({flag(' or '.join(doubts))})" if doubts else flag("count(*) = 0")
         rows = fetch(replace(request, values=[*request.values, is_doubtful]))
         if {row[-1] for row in rows} == {0}:
             return table, [row[:-1] for row in rows]
@@ -252,8 +252,8 @@ def _is_fraction(cell: str) -> bool:
 def _find(part: Part, name: str) -> Field:
     if name in part.fields:
         return part.fields[name]
-    for each, field in part.fields.items():
-        if wording.folded(each) == wording.folded(name):
+    for column, field in part.fields.items():
+        if wording.folded(column) == wording.folded(name):
             return field
     raise InputError(f"{part.name} has no column {wording.quoted(name)}, which other files have.")
 

@@ -20,22 +20,22 @@ _USUAL_MISSING = ("NA", "NaN", "nan", "NULL", "null", "\\N")
 
 
 def read_values(cells: Cells, mark: Mark, date_order: str | None) -> Typing:
-    found = cells.shapes()
-    markers = [each for each in found if each.least.casefold() in MISSING]
-    shapes = [each for each in found if each.least.casefold() not in MISSING]
+    all_shapes = cells.shapes()
+    markers = [shape for shape in all_shapes if shape.least.casefold() in MISSING]
+    shapes = [shape for shape in all_shapes if shape.least.casefold() not in MISSING]
     if not shapes:
         return Typing("cast(null as double)", Kind.FLOAT)
 
     text = cells.without(markers)
-    words = misfits(shapes, lambda each: each in ("0", "1"))
-    if words and not misfits(words, lambda each: each.lower() in _TRUE + _FALSE):
+    words = misfits(shapes, lambda cell: cell in ("0", "1"))
+    if words and not misfits(words, lambda cell: cell.lower() in _TRUE + _FALSE):
         return Typing(f"(lower({text}) in {(*_TRUE, '1')})", Kind.BOOLEAN)
     reading = read_numbers(cells, text, shapes, mark) or read_dates(cells, text, shapes, date_order)
     if reading and reading.kind is not Kind.TEXT:
         return reading
     if reading:
         return Typing(_tidy(cells), Kind.TEXT, None, reading.doubt, reading.is_mostly_numbers)
-    doubt = f"it holds text, such as {wording.examples(each.least for each in shapes[:2])}"
+    doubt = f"it holds text, such as {wording.examples(shape.least for shape in shapes[:2])}"
     return Typing(_tidy(cells), Kind.TEXT, doubt=doubt)
 
 

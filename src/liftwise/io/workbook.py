@@ -21,18 +21,22 @@ def read_workbook(path: Path, name: str, sheet: str | None, copy: Path) -> tuple
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         visible = [
-            each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
+            listed.name
+            for listed in book.sheets_metadata
+            if listed.visible == SheetVisibleEnum.Visible
         ]
         names = [_named(sheet, book.sheet_names, name)] if sheet else visible
         # The library announces a change to how it reports merged cells, which are not used here.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            filled = [found for each in names if (found := book.get_sheet_by_name(each)).start]
+            filled = [
+                contents for title in names if (contents := book.get_sheet_by_name(title)).start
+            ]
         # A sheet of one row or one column is a remark, if another holds a table.
-        tables = [each for each in filled if each.height > 1 and each.width > 1] or filled
+        tables = [table for table in filled if table.height > 1 and table.width > 1] or filled
         if len(tables) > 1:
             raise InputError(
                 f"{name} has {len(tables)} sheets: "
-                f"{wording.examples((each.name for each in tables), most=12)}. "
+                f"{wording.examples((table.name for table in tables), most=12)}. "
                 "Choose one with `sheet`."
             )
         rows = tables[0].to_python(skip_empty_area=False) if tables else []
@@ -55,7 +59,7 @@ def read_workbook(path: Path, name: str, sheet: str | None, copy: Path) -> tuple
 
 
 def _named(sheet: str, names: list[str], book: str) -> str:
-    matches = [each for each in names if wording.folded(each) == wording.folded(sheet)]
+    matches = [title for title in names if wording.folded(title) == wording.folded(sheet)]
     if not matches:
         raise InputError(
             f"There is no sheet {wording.quoted(sheet)} in {book}, as `sheet` needs. "

@@ -18,7 +18,7 @@ from liftwise.specs.past import WEEK, PastSpec
 from liftwise.sql.instants import DAY
 from liftwise.stats.arrays import Array, divide, root
 from liftwise.stats.power import Outcome
-from liftwise.tables.panel import Panel, PanelRequest, load_panel
+from liftwise.tables.panel import Panel, load_panel
 
 _FEWEST_PERIODS, _FEWEST_UNITS = 2, 3
 #: A named unit's place in a placebo is taken by one of this many, of which it is one itself.
@@ -123,9 +123,7 @@ class History:
 
 def load_history(session: Session, spec: PastSpec) -> History:
     options = spec.did_spec()
-    request = {name: getattr(options, name) for name in PanelRequest.__dataclass_fields__}
-    request["launch"] = spec.launch
-    panel = load_panel(session.open(spec.data, spec), PanelRequest(**request))
+    panel = load_panel(session.open(spec.data, spec), options, spec.launch)
     named, periods = _named_and_untreated(panel, spec)
     values, labels, notes = panel.series[0].values[:, :periods], panel.timeline.labels, []
     if periods < _FEWEST_PERIODS:

@@ -78,13 +78,15 @@ def find_units(panel: Panel, wanted: Sequence[object], option: str) -> Array:
     places = dict(zip(names, range(len(names)), strict=True))
     if any(name not in places for name in wanted):
         places = {wording.folded(name): place for name, place in places.items()} | places
-    found = {name: places.get(name, places.get(wording.folded(name))) for name in map(str, wanted)}
-    if unknown := [name for name, place in found.items() if place is None]:
+    located = {
+        name: places.get(name, places.get(wording.folded(name))) for name in map(str, wanted)
+    }
+    if unknown := [name for name, place in located.items() if place is None]:
         raise InputError(
             f"`{option}` names {wording.counted(len(unknown), 'unit')} not in the data: "
             f"{wording.examples(unknown)}. {wording.suggestion(unknown[0], names[:5000])}"
         )
-    return np.isin(np.arange(len(names)), np.array(list(found.values())))
+    return np.isin(np.arange(len(names)), np.array(list(located.values())))
 
 
 def _check_launch(panel: Panel, spec: DidSpec, launch: float) -> list[str]:
@@ -148,7 +150,7 @@ def with_comparisons(
         or not (kept & (rollout.launch >= periods)).any()
     ):
         raise nothing_to_compare(lost)
-    notes = [f"Left out {each}." for each in lost]
+    notes = [f"Left out {units_lost}." for units_lost in lost]
     if periods < rollout.periods:
         if rollout.never_only:
             raise InputError("No unit that is never treated has data. Set `controls` to not-yet.")

@@ -43,7 +43,8 @@ def _block(block: Block) -> str:
             return "\n".join(f"- {_line(item)}" for item in items)
         case Checks(checks):
             return "\n".join(
-                f"- **{each.status.upper()}** {each.name}: {_text(each.message)}" for each in checks
+                f"- **{check.status.upper()}** {check.name}: {_text(check.message)}"
+                for check in checks
             )
         case TextTable(header, rows, labels):
             rule = ["---" if place < labels else "--:" for place in range(len(header))]

@@ -36,7 +36,7 @@ def render_report(result: Result) -> str:
     return _filled(
         "report.html",
         result,
-        charts=[(each, Markup(canvas.svg(each, place))) for place, each in enumerate(charts)],
+        charts=[(chart, Markup(canvas.svg(chart, place))) for place, chart in enumerate(charts)],
         tally=_tally(result.checks),
         audit=_audit(result),
         command=command(result.spec),
@@ -79,7 +79,7 @@ def _templates() -> Environment:
 
 def _is_wide(grid: TextTable) -> bool:
     """Whether a phone needs each row's name on a line of its own."""
-    header = [max(each.split() or [""], key=len) for each in grid.header]
+    header = [max(title.split() or [""], key=len) for title in grid.header]
     widths = [max(map(cell_len, column)) + 1 for column in zip(header, *grid.rows, strict=True)]
     is_worth_it = len(widths) > (2 if widths[0] > _SHORT_NAME else 4)
     return grid.labels > 0 and is_worth_it and sum(widths) > _PHONE_COLUMNS
@@ -90,20 +90,20 @@ def _tally(checks: Sequence[Check]) -> str:
     if counts["pass"] == len(checks):
         return f"All {len(checks)} checks passed" if len(checks) > 1 else "Its one check passed"
     words = {"fail": "failed", "warn": "gave a warning", "pass": "passed"}
-    found = [f"{counts[status]} {word}" for status, word in words.items() if status in counts]
-    return f"Of {wording.counted(len(checks), 'check')}, {wording.joined(found)}"
+    clauses = [f"{counts[status]} {word}" for status, word in words.items() if status in counts]
+    return f"Of {wording.counted(len(checks), 'check')}, {wording.joined(clauses)}"
 
 
 def _audit(result: Result) -> TextTable | None:
     """What a statistician needs to work the tests again, with more digits than the tables give."""
     rows = [
         [
-            f"{each.metric}, {each.arm}",
-            *(wording.number(value, digits=6) for value in (each.estimate, each.se)),
-            *(wording.number(p, digits=3) for p in (each.p_value, each.p_adjusted)),
+            f"{effect.metric}, {effect.arm}",
+            *(wording.number(value, digits=6) for value in (effect.estimate, effect.se)),
+            *(wording.number(p, digits=3) for p in (effect.p_value, effect.p_adjusted)),
         ]
-        for each in result.effects
-        if each.segment is None
+        for effect in result.effects
+        if effect.segment is None
     ]
     header = ["Metric, arm", "Effect", "Standard error", "p", "Corrected p"]
     return TextTable(header, rows) if rows else None

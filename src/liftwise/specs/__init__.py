@@ -9,5 +9,5 @@ VERBS = ("ab", "did", "surrogate", "plan", "aa", "calc")
 
 def spec_type(verb: str) -> type[Spec]:
     """The spec of a verb: `AbSpec` in the module `ab`, and so on."""
-    found: type[Spec] = getattr(import_module(f"{__name__}.{verb}"), f"{verb.capitalize()}Spec")
-    return found
+    kind: type[Spec] = getattr(import_module(f"{__name__}.{verb}"), f"{verb.capitalize()}Spec")
+    return kind

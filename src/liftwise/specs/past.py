@@ -37,8 +37,8 @@ class Shares(Split):
 
     def read(self, value: Any) -> dict[str, float]:
         listed = value if isinstance(value, list | tuple) else [value]
-        if not isinstance(value, Mapping) and not any("=" in str(each) for each in listed):
-            shares = [part for each in listed for part in re.split("[/:,]", str(each))]
+        if not isinstance(value, Mapping) and not any("=" in str(given) for given in listed):
+            shares = [part for given in listed for part in re.split("[/:,]", str(given))]
             value = dict(zip(arm_names(len(shares)), shares, strict=True))
         split = super().read(value)
         if split and not 2 <= len(split) <= MOST_ARMS:

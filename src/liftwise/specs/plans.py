@@ -32,7 +32,7 @@ def read_plan(path: str | os.PathLike[str], data: Any = None) -> Spec:
         for name, declared in kind.options().items():
             if isinstance(declared.kind, Object) and name in options:
                 raise InputError(f"`{name}` is a Python object, which a plan cannot hold.")
-        options = _with_paths(kind, options, lambda each: str(Path(path).parent / each))
+        options = _with_paths(kind, options, lambda file: str(Path(path).parent / file))
         return kind.build(options | ({} if data is None else {"data": data}))
     except ValueError as error:
         raise InputError(f"In {path}: {error}") from None
@@ -67,7 +67,7 @@ def plan_text(spec: Spec, folder: Path | None = None) -> str:
     if missing := [name for name in written_options(spec) if name not in (*options, "data")]:
         raise InputError(f"`{missing[0]}` is an object in memory, which a plan cannot hold.")
     if folder is not None:
-        options = _with_paths(type(spec), options, lambda each: _relative(each, folder))
+        options = _with_paths(type(spec), options, lambda file: _relative(file, folder))
     for name, value in options.items():  # tables without names are plainer as a list
         if isinstance(declared[name].kind, NamedData) and all(key.isdigit() for key in value):
             options[name] = list(value.values())
@@ -83,7 +83,7 @@ def input_paths(spec: Spec) -> list[str]:
 
 def _is_named(value: Any) -> bool:
     return all(
-        isinstance(each, str) for each in (value.values() if isinstance(value, dict) else [value])
+        isinstance(table, str) for table in (value.values() if isinstance(value, dict) else [value])
     )
 
 

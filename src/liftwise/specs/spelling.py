@@ -6,14 +6,15 @@ import hashlib
 import json
 import re
 import shlex
-from collections.abc import Callable
-from functools import partial
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any, Literal, TypeVar
 
 from liftwise.specs.base import DataSpec, Spec
 from liftwise.specs.options import Data, Flag, Kind, Object, Omitted
 
 S = TypeVar("S", bound=Spec)
+Caller = Literal["python", "command", "plan"]
+_TOML = (", ", " = ")  # JSON with these separators is a TOML value
 
 # An option in a message: `name`, or `name=value` with the value as Python writes it.
 _MENTION = re.compile(r"""`(\w+)(?:=((?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^`'"])+))?`""")
@@ -35,7 +36,7 @@ def without_password(url: str) -> str:
     start = re.search(rf"[?&;]({_PUBLIC_SETTING.pattern}|{_SECRET_SETTING})", rest, re.IGNORECASE)
     place, settings = (rest[: start.start()], rest[start.start() + 1 :]) if start else (rest, "")
     login, at, host = place.rpartition("@")
-    kept = [each for each in settings.split(joint) if _PUBLIC_SETTING.match(each)]
+    kept = [setting for setting in settings.split(joint) if _PUBLIC_SETTING.match(setting)]
     shown = login.split(":")[0] + at + host.split(opening)[0]
     return f"{scheme}://{shown}{opening if kept else ''}{joint.join(kept)}"
 
@@ -53,40 +54,23 @@ def detached(spec: S) -> S:
     return kept
 
 
-def as_on_command_line(message: str, spec_type: type[Spec]) -> str:
-    """With `per_week` as --per-week, and `cap=0.99` as --cap 0.99."""
+def respelled(message: str, spec_type: type[Spec], caller: Caller) -> str:
+    """`cap=0.99` is --cap 0.99 on the command line, and `cap = 0.99` in a plan file."""
 
-    def respelled(mention: re.Match[str]) -> str:
-        name, declared = mention[1], spec_type.options().get(mention[1])
-        if declared is None or declared.positional:
-            return mention[0]
-        if mention[2] is None:
-            return spec_type.flag(name)
-        return shlex.join(_flags(spec_type, name, declared.kind.read(ast.literal_eval(mention[2]))))
-
-    return _MENTION.sub(partial(_unless_quoted, respelled), message)
-
-
-def as_in_plan_file(message: str) -> str:
-    """With `unit='id'` as `unit = "id"`."""
-
-    def respelled(mention: re.Match[str]) -> str:
-        if mention[2] is None:
-            return mention[0]
-        value = json.dumps(
-            ast.literal_eval(mention[2]), ensure_ascii=False, separators=(", ", " = ")
-        )
-        return f"`{mention[1]} = {value}`"
-
-    return _MENTION.sub(partial(_unless_quoted, respelled), message)
-
-
-def _unless_quoted(respell: Callable[[re.Match[str]], str], mention: re.Match[str]) -> str:
-    """A user's own text may look like a mention without being one."""
-    try:
-        return respell(mention)
-    except (SyntaxError, TypeError, ValueError):
+    def respell(mention: re.Match[str]) -> str:
+        name, literal = mention.groups()
+        declared = spec_type.options().get(name)
+        # A user's own text may look like a mention without being one.
+        with suppress(SyntaxError, TypeError, ValueError):
+            value = literal and ast.literal_eval(literal)
+            if caller == "plan" and literal:
+                return f"`{name} = {json.dumps(value, ensure_ascii=False, separators=_TOML)}`"
+            if caller == "command" and declared and not declared.positional:
+                words = _flags(spec_type, name, declared.kind.read(value)) if literal else None
+                return shlex.join(words or [spec_type.flag(name)])
         return mention[0]
+
+    return _MENTION.sub(respell, message)
 
 
 def _flags(spec_type: type[Spec], name: str, value: Any) -> list[str]:

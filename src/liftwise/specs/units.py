@@ -75,7 +75,7 @@ class Covariates(Many):
     def read(self, value: Any) -> tuple[str, ...]:
         if isinstance(value, Mapping):
             columns = Many(COLUMN)
-            value = [f"{name}={each}" for name in value for each in columns.read(value[name])]
+            value = [f"{name}={column}" for name in value for column in columns.read(value[name])]
         return super().read(value)
 
 

@@ -120,13 +120,13 @@ class Schema:
 
     def find(self, name: str, option: str) -> str:
         """The column that an option names."""
-        found = self.match(name)
-        if found is None:
+        column = self.match(name)
+        if column is None:
             raise InputError(
                 f"There is no column {wording.quoted(name)} in {self.name}, as `{option}` needs. "
                 + wording.suggestion(name, self.columns)
             )
-        return found
+        return column
 
 
 def alias(role: str, place: int, name: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from liftwise.results import Interval
 from liftwise.stats.distributions import t_cdf
 from liftwise.stats.estimate import Estimate
+from liftwise.stats.search import bisect
 
 
 def lift_se(estimate: Estimate) -> float:
@@ -41,8 +42,4 @@ def _lower_quantile(z: float, skew: float) -> float:
     outer = 0.0
     while is_above(outer):
         outer -= 0.25
-    inner = outer + 0.25
-    for _ in range(45):
-        middle = (inner + outer) / 2
-        inner, outer = (middle, outer) if is_above(middle) else (inner, middle)
-    return outer
+    return bisect(is_above, outer, outer + 0.25)[0]

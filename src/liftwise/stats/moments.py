@@ -68,7 +68,7 @@ class Moments:
     def total(self, axis: int | tuple[int, ...]) -> "Moments":
         """Merge the groups along batch axes; -1 is the last of them."""
         axes = axis if isinstance(axis, tuple) else (axis,)
-        return self.with_sums(self.sums.sum(tuple(each - (each < 0) for each in axes)))
+        return self.with_sums(self.sums.sum(tuple(number - (number < 0) for number in axes)))
 
     def project(self, matrix: Array) -> "Moments":
         """The moments of new variables: `matrix` times (1, v1, ...), with the 1 kept in front."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from liftwise.stats.distributions import normal_quantile, t_cdf
 from liftwise.stats.rules import SkewCorrected, Student
+from liftwise.stats.search import bisect
 
 #: What a change in a metric's mean does to its spread. A rate's variance follows p (1 - p);
 #: scaled values are all multiplied by one factor; shifted values all move by one amount.
@@ -69,7 +70,7 @@ class Trial:
         size = (reach / change) ** 2 + self._spent
         if not self.outcome.skew:
             return size
-        return smallest_reaching(lambda each: self.power(change, each) >= power, size) or size
+        return smallest_reaching(lambda total: self.power(change, total) >= power, size) or size
 
     def power(self, change: float, size: float) -> float:
         pooled, actual = self._errors(change)
@@ -81,12 +82,12 @@ class Trial:
 
     def detectable(self, size: float, power: float, direction: float = 1) -> float | None:
         """The smallest change that reaches this power; None if no possible one does."""
-        found = smallest_reaching(
+        smallest = smallest_reaching(
             lambda step: self.power(direction * step, size) >= power,
             self.outcome.sd / math.sqrt(max(size, 1)),
             self.outcome.room(direction),
         )
-        return None if found is None else direction * found
+        return None if smallest is None else direction * smallest
 
     def skewness(self, size: float, spread: float = 1.0) -> float:
         """Of the estimate, when the treated arm's spread is this multiple of the control's."""
@@ -154,11 +155,6 @@ def smallest_reaching(
     low, high = 0.0, min(guess, most)
     for _ in range(_MOST_DOUBLINGS):
         if is_enough(high):
-            break
+            return bisect(is_enough, low, high)[1]
         low, high = high, min(2 * high, most)
-    else:
-        return None
-    for _ in range(45):
-        middle = (low + high) / 2
-        low, high = (low, middle) if is_enough(middle) else (middle, high)
-    return high
+    return None

@@ -12,6 +12,7 @@ import numpy as np
 from liftwise.stats.arrays import Array
 from liftwise.stats.estimate import Estimate
 from liftwise.stats.rules import Rule, Symmetric
+from liftwise.stats.search import bisect
 
 _SHARE_TOLERANCE = 1e-12
 
@@ -93,9 +94,9 @@ class OrderStatistics(Rule):
         return np.asarray(low), np.asarray(high)
 
     def p_value(self, estimate: Estimate) -> Array:
-        t, rejected, accepted = float(estimate.t), 0.0, 40.0
-        for _ in range(40):
-            z = (rejected + accepted) / 2
+        def accepts(z: float) -> bool:
             low, high = self._limits(z)
-            rejected, accepted = (rejected, z) if low <= t <= high else (z, accepted)
+            return low <= float(estimate.t) <= high
+
+        rejected, _ = bisect(accepts, 0.0, 40.0)
         return self.base.tail(np.asarray(rejected))

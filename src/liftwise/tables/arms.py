@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -17,7 +17,7 @@ from liftwise.sql.table import Kind, Table
 
 MOST_ARMS = 200
 #: The first rows are looked at more closely than the rest can afford to be.
-FIRST_ROWS = 1 << 16
+FIRST_ROWS = 100_000
 _LONGEST_CENSUS = 100 * MOST_ARMS
 _NO_UNIT, _KEPT, _FILTERED = range(3)
 
@@ -31,8 +31,8 @@ class Arms:
     #: The condition that a row is analysed.
     usable: str
     rows: tuple[int, ...]
-    #: For each id column: its values in the first usable rows, and how many of them differ.
-    first_ids: Mapping[str, tuple[int, int]]
+    #: The id columns that repeat a value within the first usable rows.
+    repeating: Collection[str]
     notes: tuple[str, ...]
 
 
@@ -58,7 +58,7 @@ class ArmCensus:
     ids: Sequence[str]
 
     def request(self, table: Table) -> Aggregates:
-        """Its rows are (stored arm, state, label, rows, *counts of ids).
+        """Its rows are (stored arm, state, label, rows, *early repeats of each id).
 
         Grouping by an id that was named as the arm would take long. So if the first rows
         already hold too many arms, the answer is empty at once.
@@ -66,18 +66,20 @@ class ArmCensus:
         keep, has_unit = self._conditions(table)
         stored = table.labels[self.column].sql if self.column else "'all'"
         label = table.label(self.column) if self.column else stored
-        counts = [
-            f"count({kind}{table.labels[name].sql})"
-            for name in self.ids
-            for kind in ("", "distinct ")
+        usable = table.where(f"{keep} and {has_unit} and {stored} is not null")
+
+        def in_first_rows(aggregate: str, count: int) -> str:
+            return f"({Aggregates(usable.first(count), [aggregate]).sql})"
+
+        ids = [table.labels[name].sql for name in self.ids]
+        repeats = [
+            in_first_rows(f"count({sql}) - count(distinct {sql})", FIRST_ROWS) for sql in ids
         ]
-        first_rows = table.where(f"{keep} and {has_unit} and {stored} is not null")
-        first = Aggregates(first_rows.first(FIRST_ROWS), [f"count(distinct {stored})", *counts])
-        both = f"select * from {table.sql} t cross join ({first.sql}) f where f.c0 <= {MOST_ARMS}"
+        arms = in_first_rows(f"count(distinct {stored})", _LONGEST_CENSUS)
         state = f"case when {keep} then {flag(has_unit)} else {_FILTERED} end"
         return Aggregates(
-            table.query(both),
-            [label, "count(*)", *(f"max(t.c{place + 1})" for place in range(len(counts)))],
+            table.where(f"{arms} <= {MOST_ARMS}") if self.column else table,
+            [label, "count(*)", *repeats],
             by=[stored, state],
             limit=_LONGEST_CENSUS,
         )
@@ -116,13 +118,12 @@ class ArmCensus:
         ]
         # A condition that every row meets is left out, as each scan would pay for it.
         conditions = compress([*self._conditions(table), f"{number} is not null"], lost)
-        counts = census[0][4:]
         return Arms(
             labels=tuple(_without_point_zero(group[0]) for group in spellings),
             sql=number,
             usable=" and ".join(conditions) or "true",
             rows=tuple(sum(usable[label] for label in group) for group in spellings),
-            first_ids=dict(zip(self.ids, zip(counts[::2], counts[1::2], strict=True), strict=True)),
+            repeating=set(compress(self.ids, census[0][4:])),
             notes=tuple(notes),
         )
 

@@ -34,16 +34,10 @@ def count_distinct(table: Table, name: str, is_large: bool = False) -> tuple[int
     return rows, different
 
 
-def _count_ids(table: Table, arms: Arms, name: str) -> tuple[int, int]:
-    if sum(arms.rows) <= FIRST_ROWS:
-        return arms.first_ids[name]
-    return count_distinct(table, name, is_large=sum(arms.rows) > MANY_ROWS)
-
-
 def has_repeats(table: Table, arms: Arms, name: str) -> bool:
-    rows, distinct = arms.first_ids[name]
-    if rows == distinct:
-        rows, distinct = _count_ids(table, arms, name)
+    if name in arms.repeating or sum(arms.rows) <= FIRST_ROWS:
+        return name in arms.repeating
+    rows, distinct = count_distinct(table, name, is_large=sum(arms.rows) > MANY_ROWS)
     return distinct < rows
 
 
@@ -65,10 +59,13 @@ def find_repeats(table: Table, arms: Arms, suspects: Sequence[str]) -> Repeats |
     A person's id is one whenever it repeats. Any other id, such as a store's, is one if its rows
     keep to one arm, which shows that it was randomized.
     """
+    is_large = sum(arms.rows) > MANY_ROWS
+    if sum(arms.rows) <= FIRST_ROWS:  # the census has seen every row
+        suspects = [name for name in suspects if name in arms.repeating]
     for name in suspects:
-        if sum(arms.rows) > MANY_ROWS and _sample_is_unique(table, name):
+        if is_large and _sample_is_unique(table, name):
             continue
-        rows, distinct = _count_ids(table, arms, name)
+        rows, distinct = count_distinct(table, name, is_large)
         if not max(_FEWEST_IDS, len(arms.labels) + 1) <= distinct < rows:
             continue
         if _PERSON_ID.fullmatch(_words(name)) or _keeps_to_one_arm(table, arms, name):

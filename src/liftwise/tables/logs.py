@@ -64,7 +64,7 @@ def units_from_logs(
     ]
     daily = query.daily(_daily_metric(design, metrics), clock.window or clock.until - first)
     audit = Audit(sum(assigned.arms.rows), mixed, entries=enrolment.entries(arms, first))
-    units = assigned.unit_table(query.hold(), [*query.columns], counts, measures, audit)
+    units = assigned.unit_table(query.computed(), [*query.columns], counts, measures, audit)
     query.require_matching_ids(units)
     log_notes = [note for log in logs.values() for note in log.notes]
     notes = [_window_note(spec, clock, logs), *filter(None, [built.note]), *notes, *log_notes]
@@ -173,7 +173,7 @@ class _UnitQuery:
             ids = table.dialect.text(UNIT_ID), log.table.label(log.unit)
         return log.timed(self.roster, ids, self.clock)
 
-    def hold(self) -> Relation:
+    def computed(self) -> Relation:
         logs = self.logs.values()
         self.columns |= {f"{_ACTIVE}_{log.place}": flag(log.is_matched) for log in logs}
         joins = "\n".join(log.join(self._timed(log)) for log in logs)

@@ -17,12 +17,11 @@ from liftwise.results.did import DidResult
 from liftwise.specs.did import DidSpec
 from liftwise.sql.expressions.metrics import find_metric
 from liftwise.stats.reading import read
-from liftwise.tables.panel import PanelRequest, load_panel
+from liftwise.tables.panel import load_panel
 
 
 def analyse(spec: DidSpec, session: Session) -> DidResult:
-    options = {name: getattr(spec, name) for name in PanelRequest.__dataclass_fields__}
-    panel = load_panel(session.open(spec.data, spec), PanelRequest(**options))
+    panel = load_panel(session.open(spec.data, spec), spec, spec.launch)
     metric, labels = panel.series[0].metric, panel.timeline.labels
     goals, launches = _goals(spec, metric.name), assign_launches(panel, spec)
     everyone = Sample(panel, launches, spec)

@@ -1,8 +1,9 @@
-"""Small, gappy, lumpy panels under random options: a readout or an InputError, never a crash."""
+"""Small, gappy, lumpy panels under random options: a readout, or a refusal whose cause is true."""
 
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import liftwise as lw
@@ -38,12 +39,37 @@ def ugly_case(seed):
     return {name: column[kept] for name, column in data.items()}, options
 
 
-@pytest.mark.parametrize("seed", range(40))
+def is_justified(message, data, options):
+    """Whether the cause that a refusal names holds, by a plain count of the rows."""
+    rows = pd.DataFrame(data)
+    starts = rows.groupby("unit").start.first()
+    starts = starts.where(starts <= rows.time.max(), 0)
+    treated, never = (starts > 0).sum(), (starts == 0).sum()
+    launches = set(starts[starts > rows.time.min()])
+    is_full = len(rows) == len(starts) * rows.time.nunique()
+    lacks_values = not is_full or (rows.n == 0).any()
+    causes = {
+        "marks no unit as treated": not treated,
+        "live from the first period": not launches,
+        "Every unit is treated by the same period": not never and len(launches) == 1,
+        "Every unit is treated in the end": not never and options["controls"] != "not-yet",
+        "below zero": options["metric"] == "y - 3" and (rows.y < 3).any(),
+        "need more untreated units": options["controls"] == "synthetic"
+        and (never <= treated or lacks_values),
+        "need every period": options["controls"] == "synthetic" and lacks_values,
+        "No treated unit can be compared": lacks_values,
+        "No unit that is never treated has data": lacks_values,
+    }
+    return any(holds for cause, holds in causes.items() if cause in message)
+
+
+@pytest.mark.parametrize("seed", range(80))
 def test_a_readout_is_consistent_or_the_input_is_refused(did, seed):
     data, options = ugly_case(seed)
     try:
         readout = did(data, start="start", draws=99, **options)
-    except lw.InputError:
+    except lw.InputError as error:
+        assert is_justified(str(error), data, options), str(error)  # noqa: PT017
         return
     json.dumps(readout.to_dict(), allow_nan=False)
     assert max(map(len, repr(readout).splitlines())) <= 80

@@ -14,9 +14,16 @@ def influences(summaries: Summaries) -> Iterator[tuple[Array, Array]]:
 
     These are Callaway and Sant'Anna's, with the part that comes from estimating cohort sizes.
     """
-    found = summaries.comparisons
-    rollout = found.rollout
-    reach = divide(found.exposure(found.treated), found.exposure(found.control), 0.0) * found.valid
+    comparisons = summaries.comparisons
+    rollout = comparisons.rollout
+    reach = (
+        divide(
+            comparisons.exposure(comparisons.treated),
+            comparisons.exposure(comparisons.control),
+            0.0,
+        )
+        * comparisons.valid
+    )
     relative = divide(summaries.effects, summaries.exposure, otherwise=0.0)
     for group, units in rollout.blocks():
         values = np.asfortranarray(rollout.values[units])
@@ -29,13 +36,13 @@ def influences(summaries: Summaries) -> Iterator[tuple[Array, Array]]:
             base = bases[:, cohort, None]
             exposure = base if rollout.proportional else 1.0
             residual = values[:, span] - base
-            residual -= found.movement[cohort, span] * exposure
+            residual -= comparisons.movement[cohort, span] * exposure
             if own:
                 counted = np.zeros_like(totals)
-                known = ~np.isnan(residual) & found.valid[cohort]
+                known = ~np.isnan(residual) & comparisons.valid[cohort]
                 summaries.add(counted, cohort, np.where(known, exposure, 0))
                 totals -= counted * relative
-            residual *= found.valid[cohort] if own else -reach[cohort, span]
+            residual *= comparisons.valid[cohort] if own else -reach[cohort, span]
             if not rollout.balanced:
                 residual[np.isnan(residual)] = 0
             summaries.add(totals, cohort, residual)

@@ -30,7 +30,7 @@ def decompose(rollout: Rollout) -> list[TwoByTwo]:
     sizes = np.bincount(rollout.group, rollout.weights, minlength=len(sums))
     launches = [*rollout.starts.tolist(), periods]
 
-    found = []
+    pairs = []
     for early, late in combinations(np.flatnonzero(sizes), 2):
         gap = sums[early] / sizes[early] - sums[late] / sizes[late]
         first, second = launches[early], launches[late]
@@ -38,9 +38,9 @@ def decompose(rollout: Rollout) -> list[TwoByTwo]:
         between = gap[first:second].mean()
         if first > 0:
             kind, estimate = CLEAN[second < periods], between - gap[:first].mean()
-            found.append(TwoByTwo(kind, first, second, float(estimate), pair * first))
+            pairs.append(TwoByTwo(kind, first, second, float(estimate), pair * first))
         if second < periods:
             kind, estimate = TAINTED[first == 0], between - gap[second:].mean()
-            found.append(TwoByTwo(kind, second, first, float(estimate), pair * (periods - second)))
-    total = sum(each.weight for each in found)
-    return [replace(each, weight=float(each.weight / total)) for each in found]
+            pairs.append(TwoByTwo(kind, second, first, float(estimate), pair * (periods - second)))
+    total = sum(comparison.weight for comparison in pairs)
+    return [replace(comparison, weight=float(comparison.weight / total)) for comparison in pairs]

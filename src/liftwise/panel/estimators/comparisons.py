@@ -141,11 +141,11 @@ class Summaries:
     @cached_property
     def exposure(self) -> Array:
         """An effect in the metric's units, over the same effect on the unit-free scale."""
-        found = self.comparisons
-        return self.average(found.mean(found.treated, found.exposure(found.treated)))
+        compared = self.comparisons
+        return self.average(compared.mean(compared.treated, compared.exposure(compared.treated)))
 
     @property
     def observed(self) -> Array:
         """The treated units' actual level."""
-        found = self.comparisons
-        return self.average(found.mean(found.treated, found.treated.now))
+        compared = self.comparisons
+        return self.average(compared.mean(compared.treated, compared.treated.now))

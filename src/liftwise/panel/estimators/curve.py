@@ -36,8 +36,8 @@ class EventStudy:
     @property
     def measured(self) -> Array:
         """Columns with a comparison, other than a period that is its own baseline."""
-        found = self.summaries.comparisons
-        return np.asarray(self.summaries.average(found.rollout.base_periods < 1) > 0)
+        comparisons = self.summaries.comparisons
+        return np.asarray(self.summaries.average(comparisons.rollout.base_periods < 1) > 0)
 
 
 def has_many_in_each_cohort(measurement: Measurement) -> bool:
@@ -58,7 +58,7 @@ def trace(measurement: Measurement, method: Method, alpha: float, *, clustered: 
         drawing = method if fit else replace(method, draws=_DRAWS)
         placebos = draw_placebos(summaries, "size-aware", fit, drawing)
         se, both = placebos.se, placebos.reaches()
-        below, above = (placebos.cutoff(each, alpha) for each in both)
+        below, above = (placebos.cutoff(reach, alpha) for reach in both)
         reaches = np.maximum(*both)
     events = summaries.events
     largest = divide(reaches[:, events], se[events], otherwise=0.0).max(axis=1)

@@ -22,7 +22,7 @@ def permute(summaries: Summaries, draws: int, seed: int) -> Placebos:
     columns = _Columns(rollout)
     terms = [columns.terms(rollout, lowered, cohort) for cohort in range(len(rollout.starts))]
     blocks = _assignments(rollout, draws, seed, terms[0][0].size)
-    given, without = np.concatenate([columns.estimates(terms, each) for each in blocks]).T
+    given, without = np.concatenate([columns.estimates(terms, groups) for groups in blocks]).T
     overlap = (given - without) / step
     noise = given - effect * overlap
     noise[np.abs(noise) <= rollout.rounding] = 0
@@ -33,7 +33,7 @@ def permute(summaries: Summaries, draws: int, seed: int) -> Placebos:
 def _assignments(rollout: Rollout, draws: int, seed: int, width: int) -> Iterator[Array]:
     size = max(_BLOCK_CELLS // max(len(rollout.launch), width), 1)
     if rollout.assignments <= draws:
-        rows = every_assignment([len(each) for each in rollout.members])
+        rows = every_assignment([len(members) for members in rollout.members])
         yield from (rows[first : first + size] for first in range(0, len(rows), size))
         return
     rng = np.random.default_rng(seed)
@@ -60,21 +60,21 @@ class _Columns:
             weight = ~np.isnan(change) * rollout.weights[:, None]
             parts = (1.0, change, base if rollout.proportional else 1.0)
             weighted = (np.where(weight > 0, weight * part, 0) for part in parts)
-            panels.append([np.add.reduceat(each, firsts, axis=1)[order] for each in weighted])
+            panels.append([np.add.reduceat(term, firsts, axis=1)[order] for term in weighted])
         return np.ascontiguousarray(np.transpose(panels, (2, 3, 1, 0)))
 
     def estimates(self, terms: list[Array], groups: Array) -> Array:
         """The overall effect in both panels, for each row of group numbers."""
         effect, weight = np.zeros((2, len(groups), 2))
         last = len(terms) - 1
-        for cohort, each in enumerate(terms):
-            treated, edges = _totals(groups == cohort, each), self.edges - self.edges[cohort]
+        for cohort, own in enumerate(terms):
+            treated, edges = _totals(groups == cohort, own), self.edges - self.edges[cohort]
             stages = [
-                (stage, each[:, edges[stage] : edges[stage + 1]])
+                (stage, own[:, edges[stage] : edges[stage + 1]])
                 for stage in range(cohort, last + 1)
             ]
             if self.rollout.never_only:
-                stages = [(last, each)]
+                stages = [(last, own)]
             control = np.concatenate([_totals(groups > stage, part) for stage, part in stages], 1)
             valid = control[:, :, 2] > 0
             movement = divide(control[:, :, 1], control[:, :, 2], otherwise=0.0)

@@ -75,7 +75,7 @@ class Inverted(Rule):
     se: float
 
     def critical(self, alpha: float) -> tuple[Array, Array]:
-        below, above = (self.placebos.cutoff(each, alpha)[0] for each in self.placebos.reaches())
+        below, above = (self.placebos.cutoff(reach, alpha)[0] for reach in self.placebos.reaches())
         return -above / self.se, below / self.se
 
     def p_value(self, estimate: Estimate) -> Array:

@@ -75,7 +75,7 @@ class Rollout:
     def assignments(self) -> float:
         """In how many ways the launch dates could have been dealt out among the units."""
         log_count = math.lgamma(len(self.launch) + 1)
-        log_count -= sum(math.lgamma(len(each) + 1) for each in self.members)
+        log_count -= sum(math.lgamma(len(group) + 1) for group in self.members)
         return float(round(math.exp(min(log_count, 100))))
 
     def select(self, units: Array, periods: int | None = None) -> "Rollout":

@@ -22,10 +22,10 @@ _SPARSE = 60
 
 
 def permute_noise(summaries: Summaries, draws: int, seed: int) -> Placebos:
-    found = summaries.comparisons
-    whole = found.rollout
+    comparisons = summaries.comparisons
+    whole = comparisons.rollout
     rollout, stretch = _thinned(whole)
-    noise = model_noise(rollout, event_effects(found))
+    noise = model_noise(rollout, event_effects(comparisons))
     spread, units = rollout.mass * noise.sd * stretch, len(stretch)
     share, strength = _stakes(rollout, np.abs(spread))
     paths = np.vstack([noise.paths, whole.after, np.zeros(whole.periods)])
@@ -65,11 +65,11 @@ def _stakes(rollout: Rollout, spread: Array) -> tuple[Array, Array]:
     return share, share / np.bincount(group, share**2)[group]
 
 
-def event_effects(found: Comparisons) -> Array:
+def event_effects(comparisons: Comparisons) -> Array:
     """Cohorts x periods: the average effect at that time since launch, on the unit-free scale."""
-    curve = Summaries(found, detailed=True)
+    curve = Summaries(comparisons, detailed=True)
     relative = divide(curve.effects, curve.exposure, otherwise=0.0)[curve.events]
-    since = np.arange(found.rollout.periods) - curve.starts[:, None]
+    since = np.arange(comparisons.rollout.periods) - curve.starts[:, None]
     return np.asarray(relative[since - curve.event_times[0]])
 
 
@@ -82,7 +82,9 @@ def _thinned(rollout: Rollout) -> tuple[Rollout, Array]:
     if len(rollout.launch) <= _MOST_UNITS:
         return rollout.select(rollout.order), np.ones(len(rollout.launch))
     most, mass, chosen, stretch = max(_MOST_UNITS // len(rollout.members), 20), rollout.mass, [], []
-    for members in np.split(rollout.order, np.cumsum([len(each) for each in rollout.members])[:-1]):
+    for members in np.split(
+        rollout.order, np.cumsum([len(group) for group in rollout.members])[:-1]
+    ):
         count = min(most, len(members))
         chosen.append(members[((np.arange(count) + 0.5) * len(members) / count).astype(int)])
         factor = np.linalg.norm(mass[members]) / np.linalg.norm(mass[chosen[-1]])
@@ -121,11 +123,11 @@ def _group_totals(rollout: Rollout, amounts: Array) -> tuple[Array, Array]:
 
 def _contributions(summaries: Summaries, paths: Array) -> Iterator[tuple[int, Array]]:
     """For each group, what each path would add to each column if a unit of mass one had it."""
-    found = summaries.comparisons
-    rollout, cohorts = found.rollout, len(summaries.starts)
-    exposure = found.exposure(found.treated) * found.valid
+    comparisons = summaries.comparisons
+    rollout, cohorts = comparisons.rollout, len(summaries.starts)
+    exposure = comparisons.exposure(comparisons.treated) * comparisons.valid
     treated, controls = (
-        divide(exposure, each, 0.0) for each in _group_totals(rollout, rollout.mass)
+        divide(exposure, total, 0.0) for total in _group_totals(rollout, rollout.mass)
     )
     bases = paths @ rollout.base_periods.T
     serving = np.zeros((len(paths), summaries.count))
@@ -145,12 +147,12 @@ def _contributions(summaries: Summaries, paths: Array) -> Iterator[tuple[int, Ar
 
 def _gap_inflation(summaries: Summaries) -> Array | float:
     """How much noisier each column is for resting on fewer units than a full panel would give."""
-    found = summaries.comparisons
-    rollout = found.rollout
+    comparisons = summaries.comparisons
+    rollout = comparisons.rollout
     if rollout.balanced:
         return 1.0
     totals = zip(*(_group_totals(rollout, rollout.weights**power) for power in (2, 1)), strict=True)
     full = sum(divide(squares, weight**2, otherwise=0.0) for squares, weight in totals)
-    sides = (found.treated, found.control)
+    sides = (comparisons.treated, comparisons.control)
     actual = sum(divide(side.squared_weight, side.weight**2, otherwise=0.0) for side in sides)
     return root(summaries.average(divide(actual, full, otherwise=1.0)))

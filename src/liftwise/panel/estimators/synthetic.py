@@ -26,20 +26,20 @@ class Synthetic:
 
 def synthesize(rollout: Rollout) -> Synthetic:
     """The panel must be balanced. Controls are the units that are never treated."""
-    found = compare(replace(rollout, never_only=True))
+    compared = compare(replace(rollout, never_only=True))
     paths, donors = rollout.values / rollout.unit_scale[:, None], rollout.members[-1]
-    units, periods = np.zeros((len(rollout.starts), len(paths))), np.zeros(found.weight.shape)
+    units, periods = np.zeros((len(rollout.starts), len(paths))), np.zeros(compared.weight.shape)
     for cohort, members in enumerate(rollout.members[:-1]):
         units[cohort, donors], periods[cohort] = _weights(rollout, paths, members, donors, cohort)
 
     def rebased(total: Array) -> Array:
         return np.asarray((total * periods).sum(axis=1, keepdims=True) * np.ones_like(total))
 
-    treated = replace(found.treated, before=rebased(found.treated.now))
+    treated = replace(compared.treated, before=rebased(compared.treated.now))
     # Shown at the size of the units that it is made of.
-    blend = units @ paths * (units @ rollout.unit_scale)[:, None] * found.control.weight
-    control = replace(found.control, now=blend, before=rebased(blend))
-    return Synthetic(Comparisons(found.rollout, treated, control), units, periods)
+    blend = units @ paths * (units @ rollout.unit_scale)[:, None] * compared.control.weight
+    control = replace(compared.control, now=blend, before=rebased(blend))
+    return Synthetic(Comparisons(compared.rollout, treated, control), units, periods)
 
 
 def synthetic_placebos(fit: Synthetic, summaries: Summaries, draws: int, seed: int) -> Placebos:
@@ -48,7 +48,7 @@ def synthetic_placebos(fit: Synthetic, summaries: Summaries, draws: int, seed: i
     noise = model_noise(rollout, event_effects(fit.comparisons))
     paths, mass = rollout.values / rollout.unit_scale[:, None], rollout.mass
     pool = rollout.order[~rollout.treated[rollout.order]]
-    counts = [len(each) for each in rollout.members[:-1]]
+    counts = [len(cohort) for cohort in rollout.members[:-1]]
     counts.append(len(pool) - sum(counts))
     ways = math.lgamma(len(pool) + 1) - sum(math.lgamma(count + 1) for count in counts)
     if ways <= math.log(draws):
@@ -61,8 +61,8 @@ def synthetic_placebos(fit: Synthetic, summaries: Summaries, draws: int, seed: i
         own = np.linalg.norm((mass * noise.sd)[members]) / mass[members].sum()
         return math.hypot(own, np.linalg.norm(blend * noise.sd[donors]))
 
-    found = fit.comparisons
-    exposure = found.exposure(found.treated)
+    compared = fit.comparisons
+    exposure = compared.exposure(compared.treated)
     errors, by_size = (np.zeros((len(rows), summaries.count)) for rows in (dealt, paths))
     for cohort, real in enumerate(rollout.members[:-1]):
         blend = fit.unit_weights[cohort]

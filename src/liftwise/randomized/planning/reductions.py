@@ -54,7 +54,7 @@ class Adjusted:
         if cells.order < 3:
             return 0.0
         top, bottom, _ = cells.total((0, 1)).mean
-        theta = float(pooled_theta(cells)[0]) * bottom * bool(self.reduction(last_week))
+        theta = float(pooled_theta(cells)[0]) * bottom if self.reduction(last_week) else 0.0
         left = cells.project(np.array([[0, 1, -top / bottom, -theta]]))
         spread = max(left.scatter.sum() / left.n.sum(), 0)
         return float(

@@ -65,7 +65,7 @@ class Figures(list[Figure]):
     """A list that a notebook shows as its pictures."""
 
     def _repr_html_(self) -> str:
-        return "".join(each._repr_html_() for each in self if isinstance(each, ChartFigure))
+        return "".join(drawn._repr_html_() for drawn in self if isinstance(drawn, ChartFigure))
 
 
 def figure(chart: Chart, *, titled: bool = True) -> Figure:

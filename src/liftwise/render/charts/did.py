@@ -41,7 +41,7 @@ def charts(result: DidResult) -> Iterator[Chart]:
 def _series(series: Series, effect: Effect, axes: Axes) -> None:
     periods = list(series.periods)
     is_few = len(periods) <= marks.CROWDED
-    launches = [periods.index(each) for each in series.launches if each in periods]
+    launches = [periods.index(launch) for launch in series.launches if launch in periods]
     axes.axvspan(min(launches) - 0.5, len(periods) - 0.5, color=FAINT, alpha=0.45, linewidth=0)
     for place in launches[:_MOST_LAUNCH_LINES]:
         axes.axvline(place - 0.5, color=MUTED, linewidth=0.8)
@@ -59,10 +59,10 @@ def _series(series: Series, effect: Effect, axes: Axes) -> None:
         label="Without change",
     )
     axes.plot(marks.floats(series.control), color=MUTED, linewidth=1.2, label="Controls")
-    labels = [shortened(str(each), 16) for each in periods]
+    labels = [shortened(str(period), 16) for period in periods]
     step = -(-len(periods) // min(8, 36 // (max(map(len, labels)) + 2)))
     ticks = range(min(launches) % step, len(periods), step)
-    axes.set_xticks(ticks, [labels[each] for each in ticks])
+    axes.set_xticks(ticks, [labels[tick] for tick in ticks])
     axes.set_xlim(-0.5, len(periods) - 0.5)
     marks.level_scale(axes.yaxis, effect.is_rate)
     marks.key(axes)
@@ -70,16 +70,16 @@ def _series(series: Series, effect: Effect, axes: Axes) -> None:
 
 def _event_study(result: DidResult) -> Chart:
     points, noun = result.event_study, result.spec.period or "period"
-    before = [each for each in points if each.period < 0]
-    after = [each for each in points if each.period >= 0]
+    before = [point for point in points if point.period < 0]
+    after = [point for point in points if point.period >= 0]
 
     def draw(axes: Axes) -> None:
         marks.zero_line(axes)
         axes.axvline(-0.5, color=MUTED, linewidth=0.8)
         hollow = {"color": MUTED, "mfc": "white", "label": "Before launch"}
         for own, look in ((before, hollow), (after, {"label": "After launch"})):
-            times, values = [each.period for each in own], [each.estimate for each in own]
-            marks.estimates(axes, times, values, [each.band for each in own], **look)
+            times, values = [point.period for point in own], [point.estimate for point in own]
+            marks.estimates(axes, times, values, [point.band for point in own], **look)
         marks.scale(axes.xaxis, signed=True, whole=True)
         marks.change_scale(axes.yaxis, result.effects[0].is_rate)
         axes.set_xlabel(f"{noun.capitalize()}s since launch")
@@ -89,7 +89,7 @@ def _event_study(result: DidResult) -> Chart:
         "Before launch the estimates should sit near zero; a slope there means that the groups "
         "were already drifting apart. After launch they trace the effect."
     )
-    if any(each.band for each in points):
+    if any(point.band for point in points):
         level = wording.level(result.spec.confidence)
         caption += f" The {level} bands hold for all {noun}s at once."
     return Chart("event_study", "The effect before and after launch", caption, draw)
@@ -117,8 +117,8 @@ def _bacon(bacon: Bacon, effect: Effect) -> Chart:
     def draw(axes: Axes) -> None:
         colours = (MAIN, ACCENT, MUTED, INK)
         for kind, marker, colour in zip(bacon.by_kind, marks.MARKERS, colours, strict=False):
-            own = [each for each in bacon.comparisons if each.kind == kind.kind]
-            points = [each.weight for each in own], [each.estimate for each in own]
+            own = [pair for pair in bacon.comparisons if pair.kind == kind.kind]
+            points = [pair.weight for pair in own], [pair.estimate for pair in own]
             axes.plot(*points, marker, color=colour, alpha=0.8, label=kind.kind.capitalize())
         axes.axhline(bacon.twfe, color=INK, linestyle="--", linewidth=1, label="Regression")
         axes.axhline(effect.estimate or 0, color=MAIN, linewidth=1, label="This report")
@@ -137,9 +137,9 @@ def _bacon(bacon: Bacon, effect: Effect) -> Chart:
 
 
 def _synthetic(units: Sequence[UnitWeight]) -> Chart:
-    weights = [(str(each.unit), each.weight) for each in units[:_MOST_WEIGHTS]]
+    weights = [(str(unit.unit), unit.weight) for unit in units[:_MOST_WEIGHTS]]
     if rest := units[_MOST_WEIGHTS:]:
-        weights.append((wording.counted(len(rest), "other"), sum(each.weight for each in rest)))
+        weights.append((wording.counted(len(rest), "other"), sum(unit.weight for unit in rest)))
     caption = (
         "The control is a blend of untreated units, in these shares. If one unit carries most of "
         "it, ask whether anything else happened there."

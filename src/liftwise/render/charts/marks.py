@@ -20,8 +20,8 @@ CROWDED = 40
 
 def floats(values: Iterable[Any]) -> NDArray[np.float64]:
     """The values, with NaN, which is not drawn, for those that are missing or infinite."""
-    found = np.array(list(values), dtype=float)
-    return np.where(np.isfinite(found), found, np.nan)
+    numbers = np.array(list(values), dtype=float)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def scale(
@@ -35,7 +35,7 @@ def scale(
         if abs(value) < 1e-9 * abs(high - low):
             return "0"
         size, suffix = next(
-            (each for each in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if high - low >= 5 * each[0]),
+            (step for step in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if high - low >= 5 * step[0]),
             (1, ""),
         )
         digits = f"{shown / size:{'+' if signed else ''},.8g}{suffix}"
@@ -80,7 +80,7 @@ def estimates(
     **look: Any,
 ) -> None:
     """Points with their intervals; as a line within a band when there are many."""
-    low, high = floats(each or (None, None) for each in ends).reshape(-1, 2).T
+    low, high = floats(pair or (None, None) for pair in ends).reshape(-1, 2).T
     look = {"color": MAIN, "marker": "o", **look}
     if len(places) > CROWDED:
         axes.fill_between(places, low, high, color=look["color"], alpha=0.2, linewidth=0)

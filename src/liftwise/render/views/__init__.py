@@ -7,5 +7,5 @@ from liftwise.results import Result
 
 
 def view_of(result: Result) -> View:
-    found: View = import_module(f"{__name__}.{result.design}").view(result)
-    return found
+    shown: View = import_module(f"{__name__}.{result.design}").view(result)
+    return shown

@@ -90,16 +90,16 @@ def _curve(effect: Effect, result: DidResult, confidence: float, noun: str) -> l
     points = result.event_study
     if len(points) <= 2:
         return []
-    shown = _spread_out([each for each in points if each.period < 0], 5)
-    shown += _spread_out([each for each in points if each.period >= 0], _MOST_ROWS)
+    shown = _spread_out([point for point in points if point.period < 0], 5)
+    shown += _spread_out([point for point in points if point.period >= 0], _MOST_ROWS)
     rows = [
         [
-            f"{each.period:+d}" if each.period else "launch",
-            _change(effect, each.estimate),
-            wording.span(each.band, rate=effect.is_rate),
-            f"{each.n_treated:,}",
+            f"{point.period:+d}" if point.period else "launch",
+            _change(effect, point.estimate),
+            wording.span(point.band, rate=effect.is_rate),
+            f"{point.n_treated:,}",
         ]
-        for each in shown
+        for point in shown
     ]
     header = [noun.capitalize(), "Effect", f"{wording.level(confidence)} band", "Units"]
     some = (
@@ -111,17 +111,17 @@ def _curve(effect: Effect, result: DidResult, confidence: float, noun: str) -> l
 
 def _cohorts(effect: Effect, result: DidResult, confidence: float) -> list[Block]:
     cohorts = result.cohorts
-    by_weight = sorted(cohorts, key=lambda each: -each.weight)[:_MOST_ROWS]
+    by_weight = sorted(cohorts, key=lambda cohort: -cohort.weight)[:_MOST_ROWS]
     rows = [
         [
-            str(each.launch),
-            f"{each.n_treated:,}",
-            _change(effect, each.estimate),
-            wording.span(each.ci, rate=effect.is_rate),
-            wording.percent(each.weight),
+            str(cohort.launch),
+            f"{cohort.n_treated:,}",
+            _change(effect, cohort.estimate),
+            wording.span(cohort.ci, rate=effect.is_rate),
+            wording.percent(cohort.weight),
         ]
-        for each in cohorts
-        if each in by_weight
+        for cohort in cohorts
+        if cohort in by_weight
     ]
     header = ["Launch", "Units", "Effect", f"{wording.level(confidence)} interval", "Weight"]
     text = (
@@ -138,11 +138,11 @@ def _two_way(effect: Effect, bacon: Bacon | None) -> list[Block]:
         return []
     rows = [
         [
-            each.kind.capitalize(),
-            _change(effect, each.estimate),
-            wording.percent(each.weight),
+            kind.kind.capitalize(),
+            _change(effect, kind.estimate),
+            wording.percent(kind.weight),
         ]
-        for each in bacon.by_kind
+        for kind in bacon.by_kind
     ]
     text = (
         f"A regression with unit and period effects would say {_change(effect, bacon.twfe)}. "
@@ -157,9 +157,9 @@ def _synthetic(weights: SyntheticWeights | None) -> list[Block]:
     if weights is None:
         return []
     shown, rest = weights.units[:_MOST_ROWS], weights.units[_MOST_ROWS:]
-    rows = [[each.unit, wording.percent(each.weight)] for each in shown]
+    rows = [[unit.unit, wording.percent(unit.weight)] for unit in shown]
     if rest:
-        share = wording.percent(sum(each.weight for each in rest))
+        share = wording.percent(sum(unit.weight for unit in rest))
         rows.append([wording.counted(len(rest), "other"), share])
     return [Heading("The synthetic control"), TextTable(["Unit", "Weight"], rows)]
 

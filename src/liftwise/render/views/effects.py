@@ -43,5 +43,5 @@ def absolute_grid(
 
 
 def effect_notes(effects: Sequence[Effect]) -> list[Block]:
-    notes = dict.fromkeys(f"{each.metric}: {each.note}" for each in effects if each.note)
+    notes = dict.fromkeys(f"{effect.metric}: {effect.note}" for effect in effects if effect.note)
     return [Bullets(list(notes))] if notes else []

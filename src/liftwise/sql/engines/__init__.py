@@ -1,5 +1,6 @@
-"""Tables that stay in PostgreSQL or Spark, where the queries run."""
+"""The engines: DuckDB for files and frames, and the servers whose tables stay where they are."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,3 +30,21 @@ def table(url_or_connection: Any, name_or_query: str) -> DatabaseTable:
             "liftwise.table takes a URL or connection, then a table's name or a query."
         )
     return DatabaseTable(url_or_connection, name_or_query)
+
+
+def server_type(database: Any) -> Any:
+    """The engine for a URL or connection. Drivers are extras, so each loads only when needed."""
+    url = database if isinstance(database, str) else ""
+    types = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(database).__mro__}
+    if re.match(r"postgres(ql)?(\+\w+)?://", url) or ("psycopg", "Connection") in types:
+        from liftwise.sql.engines.postgres import Postgres
+
+        return Postgres
+    if url.startswith("sc://") or ("pyspark", "SparkSession") in types:
+        from liftwise.sql.engines.spark import Spark
+
+        return Spark
+    raise InputError(
+        "A database, as `db` or in liftwise.table, is a URL that starts with postgresql:// or "
+        "sc://, a psycopg 3 connection, or a Spark session."
+    )

@@ -2,12 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
+T = TypeVar("T")
 _MALFORMED = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 
 
@@ -30,6 +32,7 @@ class Embedded(Engine):
         super().__init__(queries)
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._numbers = count(1)
+        self._thread = ThreadPoolExecutor(1)
         self._held: dict[str, str] = {}
         self.connection = _database(os.getpid())[0].cursor()
         self.connection.execute("set enable_progress_bar = false")
@@ -41,20 +44,17 @@ class Embedded(Engine):
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         self.queries.append(sql)
-        with self._waiting():
-            return self.connection.execute(sql).fetchall()
+        return self._wait_for(lambda: self.connection.execute(sql).fetchall())
 
     def batches(self, sql: str) -> Iterator["pa.RecordBatch"]:
         import pyarrow as pa
 
         self.queries.append(sql)
-        with self._waiting():
-            reader = self.connection.sql(sql).to_arrow_reader(BATCH_ROWS)
-            batch = next(reader, None) or pa.RecordBatch.from_pylist([], reader.schema)
-        while batch is not None:
+        reader = self._wait_for(lambda: self.connection.sql(sql).to_arrow_reader(BATCH_ROWS))
+        read = partial(self._wait_for, partial(next, reader, None))
+        yield read() or pa.RecordBatch.from_pylist([], reader.schema)
+        while (batch := read()) is not None:
             yield batch
-            with self._waiting():
-                batch = next(reader, None)
 
     def hold(self, sql: str) -> str:
         """Analyses that share the engine share the table too."""
@@ -78,22 +78,22 @@ class Embedded(Engine):
             return list(zip(query.columns, map(str, query.types), strict=True))
 
     def close(self) -> None:
+        self._thread.shutdown()
         self.connection.close()
         if self._scratch:
             self._scratch.cleanup()
 
-    @contextmanager
-    def _waiting(self) -> Iterator[None]:
+    def _wait_for(self, query: Callable[[], T]) -> T:
+        """On a second thread, since Python hears no Ctrl-C while it is inside a library."""
         with stoppable(self.connection.interrupt), _as_input_error():
+            answer = self._thread.submit(query)
             try:
-                yield
+                return answer.result()
             except _MALFORMED as error:
                 raise InvalidQueryError(_first_line(error)) from error
-            except RuntimeError as error:
-                if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
+            finally:
+                while wait([answer], timeout=0.01).not_done:
                     self.connection.interrupt()
-                    raise KeyboardInterrupt from None
-                raise
 
 
 @cache

@@ -62,7 +62,7 @@ class PostgresDialect(Dialect):
     like_escapes = True
 
     def key(self, parts: Sequence[str], seed: int = 0) -> str:
-        joined = " || chr(31) || ".join(f"coalesce({self.text(each)}, chr(30))" for each in parts)
+        joined = " || chr(31) || ".join(f"coalesce({self.text(part)}, chr(30))" for part in parts)
         return f"(hashint8extended(hashtextextended({joined}, {seed}), 1) & {2**KEY_BITS - 1})"
 
     def microseconds(self, sql: str) -> str:
@@ -109,7 +109,7 @@ class Postgres(Server):
     def open(self, query: str, name: str) -> Source:
         relation = f"({query}\n)"
         described = self._run(f"select * from {relation} as t limit 0", f"could not read {name}")[0]
-        return RemoteSource(self, name, relation, [self._stored(each) for each in described])
+        return RemoteSource(self, name, relation, [self._stored(column) for column in described])
 
     def _stored(self, column: Any) -> Stored:
         dialect, code = self.dialect, column.type_code

@@ -56,11 +56,11 @@ class SparkDialect(Dialect):
 
     def string(self, text: str) -> str:
         """By their codes, since Spark reads backslashes and replaces ${...} even in strings."""
-        return "'" + re.sub(r"['\\$]", lambda each: f"\\u{ord(each[0]):04x}", text) + "'"
+        return "'" + re.sub(r"['\\$]", lambda char: f"\\u{ord(char[0]):04x}", text) + "'"
 
     def key(self, parts: Sequence[str], seed: int = 0) -> str:
         # The hash passes over nulls, so each part also says whether it is one.
-        listed = ", ".join(f"{each}, isnull({each})" for each in parts)
+        listed = ", ".join(f"{part}, isnull({part})" for part in parts)
         return f"shiftrightunsigned(xxhash64({seed}, {listed}), {64 - KEY_BITS})"
 
     def microseconds(self, sql: str) -> str:
@@ -73,7 +73,7 @@ class SparkDialect(Dialect):
         time = self.timestamp(sql)
         if unit in ("hour", "minute"):
             minute = f"minute({time})" if unit == "minute" else "0"
-            fields = ", ".join(f"{each}({time})" for each in ("year", "month", "day", "hour"))
+            fields = ", ".join(f"{field}({time})" for field in ("year", "month", "day", "hour"))
             return f"make_timestamp_ntz({fields}, {minute}, 0)"
         day = self.date(time)
         return self.timestamp(day if unit == "day" else f"trunc({day}, '{unit}')")
@@ -99,7 +99,7 @@ class Spark(Server):
         return self.attempt(partial(self._source, frame, name), _reading(name))
 
     def _source(self, frame: Any, name: str) -> Source:
-        stored = [self._stored(f"c{place}", each) for place, each in enumerate(frame.schema)]
+        stored = [self._stored(f"c{place}", column) for place, column in enumerate(frame.schema)]
         renamed = frame.toDF(*(f"c{place}" for place in range(len(stored))))
         # Dropping a view uncaches every equal plan. The extra column keeps the user's own cache.
         marked = renamed.selectExpr("*", f"'{uuid4().hex}' as mark")

@@ -43,7 +43,7 @@ def as_select(text: str, dialect: str, *, is_trusted: bool) -> str:
     if len(query) > MOST_CHARACTERS:
         raise _refusal(text, f"a query has at most {MOST_CHARACTERS:,} characters")
     try:
-        trees = [each for each in sqlglot.parse(query, read=dialect) if each]
+        trees = [tree for tree in sqlglot.parse(query, read=dialect) if tree]
     except (SqlglotError, RecursionError):
         trees = []
     if len(trees) != 1 or not isinstance(trees[0], exp.Query) or trees[0].find(*_WRITES):

@@ -80,7 +80,7 @@ def find_metric(name: str, metrics: Sequence[str], option: str) -> str:
     """The metric that another option refers to, despite case and spaces."""
     if name in metrics:
         return name
-    matches = [each for each in metrics if wording.folded(each) == wording.folded(name)]
+    matches = [metric for metric in metrics if wording.folded(metric) == wording.folded(name)]
     if not matches:
         raise InputError(
             f"`{option}` names {wording.quoted(name)}, which is not one of the metrics. "
@@ -116,7 +116,7 @@ def _parse_metric(text: str, sources: Mapping[str, Schema], option: str) -> Metr
         from liftwise.sql.expressions.syntax import parse_metric
 
         parsed = parse_metric(expression, sources, option)
-    if not any(each.aggregates or each.columns for each in _sides(parsed)):
+    if not any(side.aggregates or side.columns for side in _sides(parsed)):
         raise InputError(
             f"{wording.quoted(text)} in `{option}` uses no column. The part before = is the "
             "metric's name; for a comparison write name=(column = value)."
@@ -125,8 +125,8 @@ def _parse_metric(text: str, sources: Mapping[str, Schema], option: str) -> Metr
 
 
 def _column(name: str, sources: Mapping[str, Schema]) -> Formula | None:
-    found = [Slot(match, "number", key) for key in sources if (match := sources[key].match(name))]
-    return Formula((found[0],)) if len(found) == 1 else None
+    slots = [Slot(match, "number", key) for key in sources if (match := sources[key].match(name))]
+    return Formula((slots[0],)) if len(slots) == 1 else None
 
 
 def _plain_columns(text: str, sources: Mapping[str, Schema]) -> Parsed | None:

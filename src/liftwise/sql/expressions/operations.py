@@ -69,7 +69,7 @@ def role_of(parent: Any, child: Any, parent_role: Role) -> Role:
     if isinstance(parent, _LOGIC):
         return "condition"
     if isinstance(parent, (*_COMPARISONS, exp.Is)):
-        if any(isinstance(each, exp.Boolean) for each in siblings):
+        if any(isinstance(sibling, exp.Boolean) for sibling in siblings):
             return "condition"
         return "numeric" if any(map(_is_number, siblings)) else "value"
     if isinstance(parent, exp.Case | exp.If) and child.arg_key == "this":

@@ -104,7 +104,7 @@ def _cast(node: Any, dialect: Dialect, sql: str) -> str:
         is_slot = node.meta.get("of_column")
         return f"cast({sql if is_slot else dialect.rounded(dialect.double(sql))} as bigint)"
     if node.to.is_type("decimal"):
-        sizes = [each.this for each in node.to.expressions]
+        sizes = [size.this for size in node.to.expressions]
         return _round(sql, _whole(sizes[1] if len(sizes) > 1 else None, 0 if sizes else 3), dialect)
     return dialect.double(sql)
 

@@ -156,7 +156,9 @@ class _Compiler:
             return self._converted(self._rewritten(node, "number"), False, role)
 
         node.meta["of_column"] = isinstance(node.this, exp.Column)
-        for child, child_role in [(each, role_of(node, each, role)) for each in children(node)]:
+        for child, child_role in [
+            (operand, role_of(node, operand, role)) for operand in children(node)
+        ]:
             rewritten = self._rewritten(child, child_role)
             if rewritten is not child:
                 child.replace(rewritten)
@@ -196,7 +198,7 @@ class _Compiler:
     def _checked_type(self, node: Any) -> Any:
         kinds = exp.DataType
         plain = kinds.NUMERIC_TYPES | kinds.TEXT_TYPES | kinds.TEMPORAL_TYPES | {kinds.Type.BOOLEAN}
-        if node.this not in plain or not all(each.this.is_int for each in node.expressions):
+        if node.this not in plain or not all(size.this.is_int for size in node.expressions):
             raise self.refusal("a cast must be to a number, text, boolean or time type")
         return node
 
@@ -240,10 +242,14 @@ class _Compiler:
 
     def _find(self, node: Any) -> tuple[str, str]:
         keys = [self._source_named(node.table)] if node.table else list(self.sources)
-        found = [(key, column) for key in keys if (column := self.sources[key].match(node.name))]
-        if len(found) > 1:
-            raise self.refusal(f"several tables have that column; write {found[0][0]}.{node.name}")
-        return found[0] if found else (keys[0], self.sources[keys[0]].find(node.name, self.option))
+        matches = [(key, column) for key in keys if (column := self.sources[key].match(node.name))]
+        if len(matches) > 1:
+            raise self.refusal(
+                f"several tables have that column; write {matches[0][0]}.{node.name}"
+            )
+        return (
+            matches[0] if matches else (keys[0], self.sources[keys[0]].find(node.name, self.option))
+        )
 
 
 def _why_not(node: Any) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from liftwise import runs, wording
 from liftwise.errors import InputError
+from liftwise.specs.did import DidSpec
 from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch_totals
 from liftwise.sql.expressions.formulas import Aggregate, Formula, Slot
@@ -27,23 +28,6 @@ from liftwise.tables.panel.roster import Roster, first_launch, list_units
 from liftwise.tables.panel.timeline import Axis, Timeline
 
 
-@dataclass(frozen=True, kw_only=True)
-class PanelRequest:
-    """The options of `did` that say how to read a panel. No treatment is needed."""
-
-    unit: str
-    time: str
-    metric: str
-    placebo_metrics: Sequence[str] = ()
-    weights: str | None = None
-    where: str | None = None
-    period: str | None = None
-    end: str | None = None
-    launch: str | None = None
-    treated: str | None = None
-    start: str | None = None
-
-
 @dataclass(frozen=True)
 class Panel:
     roster: Roster
@@ -56,77 +40,82 @@ class Panel:
     notes: tuple[str, ...]
 
 
-def load_panel(source: Source, request: PanelRequest) -> Panel:
+def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
+    """The launch is given apart, since placebos may have none."""
     runs.step(f"Reading {source.name}")
-    request = _with_exact_names(source, request)
-    metrics = _metrics(source, request)
-    where = parse_filter(request.where, source)
-    live = _flag(source, request.treated)
-    counts = [each.denominator for each in metrics if each.denominator and each.form == "rows"]
-    formulas = [each.numerator for each in metrics]
-    formulas += [each.denominator for each in metrics if each.denominator and each.form == "ratio"]
-    formulas += [_mean_of(request.weights)] if request.weights else []
-    launches = [request.start] if request.start else []
+    spec = _with_exact_names(source, spec)
+    metrics = _metrics(source, spec)
+    where = parse_filter(spec.where, source)
+    live = _flag(source, spec.treated)
+    counts = [
+        metric.denominator for metric in metrics if metric.denominator and metric.form == "rows"
+    ]
+    formulas = [metric.numerator for metric in metrics]
+    formulas += [
+        metric.denominator for metric in metrics if metric.denominator and metric.form == "ratio"
+    ]
+    formulas += [_mean_of(spec.weights)] if spec.weights else []
+    launches = [spec.start] if spec.start else []
     selection = Selection(
-        values=[request.time, *launches, *filter(None, [request.weights])],
-        labels=[request.unit, *launches],
+        values=[spec.time, *launches, *filter(None, [spec.weights])],
+        labels=[spec.unit, *launches],
     ).measuring(metrics)
     selection = selection.filtered_by(where)
     if live:
         selection = selection.computing([("`treated`", live)])
     table = source.load(selection)
-    axis = Axis.of(table, request.time, where.sql(table))
-    keep, notes = _usable_rows(axis, request, where.sql(table), metrics)
-    launch = None if request.launch is None else axis.position(request.launch, "launch")
-    marker = axis.launch_sql(request.start) if request.start else live.sql(table) if live else None
-    if request.period:
+    axis = Axis.of(table, spec.time, where.sql(table))
+    keep, notes = _usable_rows(axis, spec, where.sql(table), metrics)
+    launch = None if launch_text is None else axis.position(launch_text, "launch")
+    marker = axis.launch_sql(spec.start) if spec.start else live.sql(table) if live else None
+    if spec.period:
         anchor = launch
         if launch is None and marker:
-            anchor = first_launch(axis, request.unit, keep, marker, is_flag=not request.start)
-        timeline, rows, dropped = cut_periods(axis, request.period, keep, anchor)
+            anchor = first_launch(axis, spec.unit, keep, marker, is_flag=not spec.start)
+        timeline, rows, dropped = cut_periods(axis, spec.period, keep, anchor)
         first, last = map(table.dialect.constant, (timeline.firsts[0], timeline.lasts[-1]))
         keep += f" and {axis.sql} between {first} and {last}"
         notes += dropped
     else:
         timeline, rows = given_periods(axis, keep)
-    period = period_sql(axis, timeline) if request.period else axis.sql
-    index = CellIndex(table, request.unit, keep, period, timeline.firsts, rows)
+    period = period_sql(axis, timeline) if spec.period else axis.sql
+    index = CellIndex(table, spec.unit, keep, period, timeline.firsts, rows)
     _require_room(index, len(metrics))
 
     runs.step("Rolling up to units and periods")
     cells = index.read(formulas, counts, marker)
     roster, matrices, present = (
-        list_units(cells, index, request.start),
+        list_units(cells, index, spec.start),
         cells.matrices,
         cells.present,
     )
     occupied = np.asarray(present.any(axis=0))
     if not occupied.all():
         notes.append(f"Left out {wording.counted((~occupied).sum(), 'period')} without any rows.")
-        matrices = {formula: each[:, occupied] for formula, each in matrices.items()}
+        matrices = {formula: matrix[:, occupied] for formula, matrix in matrices.items()}
         present = present[:, occupied]
-    weights = _weights(matrices, request.weights) if request.weights else None
+    weights = _weights(matrices, spec.weights) if spec.weights else None
     series, combined = _series(table, metrics, matrices, present, rows)
     notes = [*table.notes, *notes, *combined]
     return Panel(roster, timeline.select(occupied), series, weights, launch, tuple(notes))
 
 
-def _with_exact_names(source: Source, request: PanelRequest) -> PanelRequest:
-    found = replace(
-        request,
-        unit=source.find(request.unit, "unit"),
-        time=source.find(request.time, "time"),
-        weights=request.weights and source.find(request.weights, "weights"),
-        start=request.start and source.find(request.start, "start"),
+def _with_exact_names(source: Source, spec: DidSpec) -> DidSpec:
+    exact = replace(
+        spec,
+        unit=source.find(spec.unit, "unit"),
+        time=source.find(spec.time, "time"),
+        weights=spec.weights and source.find(spec.weights, "weights"),
+        start=spec.start and source.find(spec.start, "start"),
     )
-    if found.unit == found.time:
-        raise InputError(f"`unit` and `time` both name {wording.quoted(found.unit)}.")
-    return found
+    if exact.unit == exact.time:
+        raise InputError(f"`unit` and `time` both name {wording.quoted(exact.unit)}.")
+    return exact
 
 
-def _metrics(source: Source, request: PanelRequest) -> list[Metric]:
-    metrics = parse_metrics([request.metric], source, "metric")
-    metrics += parse_metrics(request.placebo_metrics, source, "placebo_metrics")
+def _metrics(source: Source, spec: DidSpec) -> list[Metric]:
+    metrics = parse_metrics([spec.metric], source, "metric")
+    metrics += parse_metrics(spec.placebo_metrics, source, "placebo_metrics")
     for metric in metrics:
         if metric.form == "quantile":
             raise InputError(
@@ -145,18 +134,18 @@ def _flag(source: Source, treated: str | None) -> Formula | None:
 
 
 def _usable_rows(
-    axis: Axis, request: PanelRequest, where: str, metrics: Sequence[Metric]
+    axis: Axis, spec: DidSpec, where: str, metrics: Sequence[Metric]
 ) -> tuple[str, list[str]]:
     """The condition that rows must meet, and a count of those that fall at each hurdle."""
     table = axis.table
-    unit, time = table.labels[request.unit].sql, table.values[request.time].sql
+    unit, time = table.labels[spec.unit].sql, table.values[spec.time].sql
     hurdles = {
         "that do not meet the filter": where,
-        f"without a {wording.quoted(request.unit)}": f"{unit} is not null",
-        f"without a {wording.quoted(request.time)}": f"{time} is not null",
+        f"without a {wording.quoted(spec.unit)}": f"{unit} is not null",
+        f"without a {wording.quoted(spec.time)}": f"{time} is not null",
     }
-    if request.end is not None:
-        last = table.dialect.constant(axis.last_position(request.end))
+    if spec.end is not None:
+        last = table.dialect.constant(axis.last_position(spec.end))
         hurdles["after the end of the campaign"] = f"{axis.sql} <= {last}"
     met = [" and ".join(list(hurdles.values())[: count + 1]) for count in range(len(hurdles))]
     blank = {
@@ -174,7 +163,7 @@ def _usable_rows(
     if not counts[len(hurdles)]:
         cause = f" once {wording.joined(lost)} are left out" if lost else ""
         raise InputError(f"There are no rows in {table.name}{cause}.")
-    notes = [f"Left out {each}." for each in lost]
+    notes = [f"Left out {loss}." for loss in lost]
     notes += [
         f"Left out of {name}: {wording.counted(count, 'row')} without a value."
         for name, count in zip(blank, counts[len(hurdles) + 1 :], strict=True)

@@ -74,11 +74,11 @@ class CellIndex:
         if len(set(self.count_units(f"{self.period} = {middle}"))) == 1 and self.rows <= MOST_CELLS:
             # A panel that seems to be one row a cell already is read faster without grouping.
             markers = [marker, marker] if marker else []
-            cells = self._fetch({each: each.sql(table) for each in formulas}, markers, ())
+            cells = self._fetch({formula: formula.sql(table) for formula in formulas}, markers, ())
             if cells.present.sum() == self.rows:
                 return cells
         markers = [f"min({marker})", f"max({marker})"] if marker else []
-        columns = {each: each.grouped(table) for each in (*formulas, *counts)}
+        columns = {formula: formula.grouped(table) for formula in (*formulas, *counts)}
         return self._fetch(columns, markers, ("1", "2"))
 
     def _fetch(self, columns: dict[Formula, str], markers: list[str], by: Sequence[str]) -> Cells:
@@ -89,18 +89,20 @@ class CellIndex:
         named = {f"cell{place}": sql for place, sql in enumerate(selected)}
         request = Rows(table.where(self.keep).select(named, by), list(named))
         batches = [batch for batch in stream(request) if batch.num_rows]
-        names, numbers = _numbered([each.column(0) for each in batches])
+        names, numbers = _numbered([batch.column(0) for batch in batches])
 
         shape = (len(names), len(self.firsts))
-        found, present = {sql: np.full(shape, np.nan) for sql in distinct}, np.zeros(shape, bool)
+        matrices, present = {sql: np.full(shape, np.nan) for sql in distinct}, np.zeros(shape, bool)
         while batches:  # each is freed as soon as it is laid out
             period, *values = to_matrix(batches.pop().remove_column(0)).T
             cells = numbers.pop() * shape[1] + np.searchsorted(self.firsts, period)
             present.ravel()[cells] = True
-            for matrix, each in zip(found.values(), values, strict=True):
-                matrix.ravel()[cells] = each
-        extremes = (found[markers[0]], found[markers[1]]) if markers else None
-        return Cells(names, present, {each: found[sql] for each, sql in columns.items()}, extremes)
+            for matrix, column in zip(matrices.values(), values, strict=True):
+                matrix.ravel()[cells] = column
+        extremes = (matrices[markers[0]], matrices[markers[1]]) if markers else None
+        return Cells(
+            names, present, {formula: matrices[sql] for formula, sql in columns.items()}, extremes
+        )
 
 
 def _numbered(chunks: list["pa.Array"]) -> tuple[Array, list[Array]]:
@@ -109,14 +111,14 @@ def _numbered(chunks: list["pa.Array"]) -> tuple[Array, list[Array]]:
     import pyarrow.compute as pc
 
     if pa.types.is_dictionary(chunks[0].type):
-        chunks = [each.dictionary_decode() for each in chunks]
+        chunks = [chunk.dictionary_decode() for chunk in chunks]
     encoded = pa.chunked_array(chunks).dictionary_encode().chunks
     ids = encoded[-1].dictionary
     order = pc.sort_indices(ids)
     places = np.empty(len(order), np.int32)
     places[_as_numpy(order)] = np.arange(len(order))
     names = np.array(ids.take(order).cast(pa.large_string()).to_pylist(), dtype=object)
-    return names, [places[_as_numpy(each.indices)] for each in encoded]
+    return names, [places[_as_numpy(chunk.indices)] for chunk in encoded]
 
 
 def _as_numpy(integers: "pa.Array") -> Array:
@@ -138,7 +140,7 @@ def as_series(metric: Metric, numerators: Array, denominators: Array | None) -> 
 def value_without_rows(metric: Metric, table: Table) -> float | None:
     """What a total or a count comes to in a cell that has no rows. None for other metrics."""
     aggregates = metric.numerator.aggregates
-    if metric.form != "units" or not all(each.is_zero_without_rows for each in aggregates):
+    if metric.form != "units" or not all(part.is_zero_without_rows for part in aggregates):
         return None
     sql = table.dialect.double(metric.numerator.filled(table, lambda _: "0"))
     value: float | None = fetch_example(table, sql)

@@ -94,6 +94,6 @@ def period_sql(axis: Axis, timeline: Timeline) -> str:
         first, length = constant(timeline.firsts[0]), constant(lengths[0])
         return f"({first} + {length} * floor(({position} - {first}) / {length}))"
     cases = [
-        f"when {position} >= {each} then {each}" for each in map(constant, timeline.firsts[::-1])
+        f"when {position} >= {start} then {start}" for start in map(constant, timeline.firsts[::-1])
     ]
     return f"case {' '.join(cases)} end"

@@ -51,7 +51,7 @@ def list_units(cells: Cells, index: CellIndex, start: str | None) -> Roster:
         return np.where(marked.any(axis=1), times[marked.argmax(axis=1)], np.nan)
 
     last_live, last_idle = (
-        earliest(each[:, ::-1], index.firsts[::-1]) for each in (high == 1, low == 0)
+        earliest(marked[:, ::-1], index.firsts[::-1]) for marked in (high == 1, low == 0)
     )
     return Roster(names, earliest(high == 1, index.firsts), last_live, last_idle, None)
 

@@ -59,15 +59,15 @@ class Axis:
             return cls(table, column, {})
         labels = _distinct(table, table.values[column].sql, keep, column)
         ranked = {label: _rank(label) for label in labels}
-        shapes = {each[0] if each else None for each in ranked.values()}
+        shapes = {rank[0] if rank else None for rank in ranked.values()}
         if None in shapes or len(shapes) > 1:
-            odd = [label for label, each in ranked.items() if not each] or labels
+            odd = [label for label, rank in ranked.items() if not rank] or labels
             raise InputError(
                 f"The labels in column {wording.quoted(column)} cannot be put in order: "
                 f"{wording.examples(odd)}. Give `time` as dates, as numbers, or as labels of one "
                 "pattern such as 2026-W07."
             )
-        return cls(table, column, {label: each[1] for label, each in ranked.items() if each})
+        return cls(table, column, {label: rank[1] for label, rank in ranked.items() if rank})
 
     @property
     def kind(self) -> Kind:
@@ -110,11 +110,11 @@ class Axis:
             return f"nullif({self._position_sql(column)}, 0)"
         text = self.table.label(column)
         labels = [
-            each
-            for each in _distinct(self.table, text, "true", column)
-            if each.lower() not in _NEVER
+            label
+            for label in _distinct(self.table, text, "true", column)
+            if label.lower() not in _NEVER
         ]
-        return self._looked_up(text, {each: self.position(each, "start") for each in labels})
+        return self._looked_up(text, {label: self.position(label, "start") for label in labels})
 
     def timeline(self, positions: Array) -> Timeline:
         """One period for each distinct time."""
@@ -128,7 +128,8 @@ class Axis:
             )
         names = {position: label for label, position in self.named.items()}
         return [
-            names.get(each, int(each) if each.is_integer() else each) for each in positions.tolist()
+            names.get(position, int(position) if position.is_integer() else position)
+            for position in positions.tolist()
         ]
 
     def too_many(self, period: str | None) -> InputError:
@@ -151,7 +152,9 @@ class Axis:
 
     def _looked_up(self, sql: str, positions: dict[str, float]) -> str:
         dialect = self.table.dialect
-        pairs = [(dialect.string(key), dialect.constant(each)) for key, each in positions.items()]
+        pairs = [
+            (dialect.string(key), dialect.constant(position)) for key, position in positions.items()
+        ]
         return lookup(sql, pairs) if pairs else dialect.double("null")
 
 

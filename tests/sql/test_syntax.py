@@ -4,7 +4,7 @@ from liftwise import InputError
 from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec
 from liftwise.sql.expressions.metrics import parse_filter, parse_metrics
-from tests.data.expressions import FILTERS, TABLE, VALUES, check_filter, check_value
+from tests.sql.expressions import FILTERS, TABLE, VALUES, check_filter, check_value
 
 
 @pytest.fixture

@@ -1,0 +1,13 @@
+"""Finds where a condition starts to hold."""
+
+from collections.abc import Callable
+
+_HALVINGS = 45
+
+
+def bisect(holds: Callable[[float], bool], failing: float, holding: float) -> tuple[float, float]:
+    """A value at which it fails and one at which it holds, brought together by halving."""
+    for _ in range(_HALVINGS):
+        middle = (failing + holding) / 2
+        failing, holding = (failing, middle) if holds(middle) else (middle, holding)
+    return failing, holding
