@@ -1,7 +1,8 @@
 """`surrogate`: learn the outcome on history, read out the test on it, and try it on past tests."""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import PurePath
 from typing import Any
@@ -26,46 +27,47 @@ from liftwise.tables import observations
 from liftwise.tables.observations import Observations
 
 
+@dataclass(frozen=True)
+class _Tables:
+    #: The outcome's name.
+    outcome: str
+    test: Observations
+    history: Observations | None
+    #: The finished tests, by their labels.
+    past: Mapping[str, Observations]
+
+
+@dataclass(frozen=True)
+class _Censuses:
+    test: signals.Census
+    history: signals.Census | None
+    past: Sequence[signals.Census]
+    #: What was left out of history and the past tests, or is missing there.
+    notes: Sequence[str]
+
+
 def analyse(spec: SurrogateSpec, session: Session) -> SurrogateResult:
     # Every table is loaded and counted before anything is learned, so bad input is refused quickly.
-    source = _open(session, spec, spec.history, "the history")
-    history = observations.load_history(spec, source) if source else None
-    events = _open(session, spec, spec.events, "the events")
-    test = observations.load_test(spec, session.open(spec.data, spec), events)
-    past = _past_tests(session, spec, history)
-    name = (
-        observations.find_outcome(spec, source).name
-        if source
-        else str(spec.outcome or spec.prediction)
-    )
+    tables = _load(spec, session)
+    name = tables.outcome
     lower = tuple(find_metric(given, [name], "lower_is_better") for given in spec.lower_is_better)
-    test, by_rows, trust = _check_assignment(spec, test)
-    known = signals.signals_of(history or test, allow_text=not spec.prediction)
-    earlier = [*filter(None, [history]), *past.values()]
-    *censuses, census = signals.take_censuses([*earlier, test], known)
-    notes = [
-        note
-        for table, own in zip(earlier, censuses, strict=True)
-        for note in signals.past_notes(table, own, known)
-    ]
+    test, by_rows, trust = _check_assignment(spec, tables.test)
+    known = signals.signals_of(tables.history or test, allow_text=not spec.prediction)
+    censuses = _count(tables, known)
 
-    learned_from = censuses.pop(0) if history else None
-    if history and learned_from:
-        fitted = predictor.fit(
-            spec, history, signals.with_ranges(known, learned_from), learned_from
-        )
+    if tables.history and censuses.history:
+        fitted = predictor.fit(spec, tables.history, known, censuses.history)
     else:
         fitted = predictor.stated(test, known, spec.mse or 0.0)
-    scorings = validation.bucketed_scorings([*past.values()], censuses, fitted.predictor)
-    jobs = [(test, _scoring(test, fitted, by_rows)), *zip(past.values(), scorings, strict=True)]
+    past = list(tables.past.values())
+    scorings = validation.bucketed_scorings(past, censuses.past, fitted.predictor)
+    jobs = [(test, _scoring(test, fitted, by_rows)), *zip(past, scorings, strict=True)]
     scored, *past_scored = scoring.score(jobs, fitted)
 
     inference, compared, buckets = Inference(spec.alpha), [], []
-    for (label, table), work, sums in zip(past.items(), scorings, past_scored, strict=True):
-        compared += validation.comparisons(
-            label, table.units.arms, sums, inference, -1 if lower else 1
-        )
-        buckets += validation.buckets(label, table.units.arms, sums, work.edges, inference)
+    for label, table, sums in zip(tables.past, past, past_scored, strict=True):
+        compared += validation.comparisons(label, table.units.arms, sums, inference, bool(lower))
+        buckets += validation.buckets(label, table.units.arms, sums, inference)
     is_rate, r2, error = fitted.is_rate and not test.is_summed, _r2(fitted, scored), fitted.error
     arms, method = test.units.arms, _method(fitted, test)
     effects = read_effects(
@@ -77,22 +79,18 @@ def analyse(spec: SurrogateSpec, session: Session) -> SurrogateResult:
         method=method,
         is_rate=is_rate,
     )
-
-    covered, outside, base = fitted.predictor.signals, scored.sums["outside"], fitted.predictor.base
-    trust.append(
-        signals.missing_values(census, covered, scored.cells("blind"), bool(spec.prediction))
-    )
-    if learned_from:
-        trust.append(signals.signal_range(census, outside, covered, learned_from.usable.sum()))
+    trust += _check_signals(spec, censuses, fitted, scored)
     trust.append(validation.surrogacy(compared, buckets, name, is_rate))
-    predicted = f"predicted {name}" if spec.outcome else name
+
+    predicted, base = f"predicted {name}" if spec.outcome else name, fitted.predictor.base
     goals = Goals(predicted, spec.alpha, [predicted] if lower else [])
+    notes = [*test.units.notes, *_cluster_notes(test, fitted), *censuses.notes]
     return SurrogateResult(
         spec=spec,
         verdict=decide([replace(effect, metric=predicted) for effect in effects], trust, goals),
         effects=effects,
         checks=tuple(trust),
-        notes=tuple(dict.fromkeys([*test.units.notes, *_cluster_notes(test, fitted), *notes])),
+        notes=tuple(dict.fromkeys(notes)),
         outcome=name,
         lower_is_better=lower,
         control=arms[0],
@@ -101,13 +99,47 @@ def analyse(spec: SurrogateSpec, session: Session) -> SurrogateResult:
         mse=error.mse,
         rmse=math.sqrt(error.mse),
         error_correlation=finite(divide(error.shared, error.mse)) if test.is_grouped else None,
-        signals=signals.coverage(census, outside, covered, learned_from),
-        history=learned_from.size if learned_from else None,
-        recalibration=Recalibration(**vars(base)) if history and isinstance(base, Line) else None,
+        signals=signals.coverage(
+            censuses.test, scored.sums["outside"], fitted.predictor.signals, censuses.history
+        ),
+        history=censuses.history.size if censuses.history else None,
+        recalibration=Recalibration(**vars(base))
+        if tables.history and isinstance(base, Line)
+        else None,
         validation=tuple(compared),
         calibration=tuple(buckets),
         agreement=validation.agreement(compared),
     )
+
+
+def _load(spec: SurrogateSpec, session: Session) -> _Tables:
+    source = _open(session, spec, spec.history, "the history")
+    history = observations.load_history(spec, source) if source else None
+    events = _open(session, spec, spec.events, "the events")
+    test = observations.load_test(spec, session.open(spec.data, spec), events)
+    name = (
+        observations.find_outcome(spec, source).name if source else spec.outcome or spec.prediction
+    )
+    return _Tables(str(name), test, history, _past_tests(session, spec, history))
+
+
+def _count(tables: _Tables, known: Sequence[signals.Signal]) -> _Censuses:
+    earlier = [*filter(None, [tables.history]), *tables.past.values()]
+    *censuses, test = signals.take_censuses([*earlier, tables.test], known)
+    pairs = zip(earlier, censuses, strict=True)
+    notes = [note for table, census in pairs for note in signals.past_notes(table, census, known)]
+    return _Censuses(test, censuses.pop(0) if tables.history else None, censuses, notes)
+
+
+def _check_signals(
+    spec: SurrogateSpec, censuses: _Censuses, fitted: Fitted, scored: scoring.Scored
+) -> Iterator[Check]:
+    census, known = censuses.test, fitted.predictor.signals
+    yield signals.missing_values(census, known, scored.cells("blind"), bool(spec.prediction))
+    if censuses.history:
+        yield signals.signal_range(
+            census, scored.sums["outside"], known, censuses.history.size.rows
+        )
 
 
 def _open(session: Session, spec: SurrogateSpec, data: Any, role: str) -> Source | None:

@@ -11,7 +11,7 @@ from liftwise.errors import InputError
 from liftwise.learn.encoding import Encoding, Features, learn_encoding
 from liftwise.randomized.summary import is_zero_or_one
 from liftwise.randomized.surrogates.scans import Batch, Units, sample, tally
-from liftwise.randomized.surrogates.signals import Census, Signal
+from liftwise.randomized.surrogates.signals import Census, Signal, with_ranges
 from liftwise.specs.surrogate import SurrogateSpec
 from liftwise.sql.executor import Tally
 from liftwise.stats.arrays import Array
@@ -171,8 +171,9 @@ def fit(
             model=spec.model,
         )
     )
+    level = float(rows.outcome.mean())
     runs.step("Measuring the prediction's error")
-    return _measured(history, Predictor(tuple(signals), base, float(rows.outcome.mean()), basis))
+    return _measured(history, Predictor(with_ranges(signals, census), base, level, basis))
 
 
 def _require_enough(history: Observations, count: float, fewest: int, noun: str) -> None:

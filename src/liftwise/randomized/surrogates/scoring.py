@@ -128,7 +128,7 @@ def with_index(scoring: Scoring, test: Observations, *, by_rows: bool) -> Scorin
 def score(jobs: Sequence[tuple[Observations, Scoring]], fitted: Fitted) -> list["Scored"]:
     runs.step("Scoring the units")
     return [
-        Scored(sums, scoring.arms, scoring.level, fitted.error)
+        Scored(sums, scoring.arms, scoring.level, fitted.error, scoring.edges)
         for (_, scoring), sums in zip(jobs, tally(jobs, fitted.predictor.signals), strict=True)
     ]
 
@@ -141,6 +141,8 @@ class Scored:
     arms: int
     level: float
     error: PredictionError
+    #: For a past test, the predictions at which its buckets meet.
+    edges: Array | None
 
     def cells(self, name: str) -> Moments:
         grouped: GroupedMoments = self.sums[name]

@@ -14,7 +14,7 @@ from liftwise.randomized.surrogates.signals import Census
 from liftwise.results import Check, Decision, Reading
 from liftwise.results.surrogate import Agreement, Bias, Bucket, PastComparison
 from liftwise.stats.arms import INDEX, Comparison, compare, imbalance_p
-from liftwise.stats.arrays import Array, divide, finite
+from liftwise.stats.arrays import divide, finite
 from liftwise.stats.moments import Moments
 from liftwise.stats.multiple import holm
 from liftwise.stats.surrogacy import joint_p, widened
@@ -44,9 +44,9 @@ def bucketed_scorings(
 
 
 def comparisons(
-    test: str, arms: Sequence[str], scored: Scored, inference: Inference, direction: int
+    test: str, arms: Sequence[str], scored: Scored, inference: Inference, lower_is_better: bool
 ) -> list[PastComparison]:
-    """One for each of the arms but the first. `direction` is that of a good effect."""
+    """One for each of the arms but the first."""
     true = compare(scored.cells("outcome"), scored.level)
     biases, compared = _bias(scored, scored.cells("bias")), []
     for place, estimates in enumerate(scored.estimates()):
@@ -65,7 +65,7 @@ def comparisons(
             bias=bias,
             t={name: _t_value(reading) for name, reading in readings.items()},
             decisions={
-                name: _decision(reading, inference.alpha, direction)
+                name: _decision(reading, inference.alpha, lower_is_better)
                 for name, reading in readings.items()
             },
             is_informative=_is_informative(bias, readings["naive"]),
@@ -99,20 +99,18 @@ def _t_value(reading: Reading) -> float | None:
     return reading.estimate / reading.se if reading.se and reading.estimate is not None else None
 
 
-def _decision(reading: Reading, alpha: float, direction: int) -> Decision:
+def _decision(reading: Reading, alpha: float, lower_is_better: bool) -> Decision:
     if reading.p_value is None or reading.p_value >= alpha:
         return "inconclusive"
-    return "ship" if direction * (reading.estimate or 0) > 0 else "reject"
+    return "ship" if ((reading.estimate or 0) < 0) == lower_is_better else "reject"
 
 
 def _is_informative(bias: Bias, naive: Reading) -> bool:
     return bool(bias.ci and naive.ci and max(map(abs, bias.ci)) < max(naive.ci[0], -naive.ci[1]))
 
 
-def buckets(
-    test: str, arms: Sequence[str], scored: Scored, edges: Array | None, inference: Inference
-) -> list[Bucket]:
-    ends, rows = [-np.inf, *np.asarray(edges).tolist(), np.inf], []
+def buckets(test: str, arms: Sequence[str], scored: Scored, inference: Inference) -> list[Bucket]:
+    ends, rows = [-np.inf, *np.asarray(scored.edges).tolist(), np.inf], []
     sums = scored.sums["rows"].cells(len(arms), "bucket")
     for place, bucket in enumerate(scored.sums["rows"].levels("bucket").tolist()):
         by_arm = sums[place].total(-1)
