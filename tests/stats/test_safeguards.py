@@ -152,7 +152,7 @@ def test_the_delta_method_says_when_fiellers_set_differs():
 @pytest.mark.parametrize("alpha", [0.05, 0.001])
 def test_power_rises_with_the_effect_however_skewed_the_metric(skew, alpha):
     trial = Trial(Outcome(10, 1, "shifted", skew=skew), alpha, shares=(0.9, 0.1))
-    powers = [trial.power(change, 1000) for change in np.linspace(0.001, 1.2, 60)]
+    powers = [trial.power(change, 1000) for change in np.linspace(0.001, 4, 200)]
     assert powers == sorted(powers)
     assert powers[0] < 0.04
     assert powers[-1] > 0.99

@@ -76,7 +76,7 @@ class _FrameSource(Source):
                 self.engine.describe(sql), arrays, _nan_flags(arrays), strict=True
             )
         ]
-        return Part(self.name, sql, dict(zip(names, fields, strict=True)))
+        return Part(self.name, sql, dict(zip(names, fields, strict=True)), rows=len(arrays[0]))
 
     def _register(self, columns: dict[str, Any]) -> str:
         import pyarrow as pa

@@ -59,6 +59,8 @@ class Part:
     is_saved_text: bool = False
     #: For a file that looked clean: the slower reading, should its middle prove otherwise.
     tidied: Callable[[], "Part"] | None = None
+    #: For a frame, how many rows it has.
+    rows: int | None = None
 
 
 class LocalSource(Source):
@@ -70,14 +72,21 @@ class LocalSource(Source):
         self.parts, self.spec = parts, spec
 
     def read(self, selection: Selection) -> Table:
-        return self.load_counted(selection, lambda table: Aggregates(table, ["count(*)"]))[0]
+        return self._confirmed(selection, None)[0]
 
     def load_counted(
         self, selection: Selection, census: Census
     ) -> tuple[Table, list[tuple[Any, ...]]]:
+        return self._confirmed(selection, census)
+
+    def _confirmed(
+        self, selection: Selection, census: Census | None
+    ) -> tuple[Table, list[tuple[Any, ...]]]:
         """Nearly always the labels are tidy and no row is empty, and the census can confirm it."""
         table, doubts = self._table(selection, trusting=True)
-        request = census(table)
+        if table.stored_rows and not (doubts or census):
+            return table, []
+        request = census(table) if census else Aggregates(table, [])
         is_doubtful = f"max({flag(' or '.join(doubts))})" if doubts else flag("count(*) = 0")
         rows = fetch(replace(request, values=[*request.values, is_doubtful]))
         if {row[-1] for row in rows} == {0}:
@@ -87,7 +96,7 @@ class LocalSource(Source):
         if self._has_empty_rows(table, selection.wanted):
             self._tidy_parts()
         table = self._table(selection, trusting=False)[0]
-        return table, fetch(census(table))
+        return table, fetch(census(table)) if census else []
 
     def _table(self, selection: Selection, *, trusting: bool) -> tuple[Table, list[str]]:
         try:
@@ -138,7 +147,8 @@ class LocalSource(Source):
         doubts = [text.is_doubtful_label(column.alias) for column in trusted]
         if any(part.tidied for part in self.parts):
             doubts.append(_all_null(wanted))
-        return assemble(relation, self.name, columns, notes), doubts
+        table = assemble(relation, self.name, columns, notes)
+        return replace(table, stored_rows=self.parts[0].rows), doubts
 
     def _field(self, wanted: Wanted) -> Field:
         """The column across all parts. Where their types clash, it is text."""

@@ -40,6 +40,8 @@ class Table(Relation):
     #: Ids, arms and other names. Text is trimmed, never read as a number, and null if blank.
     labels: Mapping[str, Column]
     notes: tuple[str, ...] = ()
+    #: How many rows were stored, if that is known without a query.
+    stored_rows: int | None = None
 
     def number(self, name: str) -> str:
         """The column as doubles."""

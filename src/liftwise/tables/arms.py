@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -31,9 +31,12 @@ class Arms:
     #: The condition that a row is analysed.
     usable: str
     rows: tuple[int, ...]
-    #: The id columns that repeat a value within the first usable rows.
-    repeating: Collection[str]
+    #: For the id columns that were looked at, whether a value repeats in the first usable rows.
+    repeats: Mapping[str, bool]
     notes: tuple[str, ...]
+
+    def is_known_unique(self, name: str) -> bool:
+        return self.repeats.get(name) is False and sum(self.rows) <= FIRST_ROWS
 
 
 def arm_key(label: str) -> str:
@@ -71,14 +74,17 @@ class ArmCensus:
         def in_first_rows(aggregate: str, count: int) -> str:
             return f"({Aggregates(usable.first(count), [aggregate]).sql})"
 
-        ids = [table.labels[name].sql for name in self.ids]
+        size = table.stored_rows
+        ids = [table.labels[name].sql for name in self.ids if not size or size <= FIRST_ROWS]
         repeats = [
             in_first_rows(f"count({sql}) - count(distinct {sql})", FIRST_ROWS) for sql in ids
         ]
         arms = in_first_rows(f"count(distinct {stored})", _LONGEST_CENSUS)
         state = f"case when {keep} then {flag(has_unit)} else {_FILTERED} end"
         return Aggregates(
-            table.where(f"{arms} <= {MOST_ARMS}") if self.column else table,
+            table.where(f"{arms} <= {MOST_ARMS}")
+            if self.column and not (size and size <= FIRST_ROWS)
+            else table,
             [label, "count(*)", *repeats],
             by=[stored, state],
             limit=_LONGEST_CENSUS,
@@ -123,7 +129,7 @@ class ArmCensus:
             sql=number,
             usable=" and ".join(conditions) or "true",
             rows=tuple(sum(usable[label] for label in group) for group in spellings),
-            repeating=set(compress(self.ids, census[0][4:])),
+            repeats=dict(zip(self.ids, map(bool, census[0][4:]), strict=False)),
             notes=tuple(notes),
         )
 

@@ -8,7 +8,7 @@ from liftwise.errors import InputError
 from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch_totals
 from liftwise.sql.table import Kind, Schema, Table
-from liftwise.tables.arms import FIRST_ROWS, Arms
+from liftwise.tables.arms import Arms
 from liftwise.tables.units import Repeats
 
 _PEOPLE = "user|customer|cust|client|visitor|member|account|player|person|subscriber|household|hh"
@@ -35,8 +35,8 @@ def count_distinct(table: Table, name: str, is_large: bool = False) -> tuple[int
 
 
 def has_repeats(table: Table, arms: Arms, name: str) -> bool:
-    if name in arms.repeating or sum(arms.rows) <= FIRST_ROWS:
-        return name in arms.repeating
+    if arms.repeats.get(name) or arms.is_known_unique(name):
+        return arms.repeats[name]
     rows, distinct = count_distinct(table, name, is_large=sum(arms.rows) > MANY_ROWS)
     return distinct < rows
 
@@ -60,10 +60,8 @@ def find_repeats(table: Table, arms: Arms, suspects: Sequence[str]) -> Repeats |
     keep to one arm, which shows that it was randomized.
     """
     is_large = sum(arms.rows) > MANY_ROWS
-    if sum(arms.rows) <= FIRST_ROWS:  # the census has seen every row
-        suspects = [name for name in suspects if name in arms.repeating]
     for name in suspects:
-        if is_large and _sample_is_unique(table, name):
+        if arms.is_known_unique(name) or (is_large and _sample_is_unique(table, name)):
             continue
         rows, distinct = count_distinct(table, name, is_large)
         if not max(_FEWEST_IDS, len(arms.labels) + 1) <= distinct < rows:

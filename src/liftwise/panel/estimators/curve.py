@@ -1,6 +1,7 @@
 """Effects by time since launch and by cohort, with bands, and the test of the earlier periods."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class EventStudy:
     band: Array
     placebos: Placebos
 
-    @property
+    @cached_property
     def measured(self) -> Array:
         """Columns with a comparison, other than a period that is its own baseline."""
         comparisons = self.summaries.comparisons
