@@ -34,7 +34,12 @@ def execute(spec: Spec, plan: Path | None = None, caller: Caller = "python") -> 
     """Run a spec. Its verb, and the libraries that the verb needs, load on first use."""
     with progress.showing("Reading the data"), Session() as session:
         result: Result = import_module(f"liftwise.verbs.{spec.verb}").analyse(spec, session)
-    result = replace(result, spec=detached(spec), queries=tuple(session.queries))
+    result = replace(
+        result,
+        spec=detached(spec),
+        presumptions=(*session.presumptions, *result.presumptions),
+        queries=tuple(session.queries),
+    )
     result = result.reworded(partial(respelled, spec_type=type(spec), caller=caller))
     return Readout(result, plan, Inputs.of(spec))
 
@@ -92,6 +97,8 @@ class Readout(Generic[R_co]):
             "checks": result.checks,
             "details": result.details,
             "notes": result.notes,
+            "ledger": result.ledger,
+            "presumptions": result.presumptions,
             "confidence": spec.confidence,
             "command": command(spec),
             "fingerprint": fingerprint(spec),

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
+from liftwise.results import Presumption
 from liftwise.specs.base import DataSpec
 from liftwise.sql.engines import DatabaseTable, server_type
 
@@ -23,6 +24,11 @@ class Session(ExitStack):
         self._engines: dict[object, Any] = {}
         # The data are kept beside their source, or another object could take their id.
         self._sources: dict[tuple[object, ...], tuple[Any, Source]] = {}
+
+    @property
+    def presumptions(self) -> tuple[Presumption, ...]:
+        made = [guess for engine in self._engines.values() for guess in engine.presumptions]
+        return tuple(dict.fromkeys(made))
 
     def open(self, data: Any, spec: DataSpec, role: str = "the data") -> "Source":
         """`spec` says how to read it. `role` names a table that has no name of its own."""

@@ -15,4 +15,5 @@ def body(result: Result, view: View) -> list[Block]:
 
 
 def method(result: Result, view: View) -> Bullets:
-    return Bullets([*view.method, *result.notes])
+    presumed = [f"Presumed {guess.value}: {guess.evidence}." for guess in result.presumptions]
+    return Bullets([*view.method, *result.notes, *presumed])

@@ -86,6 +86,27 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Presumption:
+    """A guess that could change the answer: its option, and what in the data settled it."""
+
+    option: str
+    value: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class LedgerLine:
+    """What became of some of a table's rows. Each row is in exactly one line."""
+
+    table: str
+    #: "used", or why they were left out.
+    reason: str
+    count: int
+    #: Empty where the rows have no arm.
+    by_arm: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Verdict:
     decision: Decision
     reason: str
@@ -101,6 +122,8 @@ class Result:
     effects: tuple[Effect, ...] = ()
     checks: tuple[Check, ...] = ()
     notes: tuple[str, ...] = ()
+    ledger: tuple[LedgerLine, ...] = ()
+    presumptions: tuple[Presumption, ...] = ()
     queries: tuple[str, ...] = ()
     #: Of the liftwise that computed it.
     version: str = __version__

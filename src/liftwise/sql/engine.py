@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from liftwise.results import Presumption
 from liftwise.sql.dialect import Dialect
 from liftwise.stats.arrays import Array
 
@@ -32,6 +33,8 @@ class Engine(ABC):
     def __init__(self, queries: list[str]) -> None:
         #: The log that --show-sql prints. Every query that runs is appended.
         self.queries = queries
+        #: The guesses made in reading its tables. Whatever makes one appends it.
+        self.presumptions: list[Presumption] = []
         #: For each expression that a user wrote, by its name in messages, a query of it alone.
         self.expressions: list[tuple[str, Callable[[], str]]] = []
 
