@@ -3,7 +3,16 @@
 import subprocess
 import sys
 
-TOPICS = ("randomized", "adjustment", "published", "monitoring", "did", "surrogate", "planning")
+TOPICS = (
+    "randomized",
+    "adjustment",
+    "traps",
+    "published",
+    "monitoring",
+    "did",
+    "surrogate",
+    "planning",
+)
 
 for topic in sys.argv[1:] or TOPICS:
     subprocess.run([sys.executable, "-m", f"studies.calibration.{topic}"], check=True)

@@ -58,13 +58,8 @@ class CustomLearner:
 
     def fit(self, targets: Sequence[Floats]) -> list[Custom]:
         """From each fold's targets, the model for each fold, fitted on the other folds."""
-        if self.classifies and not (
-            hasattr(self.model, "predict_proba") and np.isin(np.concatenate(targets), (0, 1)).all()
-        ):
-            raise InputError(
-                f"The model {self.name} is a classifier, which needs predict_proba and an outcome "
-                "of 0 or 1. Pass a regressor."
-            )
+        if self.classifies:
+            targets = self._as_classes(targets)
         models = []
         for held in range(len(targets)):
             rest = [fold for fold in range(len(targets)) if fold != held]
@@ -72,6 +67,17 @@ class CustomLearner:
             outcomes = np.concatenate([targets[fold] for fold in rest])
             models.append(Custom(self.name, tuple(self._fit(matrix, y) for y in outcomes.T)))
         return models
+
+    def _as_classes(self, targets: Sequence[Floats]) -> list[Floats]:
+        """A share, such as a cluster's conversion rate, is drawn as a 1 with that chance."""
+        whole = np.concatenate(targets)
+        if not hasattr(self.model, "predict_proba") or whole.min() < 0 or whole.max() > 1:
+            raise InputError(
+                f"The model {self.name} is a classifier, which needs predict_proba and an outcome "
+                "of 0 or 1. Pass a regressor."
+            )
+        rng = np.random.default_rng(0)
+        return [(rng.random((len(shares), 1)) < shares).astype(float) for shares in targets]
 
     def _fit(self, matrix: Floats, outcome: Floats) -> Any:
         from sklearn.base import clone

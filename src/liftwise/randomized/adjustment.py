@@ -33,6 +33,8 @@ class Adjustments:
     #: Beside a learned index, plain CUPED on the best single covariate.
     single: Mapping[str, Index] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    #: By metric, those that its index rests on.
+    covariates: Mapping[str, Sequence[Feature]] = field(default_factory=dict)
 
 
 def fit_adjustments(
@@ -44,9 +46,10 @@ def fit_adjustments(
 ) -> Adjustments:
     """`leaked` covariates are left out."""
     usable, notes = covariates.usable_covariates(units, summary, leaked)
-    linear, sharing = [], defaultdict(list)
+    linear, sharing, used = [], defaultdict(list), {}
     for measure in units.measures:
-        regression = covariates.as_checked(covariates.as_specified(measure, spec), summary, usable)
+        regression = covariates.as_checked(covariates.as_specified(measure, spec), usable)
+        used[measure.name] = regression.covariates
         if covariates.uses_learner(spec, regression.covariates):
             sharing[regression.covariates].append(regression)
         else:
@@ -64,7 +67,7 @@ def fit_adjustments(
                 single = regression.covariates[best : best + 1]
                 singles.append(replace(regression, covariates=single, is_plain=True))
     notes = [] if spec.adjust == "none" else notes
-    return Adjustments(indexes, learned, _fit_linear(units, summary, singles), notes)
+    return Adjustments(indexes, learned, _fit_linear(units, summary, singles), notes, used)
 
 
 def _fit_linear(

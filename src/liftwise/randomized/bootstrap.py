@@ -40,4 +40,4 @@ def resample(buckets: GroupedMoments, arms: int, draws: int, seed: int) -> Momen
         own = (of_arm == arm) & (strata == stratum) & (buckets.moments.n > 0)
         if own.any():
             drawn[:, arm, stratum] = resampled_sums(sums[own], draws, rng)
-    return buckets.moments.with_sums(drawn)
+    return buckets.cells(arms).with_sums(drawn)

@@ -169,7 +169,8 @@ def stratum_notes(units: UnitTable, summary: Summary) -> list[str]:
     counts = summary.counts
     if counts.shape[1] == 1:
         return []
-    notes = [f"Arms are compared within {counts.shape[1]:,} strata, averaged by size."]
+    weighed = "size" if units.audit.ramp is None else "precision over time"
+    notes = [f"Arms are compared within {counts.shape[1]:,} strata, averaged by {weighed}."]
     if (counts == 1).any():
         notes.append("Strata with one unit in an arm take their error from how such strata differ.")
     for arm, treated in zip(units.arms[1:], counts[1:], strict=True):

@@ -1,14 +1,12 @@
-"""Which covariates adjust a metric, by which method, and with what weight for a cluster's rows."""
+"""Which covariates adjust a metric, and by which method."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from liftwise import wording
-from liftwise.randomized.checks import is_balanced
 from liftwise.randomized.cuped import Regression
 from liftwise.randomized.summary import Summary
 from liftwise.specs.units import UnitSpec
-from liftwise.stats.moments import Moments
 from liftwise.tables.units import Feature, Measure, UnitTable
 
 
@@ -27,7 +25,6 @@ def as_specified(measure: Measure, spec: UnitSpec) -> Regression:
         measure,
         tuple(feature for feature in offered if not _is_outcome(feature, measure)),
         is_plain=spec.adjust == "cuped",
-        by_rows=measure.metric.form == "rows" and bool(measure.blank_rows),
     )
 
 
@@ -37,16 +34,9 @@ def linear_regressions(units: UnitTable, spec: UnitSpec) -> list[Regression]:
     return [linear for linear in regressions if not uses_learner(spec, linear.covariates)]
 
 
-def as_checked(specified: Regression, summary: Summary, usable: Collection[Feature]) -> Regression:
+def as_checked(specified: Regression, usable: Collection[Feature]) -> Regression:
     covariates = tuple(feature for feature in specified.covariates if feature in usable)
-    row_counts = summary.row_counts.get(specified.measure.name)
-    by_rows = specified.by_rows and row_counts is not None and may_weigh_by_rows(row_counts)
-    return replace(specified, covariates=covariates, by_rows=by_rows)
-
-
-def may_weigh_by_rows(row_counts: Moments) -> bool:
-    """If the change moved a unit's number of rows, weighing by it would take off real effect."""
-    return is_balanced(row_counts)
+    return replace(specified, covariates=covariates)
 
 
 def usable_covariates(

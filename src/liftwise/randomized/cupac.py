@@ -5,6 +5,7 @@ The model is fitted on a sample, blind to the arm, and no unit is scored by a mo
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -23,14 +24,19 @@ from liftwise.tables.units import KEY, Feature, UnitTable, among_first
 
 @dataclass(frozen=True)
 class LearnedIndex:
-    """Predicts some metrics' residuals, numerator - ratio x denominator, for whole units."""
+    """Predicts some metrics' residuals, numerator - ratio x denominator, for whole units.
 
-    #: Its first targets are the residuals, in the order of the metrics.
+    It sees a unit's covariates alone, and not its rows in the test, which the change may move.
+    """
+
+    #: Its first targets stand for the metrics, in their order.
     scorer: learn.Scorer
     #: From the scorer's targets to the metrics.
     mixing: Array
-    #: For each metric, whether the scorer's prediction is for one row of a cluster.
-    by_rows: Sequence[bool]
+    #: Taken off each metric's prediction: its mean, if the scorer predicts the metric itself.
+    centres: Array | float = 0.0
+    #: Predicts the denominators, which turn a unit's own rate into its share of the residuals.
+    sizes: learn.Scorer | None = None
 
     @classmethod
     def fit(
@@ -41,7 +47,6 @@ class LearnedIndex:
         denominators: Array,
         *,
         features: Sequence[Feature],
-        by_rows: Sequence[bool],
         is_ratio: Sequence[bool],
         model: Any = None,
     ) -> Self:
@@ -49,21 +54,31 @@ class LearnedIndex:
         runs.step("Learning from the covariates")
         denominators = np.where(np.isnan(numerators), np.nan, denominators)
         ratios = divide(np.nansum(numerators, 0), np.nansum(denominators, 0), otherwise=0.0)
-        residuals = divide(numerators - ratios * denominators, np.where(by_rows, denominators, 1.0))
+        fitted = partial(
+            learn.fit,
+            covariates,
+            keys=keys.astype(np.int64),
+            categorical=[feature.is_category for feature in features],
+        )
+        if model is not None:  # its loss may suit the outcome only, as a classifier's does
+            has_sizes = np.nan_to_num(denominators - 1).any()
+            scorer = fitted(divide(numerators, denominators), model=model)
+            sizes = fitted(denominators) if has_sizes else None
+            return cls(scorer, np.eye(len(ratios)), ratios, sizes)
+
         # A ratio's residual is noisy to learn, so its two sides are learned too, with half a say.
-        has_sides = np.array(is_ratio) & (model is None)
+        has_sides = np.array(is_ratio)
         shares = np.diag(np.where(has_sides, 0.5, 1.0))
         mixing = np.concatenate([shares, shares[has_sides], -(shares * ratios)[has_sides]])
+        residuals = numerators - ratios * denominators
         targets = np.hstack([residuals, numerators[:, has_sides], denominators[:, has_sides]])
-        categorical = [feature.is_category for feature in features]
-        keys = keys.astype(np.int64)
-        scorer = learn.fit(covariates, targets, keys, categorical=categorical, model=model)
-        return cls(scorer, mixing, by_rows)
+        return cls(fitted(targets), mixing)
 
-    def predict(self, covariates: Array, keys: Array, denominators: Array) -> Array:
+    def predict(self, covariates: Array, keys: Array) -> Array:
         """By (unit, metric)."""
-        residuals = self.scorer.predict(covariates, keys.astype(np.int64)) @ self.mixing
-        return np.asarray(residuals * np.where(self.by_rows, denominators, 1.0))
+        keys = keys.astype(np.int64)
+        residuals: Array = self.scorer.predict(covariates, keys) @ self.mixing - self.centres
+        return residuals * self.sizes.predict(covariates, keys) if self.sizes else residuals
 
 
 def train(units: UnitTable, regressions: Sequence[Regression], model: Any) -> LearnedIndex:
@@ -85,7 +100,6 @@ def train(units: UnitTable, regressions: Sequence[Regression], model: Any) -> Le
         numerators,
         denominators,
         features=features,
-        by_rows=[regression.by_rows for regression in regressions],
         is_ratio=[measure.metric.form == "ratio" for measure in measures],
         model=model,
     )
@@ -141,9 +155,7 @@ class _ScoreAndSum:
 
     def __call__(self, batch: Array) -> Tally:
         denominators = batch[:, self.denominators]
-        predictions = self.index.predict(
-            batch[:, self.covariates], batch[:, self.key], denominators
-        )
+        predictions = self.index.predict(batch[:, self.covariates], batch[:, self.key])
         tally = {}
         for axis, codes in self.codes.items():
             groups = Groups.of(list(codes), batch[:, list(codes.values())])

@@ -1,6 +1,7 @@
 """CUPED (Deng, Xu, Kohavi and Walker 2013): one covariate index for a metric, by regression.
 
-The regression is blind to the arm, so it cannot absorb any of the effect.
+The regression is blind to the arm, so it cannot absorb any of the effect. Its terms are never
+weighted by a unit's rows in the test, which the change may have moved.
 """
 
 from dataclasses import dataclass
@@ -42,14 +43,9 @@ class Regression:
     covariates: tuple[Feature, ...] = ()
     #: Plain CUPED: one pooled theta, and the mean alone for a missing covariate.
     is_plain: bool = False
-    #: Weigh a cluster's covariates by its rows, as the metric does its values.
-    by_rows: bool = False
 
     def terms(self, pilot: Pilot) -> list[str]:
         terms = [sql for feature in self.covariates for sql in linear_terms(pilot, feature)]
-        if terms and self.by_rows:
-            rows = str(self.measure.denominator)
-            return [*(f"({rows} * {sql})" for sql in terms), rows]
         return terms or ["0"]
 
     def products(self, pilot: Pilot, order: int, by: Axis = OVERALL) -> Products:
@@ -100,11 +96,10 @@ def _mean_filling(regression: Regression, pilot: Pilot, cells: Moments) -> Array
     """Combinations of the terms in which a missing number is the mean, with no flag of its own."""
     means = cells.total((0, 1)).mean
     basis, place = np.eye(len(means) - 2), 0
-    everyone = means[DENOMINATOR] if regression.by_rows else 1.0
     for feature in regression.covariates:
         if feature.column in pilot.incomplete and not feature.is_category:
             filled, missing = means[2 + place : 4 + place]
-            basis[place, place + 1] = divide(filled, everyone - missing, otherwise=0.0)
+            basis[place, place + 1] = divide(filled, 1 - missing, otherwise=0.0)
             basis[place + 1] = 0
         place += len(linear_terms(pilot, feature))
     return basis

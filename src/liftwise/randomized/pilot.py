@@ -27,6 +27,8 @@ class Pilot:
     shifts: Mapping[str, float] = field(default_factory=dict)
     #: The commonest codes of each category column, with their labels.
     levels: Mapping[str, Mapping[int | None, str | None]] = field(default_factory=dict)
+    #: The first few hundred values of each metric's and numeric covariate's columns.
+    first_rows: Mapping[str, Array] = field(default_factory=dict)
 
     def level(self, measure: Measure) -> float:
         return self.shifts.get(measure.numerator, 0.0)
@@ -70,7 +72,7 @@ def take_pilot(units: UnitTable) -> Pilot:
     categories = [feature for feature in units.features if feature.is_category]
     most = min(_MOST_LEVELS, max(4, _LEVEL_BUDGET // max(len(categories), 1)))
     levels = {feature.column: _commonest(units, feature, most) for feature in categories}
-    return Pilot(dialect, frozenset(incomplete), shifts, levels)
+    return Pilot(dialect, frozenset(incomplete), shifts, levels, first)
 
 
 def _first_rows(units: UnitTable, columns: list[str]) -> Array:

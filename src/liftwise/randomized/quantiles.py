@@ -100,13 +100,19 @@ def _curves(units: UnitTable, measure: Measure, segment: Segment | None) -> Curv
 
 
 def _stratum_weights(units: UnitTable, part: str) -> str:
-    """Weights that give every arm the same mix of the strata that hold all arms."""
-    keys, stratum = f"part, {STRATUM}, {ARM}", f"over (partition by part, {STRATUM})"
-    placed = f"(select {part} as part, u.* from {units.sql} u)"
+    """Weights that give every arm the same mix of the strata that hold all arms.
+
+    As in `stats.arms.stratum_weights`, a stratum's stretches share its size by their precision.
+    """
+    divide, parent = units.dialect.divide, units.design_axes.get("parent", STRATUM)
+    placed = f"(select {part} as part, {parent} as parent, u.* from {units.sql} u)"
+    keys, stratum = f"part, parent, {STRATUM}, {ARM}", f"over (partition by part, {STRATUM})"
     sizes = f"select {keys}, count(*) as n from {placed} u group by {keys}"
-    weight = units.dialect.divide(f"sum(n) {stratum}", "n")
-    weights = f"select {keys}, {weight} as weight, count(*) {stratum} as arms from ({sizes}) s"
-    return f"(select * from ({weights}) w where arms = {len(units.arms)})"
+    precision = divide("1", f"sum({divide('1', 'n')}) {stratum}")
+    cells = f"select s.*, {precision} as worth, count(*) {stratum} as arms from ({sizes}) s"
+    siblings = "over (partition by part, parent)"
+    weight = divide(f"worth * sum(n) {siblings}", f"(n * sum(worth) {siblings})")
+    return f"(select {keys}, {weight} as weight from ({cells}) c where arms = {len(units.arms)})"
 
 
 def _threshold(units: UnitTable, segment: Segment | None, curves: Curves) -> str:

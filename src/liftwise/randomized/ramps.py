@@ -9,7 +9,7 @@ from liftwise.sql.dialect import flag
 from liftwise.sql.instants import spelled
 from liftwise.stats.counts import change_points
 from liftwise.tables.exposures import EXPOSED
-from liftwise.tables.units import STRATUM, UnitTable
+from liftwise.tables.units import PARENT, STRATUM, UnitTable
 
 
 def within_ramp(units: UnitTable) -> UnitTable:
@@ -21,6 +21,7 @@ def within_ramp(units: UnitTable) -> UnitTable:
     stretch = " + ".join(flag(f"{EXPOSED} >= {start}") for start in starts)
     if units.is_stratified:
         stretch = units.dialect.key([STRATUM, stretch])
+    strata = {STRATUM: stretch, PARENT: STRATUM if units.is_stratified else "0"}
     times = wording.joined([spelled(start) for start in starts[:5]])
     note = (
         f"The split changed at {times}{' and later' if len(starts) > 5 else ''}, so arms are "
@@ -28,7 +29,7 @@ def within_ramp(units: UnitTable) -> UnitTable:
     )
     return replace(
         units.noting(note),
-        sql=units.select({name: name for name in units.columns} | {STRATUM: stretch}).sql,
+        sql=units.select({name: name for name in units.columns} | strata).sql,
         is_stratified=True,
         audit=replace(units.audit, ramp=np.add.reduceat(entries.counts, [0, *cuts])),
     )

@@ -33,8 +33,6 @@ class Summary:
     outcomes: Mapping[str, Moments]
     #: For metrics that can lack values: those that are blank, over all.
     blanks: Mapping[str, Moments]
-    #: For clustered metrics with covariates: the rows that a unit has.
-    row_counts: Mapping[str, Moments]
     #: For each covariate, the ways in which it could differ by arm.
     balance: Mapping[Feature, Mapping[str, Moments]]
     #: The metrics that count successes, and so read best as percentages.
@@ -65,14 +63,9 @@ def summarise(
             for measure in measures
             if (request := _blanks(units, pilot, measure))
         }
-        row_counts = {
-            measure.name: mean_products(measure.denominator)
-            for measure in measures
-            if measure.blank_rows and measure.denominator and measure.features
-        }
         balance = {feature: balance_products(pilot, feature) for feature in units.features}
         requests = [_EVERYONE, *(regression.products(pilot, order) for regression in regressions)]
-        for declared in (outcomes, blanks, row_counts, *balance.values()):
+        for declared in (outcomes, blanks, *balance.values()):
             requests += declared.values()
         counted = {f"count({column})": column for column in _presumed_complete(units, pilot)}
         extremes = [sql for measure in measures for sql in _extremes(pilot, measure)]
@@ -96,7 +89,6 @@ def summarise(
         counts=sums[_EVERYONE].cells(len(units.arms)).n,
         outcomes=by_metric,
         blanks=cells(blanks),
-        row_counts=cells(row_counts),
         balance=by_feature,
         rates=frozenset(
             measure.name

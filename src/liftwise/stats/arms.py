@@ -53,11 +53,28 @@ class Comparison:
         return Comparison(self.estimate[index], control, treated)
 
 
-def stratum_weights(counts: Array, contrasts: Contrasts) -> Array:
-    """For each comparison, each stratum's share of the units in strata that hold all its arms."""
-    shared = (counts[..., contrasts.arms, :] > 0).all(-2)
-    sizes = counts.sum(-2, keepdims=True) * shared
+def stratum_weights(cells: Moments, contrasts: Contrasts) -> Array:
+    """For each comparison, each stratum's share of the units in strata that hold all its arms.
+
+    A stratum's share is divided among its stretches by their precision, nt nc / (nt + nc). By
+    size, the few treated units of a ramp's first stretch would drown the rest in their noise.
+    """
+    counts = cells.n[..., contrasts.arms, :]
+    shared = (counts > 0).all(-2)
+    sizes = cells.n.sum(-2, keepdims=True) * shared
+    if cells.parents is not None:
+        variances = divide(contrasts.coefficients[..., None] ** 2, counts, otherwise=0.0).sum(-2)
+        precisions = divide(shared, variances, otherwise=0.0)
+        size, precision = (_among_siblings(part, cells.parents) for part in (sizes, precisions))
+        sizes = size * divide(precisions, precision, otherwise=0.0)
     return divide(sizes, sizes.sum(-1, keepdims=True), otherwise=0.0)
+
+
+def _among_siblings(values: Array, parents: Array) -> Array:
+    """For each stretch along the last axis, the total over all stretches of its stratum."""
+    totals = np.zeros_like(values)
+    np.add.at(totals.T, parents, values.T)
+    return totals[..., parents]
 
 
 def compare(
@@ -66,7 +83,7 @@ def compare(
     slopes: ArrayLike = 1.0,
     contrasts: Contrasts | None = None,
 ) -> Comparison:
-    """Contrasts of the arms' ratios, averaged over strata by their size.
+    """Contrasts of the arms' ratios, averaged over strata by `stratum_weights`.
 
     `cells` has the batch axes (..., arm, stratum), and the result (..., comparison). By default
     each arm is compared with the first. `level` is what was taken off the metric before summing.
@@ -78,7 +95,7 @@ def compare(
     """
     counts = cells.n
     contrasts = contrasts or against_control(counts.shape[-2])
-    weights = stratum_weights(counts, contrasts)
+    weights = stratum_weights(cells, contrasts)
     shared = weights > 0
     slopes = np.broadcast_to(slopes, counts.shape[:-1])
     terms = zip(

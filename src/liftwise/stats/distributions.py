@@ -38,3 +38,12 @@ def chi_square_p(statistic: ArrayLike, df: ArrayLike) -> Array:
     from scipy import special
 
     return np.asarray(special.chdtrc(df, statistic))
+
+
+def pearson_score(x: ArrayLike, skew: float) -> Array:
+    """The normal score of a standardised gamma variable (Pearson's type III) of positive skew."""
+    from scipy import special
+
+    shape = 4 / skew**2
+    below = special.gammainc(shape, np.maximum(shape + np.multiply(x, math.sqrt(shape)), 0))
+    return np.asarray(special.ndtri(below))

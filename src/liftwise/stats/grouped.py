@@ -1,7 +1,7 @@
 """Sufficient statistics: the moments of groups of units, along axes that have names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -51,7 +51,11 @@ class GroupedMoments:
         shape[-2] = arms
         sums = np.zeros((*shape, self.moments.sums.shape[-1]))
         np.add.at(sums, tuple(places), self.moments.sums)
-        return self.moments.with_sums(sums)
+        parents = None
+        if "parent" in self.axes:
+            parents = np.zeros(shape[-1], np.int64)
+            parents[places[-1]] = self.place("parent")
+        return replace(self.moments, sums=sums, parents=parents)
 
     def project(self, matrix: Array) -> "GroupedMoments":
         return GroupedMoments(self.axes, self.codes, self.moments.project(matrix))

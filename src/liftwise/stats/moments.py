@@ -38,6 +38,9 @@ class Moments:
     sums: Array
     size: int
     order: int = 2
+    #: Where the last batch axis is strata that a ramp cut into stretches: for each, the number of
+    #: the stratum that it was cut from.
+    parents: Array | None = None
 
     @classmethod
     def of_rows(cls, values: Array, groups: Array, group_count: int, order: int = 2) -> Self:
@@ -56,10 +59,11 @@ class Moments:
 
     @classmethod
     def stack(cls, parts: Sequence["Moments"]) -> Self:
-        return cls(np.stack([part.sums for part in parts]), parts[0].size, parts[0].order)
+        first = parts[0]
+        return cls(np.stack([part.sums for part in parts]), first.size, first.order, first.parents)
 
     def with_sums(self, sums: Array) -> "Moments":
-        return Moments(sums, self.size, self.order)
+        return Moments(sums, self.size, self.order, self.parents)
 
     def __getitem__(self, batch_index: Any) -> "Moments":
         index = batch_index if isinstance(batch_index, tuple) else (batch_index,)
@@ -75,7 +79,7 @@ class Moments:
         full = np.concatenate([np.eye(self.size)[:1], matrix])
         mapped = (map_matrix if self.order == 2 else map_tensor)(full, self._tensor)
         entries = np.transpose(monomials(len(full), self.order))
-        return Moments(mapped[(..., *entries)], len(full), self.order)
+        return Moments(mapped[(..., *entries)], len(full), self.order, self.parents)
 
     @property
     def _tensor(self) -> Array:

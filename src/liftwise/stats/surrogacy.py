@@ -46,7 +46,7 @@ def correction(gram: Array, cross: Array, unit_scores: Array) -> tuple[Array, Ar
 
 def _unit_weights(cells: Moments) -> tuple[Array, Array]:
     """What one unit counts for in the control's and the other arm's average: (arms, strata)."""
-    weights = stratum_weights(cells.n, against_control(len(cells.n)))
+    weights = stratum_weights(cells, against_control(len(cells.n)))
 
     def side(arm: Moments) -> Array:
         denominator = (weights * arm.mean[..., DENOMINATOR]).sum(-1, keepdims=True)

@@ -11,6 +11,8 @@ from liftwise.stats.arrays import Array
 
 #: Columns of the unit table. Arms are numbered from 0, the control.
 ARM, STRATUM, UNIT_ID, KEY = "arm_number", "stratum_code", "unit_id", "draw_key"
+#: Under a ramp, STRATUM tells the stretches apart too, and this is the stratum that was named.
+PARENT = "parent_stratum"
 #: The arm or stratum of a unit that was seen in more than one.
 SEVERAL = -1
 
@@ -142,6 +144,8 @@ class UnitTable(Relation):
     @property
     def design_axes(self) -> dict[str, str]:
         """The axes that every comparison is made along, each with its column."""
+        if self.audit.ramp is not None:
+            return {"arm": ARM, "stratum": STRATUM, "parent": PARENT}
         return {"arm": ARM, "stratum": STRATUM} if self.is_stratified else {"arm": ARM}
 
     def noting(self, *notes: str) -> "UnitTable":

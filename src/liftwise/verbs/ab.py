@@ -14,7 +14,9 @@ from liftwise.randomized.adjustment import Adjustments, fit_adjustments, sum_adj
 from liftwise.randomized.bootstrap import DEFAULT_DRAWS, bootstrap_buckets
 from liftwise.randomized.covariates import linear_regressions, uses_learner
 from liftwise.randomized.cuped import Regression
+from liftwise.randomized.harm import harm
 from liftwise.randomized.inference import Inference, moment_order
+from liftwise.randomized.leaks import find_leaks
 from liftwise.randomized.loading import load_units
 from liftwise.randomized.quantiles import as_shares
 from liftwise.randomized.readings import Evidence, beside_cuped
@@ -55,6 +57,8 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
     axes = [OVERALL, *buckets, *(column.axis for column in segments)]
     sums = sum_adjusted(units, summary, adjustments, axes)
     single_sums = sum_adjusted(units, summary, Adjustments(adjustments.single))
+    leaks = find_leaks(units, summary.pilot, adjustments, sums)
+    sums, single_sums = leaks.removed_from(sums), leaks.removed_from(single_sums)
 
     share_of_plan = units.size / spec.planned_units if spec.planned_units else None
     inference = Inference(spec.alpha, spec.interval, share_of_plan)
@@ -66,7 +70,7 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
     overall = beside_cuped(evidence.by_arm(samples), single.by_arm(single.overall()))
     within, heterogeneity = evidence.by_segment(segments)
 
-    trust = _checks(spec, units, summary, balance)
+    trust = (*_checks(spec, units, summary, leaks.beside(balance)), *harm(evidence, goals))
     effects = tuple(_annotated(effect, trust, goals) for effect in (*overall, *within))
     row = "event" if units.is_from_logs else "row" if units.audit.rows > units.size else "unit"
     totals = np.column_stack([summary.aggregates[sql] for sql in checksums])

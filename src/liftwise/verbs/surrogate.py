@@ -51,7 +51,7 @@ def analyse(spec: SurrogateSpec, session: Session) -> SurrogateResult:
     tables = _load(spec, session)
     name = tables.outcome
     lower = tuple(find_metric(given, [name], "lower_is_better") for given in spec.lower_is_better)
-    test, by_rows, trust = _check_assignment(spec, tables.test)
+    test, trust = _check_assignment(spec, tables.test)
     known = signals.signals_of(tables.history or test, allow_text=not spec.prediction)
     censuses = _count(tables, known)
 
@@ -61,7 +61,7 @@ def analyse(spec: SurrogateSpec, session: Session) -> SurrogateResult:
         fitted = predictor.stated(test, known, spec.mse or 0.0)
     past = list(tables.past.values())
     scorings = validation.bucketed_scorings(past, censuses.past, fitted.predictor)
-    jobs = [(test, _scoring(test, fitted, by_rows)), *zip(past, scorings, strict=True)]
+    jobs = [(test, _scoring(test, fitted)), *zip(past, scorings, strict=True)]
     scored, *past_scored = scoring.score(jobs, fitted)
 
     inference, compared, buckets = Inference(spec.alpha), [], []
@@ -161,10 +161,8 @@ def _past_tests(
     return tests
 
 
-def _check_assignment(
-    spec: SurrogateSpec, test: Observations
-) -> tuple[Observations, bool, list[Check]]:
-    """The test with only its usable covariates, whether rows may weigh them, and the checks."""
+def _check_assignment(spec: SurrogateSpec, test: Observations) -> tuple[Observations, list[Check]]:
+    """The test with only its usable covariates, and the checks."""
     units, (row_count,) = test.units, test.units.measures
     summary = summarise(units)
     balance, leaked = checks.covariate_balance(summary)
@@ -177,15 +175,14 @@ def _check_assignment(
     usable, notes = covariates.usable_covariates(units, summary, leaked)
     units = units.noting(*checks.stratum_notes(units, summary), *notes)
     units = replace(units, measures=(replace(row_count, features=usable),))
-    by_rows = covariates.may_weigh_by_rows(summary.outcomes[row_count.name])
-    return replace(test, units=units), by_rows, trust
+    return replace(test, units=units), trust
 
 
-def _scoring(test: Observations, fitted: Fitted, by_rows: bool) -> scoring.Scoring:
+def _scoring(test: Observations, fitted: Fitted) -> scoring.Scoring:
     units = test.units
     order = moment_order(units.counts, units.is_stratified, "auto")
     work = scoring.Scoring(fitted.predictor, len(units.arms), test.is_summed, order)
-    return scoring.with_index(work, test, by_rows=by_rows) if units.features else work
+    return scoring.with_index(work, test) if units.features else work
 
 
 def _r2(fitted: Fitted, scored: scoring.Scored) -> float | None:

@@ -50,10 +50,12 @@ def test_covariates_can_be_given_for_each_metric():
     assert [each.variance_reduction for each in found] == [0, approx(0.64, abs=0.03)]
 
 
-def test_clusters_of_unequal_size_get_the_full_reduction():
+def test_clusters_of_unequal_size_get_the_reduction_that_their_covariates_alone_allow():
     data = users(6000)
     rows = data.loc[data.index.repeat(np.random.default_rng(1).geometric(0.3, len(data)))]
-    assert effect(rows, unit="user_id", covariates="x").variance_reduction == approx(0.64, abs=0.04)
+    # By hand: 0.64 E(rows)^2 / E(rows^2), which for a geometric count is 0.64 / (2 - 0.3).
+    found = effect(rows, unit="user_id", covariates="x")
+    assert found.variance_reduction == approx(0.64 / 1.7, abs=0.04)
 
 
 def test_when_treatment_adds_rows_the_adjustment_keeps_their_effect():

@@ -71,7 +71,7 @@ class Scoring:
         prediction, outcome, scored = totals.T[[_PREDICTION, _OUTCOME, _SCORED]]
         index = nothing = np.zeros(len(totals))
         if self.index:
-            index = self.index.predict(units.covariates, units.keys, per[:, None])[:, 0]
+            index = self.index.predict(units.covariates, units.keys)[:, 0]
         sums = {
             "prediction": groups.moments(prediction, per, index, order=self.order),
             "sizes": groups.moments(scored, scored**2, order=1),
@@ -109,7 +109,7 @@ class _Sampling:
         }
 
 
-def with_index(scoring: Scoring, test: Observations, *, by_rows: bool) -> Scoring:
+def with_index(scoring: Scoring, test: Observations) -> Scoring:
     """CUPAC, with each unit's predicted outcome as the metric."""
     (kept,) = tally([(test, _Sampling(scoring))], scoring.predictor.signals, learn.SAMPLE_SIZE)
     keys, totals, per, covariates = np.split(np.concatenate(kept["units"]), [1, 2, 3], axis=1)
@@ -119,7 +119,6 @@ def with_index(scoring: Scoring, test: Observations, *, by_rows: bool) -> Scorin
         totals,
         per,
         features=test.units.features,
-        by_rows=[by_rows],
         is_ratio=[False],
     )
     return replace(scoring, index=index)
