@@ -22,6 +22,7 @@ RULES = [
     for name, texts in rules.items()
 ]
 TESTS = {"stats": "stats", "randomized": "stats", "panel": "panel", "learn": "learn"}
+TESTS |= dict.fromkeys(["randomized/harm.py", "randomized/leaks.py"], "verbs/ab")
 TESTS_FAILED = 1
 
 
@@ -36,7 +37,7 @@ def switched_off(file, on, off):
 
 def is_missed(rule):
     file, name, on, off = rule
-    folder = ROOT / "tests" / TESTS[file.split("/")[0]]
+    folder = ROOT / "tests" / (TESTS.get(file) or TESTS[file.split("/")[0]])
     tests = sorted(folder.glob("test_*.py"), key=lambda path: path.stem != "test_safeguards")
     with switched_off(file, on, off) as environment:
         command = [sys.executable, "-m", "pytest", "-x", "-q", "-p", "no:cacheprovider", *tests]

@@ -56,7 +56,7 @@ def rows(times):
         "Coverage when the change adds a tenth to the rows of 2,000 users, %",
         ["Among", "adjust", "Runs", "Covers", "Variance removed"],
         (
-            case(among, adjust, math.ceil(600 * times))
+            case(among, adjust, math.ceil(402 * times))
             for among in ("all", "light")
             for adjust in ("auto", "cuped", "cupac")
         ),
@@ -139,8 +139,8 @@ def leaks(times):
         "`covariate_balance` with a true +10% in spend, %",
         ["Covariates", "Runs", "Fails"],
         (
-            case(["before", "recent"], math.ceil(500 * times)),
-            case(["before", "to_date"], math.ceil(100 * times)),
+            case(["before", "recent"], math.ceil(335 * times)),
+            case(["before", "to_date"], math.ceil(67 * times)),
         ),
     )
 
