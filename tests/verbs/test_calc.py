@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
@@ -20,13 +21,29 @@ def test_worked_figures(control, treatment, z, p, points):
     found = readout.effects[0]
     assert z is None or readout.details["z"] == approx(z, abs=5e-5)
     assert p is None or found.p_value == approx(p, rel=2e-3 if p < 1e-6 else 5e-5)
-    assert points is None or [100 * end for end in found.ci] == approx(points, abs=5e-5)
+    # The worked intervals are Wald's, which at these sizes show the same two decimals.
+    assert points is None or [100 * end for end in found.ci] == approx(points, abs=5e-3)
 
 
-def test_the_lift_set_solves_fiellers_equation():
-    for lift in lw.calc("900/18000", "972/18000").effects[0].lift_set[0]:
-        variance = (0.054 * 0.946 + (1 + lift) ** 2 * 0.05 * 0.95) / 18000
-        assert abs(0.054 - (1 + lift) * 0.05) / variance**0.5 == approx(1.959964)
+def pearson(control, treatment, treated_rate):
+    """The statistic at the likeliest control rate, where the treated rate is a function of it."""
+
+    def rates(p):
+        return np.array([p, treated_rate(p)])
+
+    hits, n = np.transpose([control, treatment])
+    grid = np.linspace(0.04, 0.06, 200_001)
+    best = grid[stats.binom.logpmf(hits, n, rates(grid).T).sum(1).argmax()]
+    return ((hits - n * rates(best)) ** 2 / (n * rates(best) * (1 - rates(best)))).sum()
+
+
+def test_the_intervals_end_where_pearsons_test_rejects():
+    arms = (900, 18000), (100, 1800)
+    effect = lw.calc(*arms).effects[0]
+    for change in effect.ci:
+        assert pearson(*arms, lambda p, change=change: p + change) == approx(3.84146, rel=1e-4)
+    for lift in effect.lift_set[0]:
+        assert pearson(*arms, lambda p, lift=lift: p * (1 + lift)) == approx(3.84146, rel=1e-4)
 
 
 def test_before_gives_the_double_difference_and_no_p_value():
@@ -41,9 +58,11 @@ def test_small_counts_get_an_exact_test():
     assert lw.calc((20, 2000), (2, 20)).effects[0].p_value == approx(2 * null.sf(2) + null.pmf(2))
 
 
-def test_small_counts_get_newcombes_interval():
-    # Newcombe (1998), table II, example (b), method 10.
-    assert lw.calc((3, 10), (9, 10)).effects[0].ci == approx((0.1705, 0.8090), abs=5e-5)
+def test_small_counts_rule_out_only_what_the_exact_test_does():
+    # The z test alone would give p = 0.006.
+    effect = lw.calc((10, 1000), (1, 10)).effects[0]
+    assert effect.p_value > 0.05
+    assert effect.ci[0] < 0 < effect.ci[1]
 
 
 def test_no_conversions_give_no_p_value():

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 from liftwise import wording
-from liftwise.results import Check, Decision, Effect, Verdict
+from liftwise.results import Check, Decision, Effect, Interval, Verdict
+from liftwise.results.ab import Guardrail, GuardrailState
 from liftwise.stats.multiple import holm
 
 
@@ -17,8 +17,8 @@ class Goals:
     primary: str
     alpha: float
     lower_is_better: Collection[str] = ()
-    #: The relative loss that each guardrail metric may suffer.
-    guardrails: Mapping[str, float] = field(default_factory=dict)
+    #: The loss that each guardrail metric may suffer: a share, or an amount such as "0.1 abs".
+    guardrails: Mapping[str, float | str] = field(default_factory=dict)
 
     def direction(self, effect: Effect) -> int:
         return -1 if effect.metric in self.lower_is_better else 1
@@ -29,10 +29,43 @@ class Goals:
     def is_significant(self, effect: Effect) -> bool:
         return effect.decisive_p is not None and effect.decisive_p < self.alpha
 
+    def guardrail(self, effect: Effect) -> Guardrail:
+        """Held if every plausible change is within the tolerated loss; broken if none is."""
+        limit = self.guardrails[effect.metric]
+        is_absolute = isinstance(limit, str)
+        loss = float(str(limit).removesuffix(" abs"))
+        changes = _amounts(effect, self.alpha) if is_absolute else _lifts(effect)
+        gains = [self.direction(effect) * change for change in changes or (-math.inf, math.inf)]
+        state: GuardrailState = (
+            "held" if min(gains) >= -loss else "broken" if max(gains) < -loss else "in doubt"
+        )
+        return Guardrail(loss, state, is_absolute)
+
+
+def _lifts(effect: Effect) -> list[float]:
+    if pieces := effect.decisive.lift_set:
+        return [end for piece in pieces for end in piece]
+    # From a baseline of zero, any change is an infinite lift.
+    return [math.copysign(math.inf, end) for end in effect.decisive.ci or ()]
+
+
+def _amounts(effect: Effect, alpha: float) -> Interval | None:
+    if not _never_happened(effect):
+        return effect.decisive.ci
+    # No case among n units has a chance below alpha / 2 unless the rate is under this over n.
+    most = -math.log(alpha / 2)
+    fall, rise = most / effect.n_control, most / effect.n_treated
+    return (-fall, rise) if effect.baseline == 0 else (-rise, fall)
+
+
+def _never_happened(effect: Effect) -> bool:
+    """Whether a rate is 0 for every unit of both arms, or 1."""
+    return effect.is_rate and effect.estimate == 0 and effect.baseline in (0, 1)
+
 
 def decide(effects: Sequence[Effect], checks: Sequence[Check], goals: Goals) -> Verdict:
     """Decide each arm on the primary metric and the guardrails, and lead with the best arm."""
-    overall = [effect for effect in effects if effect.segment is None]
+    overall = [effect.decisive for effect in effects if effect.segment is None]
     primaries = [effect for effect in overall if effect.metric == goals.primary]
     failed = [check for check in checks if check.status == "fail"]
     fatal = [check for check in failed if check.metric in (None, goals.primary, *goals.guardrails)]
@@ -57,31 +90,33 @@ def decide(effects: Sequence[Effect], checks: Sequence[Check], goals: Goals) -> 
     )
     decision, reason = by_arm[best.arm]
     if len(primaries) > 1:
-        reason = f"Of {len(primaries)} arms, {reason}"
+        losers = [
+            reason
+            for arm, (decided, reason) in by_arm.items()
+            if decided == "reject" and arm != best.arm
+        ]
+        others = _first_few(losers, "arms were rejected")
+        reason = ". Also, ".join([f"Of {len(primaries)} arms, {reason}", *filter(None, [others])])
     return Verdict(decision, reason + ".", {arm: decided for arm, (decided, _) in by_arm.items()})
 
 
 def _decide_arm(primary: Effect, effects: list[Effect], goals: Goals) -> tuple[Decision, str]:
-    guardrails = {
-        effect.metric: (effect, guardrail_state(effect, goals))
-        for effect in effects
-        if effect.metric in goals.guardrails
-    }
-    broken = [effect for effect, state in guardrails.values() if state == "broken"]
-    doubtful = [effect for effect, state in guardrails.values() if state == "in doubt"]
+    guardrails = [
+        (effect, goals.guardrail(effect)) for effect in effects if effect.metric in goals.guardrails
+    ]
+    broken = [pair for pair in guardrails if pair[1].state == "broken"]
+    doubtful = [pair for pair in guardrails if pair[1].state == "in doubt"]
     harmed = _harmed([effect for effect in effects if effect is not primary], goals)
     arm = wording.quoted(primary.arm)
     if broken:
-        limit = wording.percent(goals.guardrails[broken[0].metric])
-        return "reject", f"{arm} {_change(broken[0])}, past its guardrail of {limit}"
+        effect, guardrail = broken[0]
+        return "reject", f"{arm} {_change(effect)}, past its guardrail of {guardrail.tolerance}"
     if not goals.is_significant(primary):
         return "inconclusive", f"{arm} {_no_clear_change(primary)}{_harms(harmed, 'and')}"
     if goals.gain(primary) < 0:
         return "reject", f"{arm} {_change(primary)}{_harms(harmed, 'and')}"
     if doubtful:
-        name = doubtful[0].metric
-        loss = f"a loss of over {wording.percent(goals.guardrails[name])} in the guardrail {name}"
-        return "inconclusive", f"{arm} {_change(primary)}, but {loss} cannot be ruled out"
+        return "inconclusive", f"{arm} {_change(primary)}, but {_doubt(*doubtful[0], goals)}"
     return "ship", f"{arm} {_change(primary)}{_harms(harmed, 'but')}"
 
 
@@ -94,26 +129,29 @@ def _harmed(others: list[Effect], goals: Goals) -> list[Effect]:
     return [effect for effect, p in pairs if p < goals.alpha and goals.gain(effect) < 0]
 
 
-def guardrail_state(effect: Effect, goals: Goals) -> Literal["held", "in doubt", "broken"]:
-    """Held if every plausible lift is within the tolerated loss; broken if none is."""
-    floor, direction = -goals.guardrails[effect.metric], goals.direction(effect)
-    if effect.lift_set:
-        gains = [direction * end for piece in effect.lift_set for end in piece]
-    elif effect.ci:  # from a baseline of zero, any change is an infinite lift
-        gains = [math.copysign(math.inf, direction * end) for end in effect.ci]
-    else:
-        return "in doubt"
-    return "held" if min(gains) >= floor else "broken" if max(gains) < floor else "in doubt"
+def _doubt(effect: Effect, guardrail: Guardrail, goals: Goals) -> str:
+    way = "rise" if effect.metric in goals.lower_is_better else "fall"
+    loss = f"a {way} of over {guardrail.tolerance} in the guardrail {effect.metric}"
+    doubt = f"{loss} cannot be ruled out"
+    if effect.baseline == 0 and not guardrail.is_absolute:
+        return f'{doubt}: its baseline is zero, so give its limit as an amount, such as "0.001 abs"'
+    return doubt
 
 
 def _change(effect: Effect) -> str:
     verb = "raised" if (effect.estimate or 0) > 0 else "lowered"
-    if effect.lift is not None and effect.has_bounded_lift:
-        size, plausible = wording.percent(abs(effect.lift)), wording.lifts(effect.lift_set)
-    else:
-        size = wording.amount(effect.estimate, rate=effect.is_rate, signed=True).lstrip("+-")
-        plausible = wording.span(effect.ci, rate=effect.is_rate)
-    return f"{verb} {effect.metric} by {size} (plausibly {plausible})"
+    plausible = (
+        wording.lifts(effect.lift_set)
+        if effect.has_bounded_lift
+        else wording.span(effect.ci, rate=effect.is_rate)
+    )
+    return f"{verb} {effect.metric} by {_size(effect).lstrip('+-')} (plausibly {plausible})"
+
+
+def _size(effect: Effect) -> str:
+    if effect.has_bounded_lift:
+        return wording.percent(effect.lift, signed=True)
+    return wording.amount(effect.estimate, rate=effect.is_rate, signed=True)
 
 
 def _no_clear_change(effect: Effect) -> str:
@@ -126,16 +164,18 @@ def _no_clear_change(effect: Effect) -> str:
         low, high = (wording.amount(end, rate=effect.is_rate, signed=True) for end in effect.ci)
     else:
         return f"made no clear difference to {effect.metric}, and no effect can be ruled out"
-    # Significant on its own, but not once the other arms are counted.
-    caveat = " once all arms are counted" if effect.ci[0] > 0 or effect.ci[1] < 0 else ""
     return (
-        f"made no clear difference to {effect.metric}{caveat}; "
+        f"made no clear difference to {effect.metric}; "
         f"the data rule out effects below {low} or above {high}"
     )
 
 
 def _harms(harmed: list[Effect], word: str) -> str:
-    names = [effect.metric for effect in harmed]
-    if len(names) > 5:
-        names = [*names[:4], f"{len(names) - 4} other metrics"]
-    return f", {word} it harmed {wording.joined(names)}" if names else ""
+    names = [f"{effect.metric} ({_size(effect)})" for effect in harmed]
+    return f", {word} it harmed {_first_few(names, 'metrics')}" if names else ""
+
+
+def _first_few(items: list[str], rest: str) -> str:
+    return wording.joined(
+        items if len(items) <= 5 else [*items[:4], f"{len(items) - 4} other {rest}"]
+    )

@@ -88,16 +88,23 @@ class Inference:
             small_samples.misses_tail(raw, estimate),
         )
 
-    def read(self, raw: Comparison, estimate: Estimate, rule: Rule | None = None) -> Reading:
-        """The reading of a single comparison."""
+    def read(
+        self,
+        raw: Comparison,
+        estimate: Estimate,
+        rule: Rule | None = None,
+        level: float | None = None,
+    ) -> Reading:
+        """The reading of a single comparison, at `level` if it shares alpha with others."""
+        alpha = level or self.alpha
         if obstacle := _obstacle(raw):
             silent = Estimate(estimate.value, np.zeros_like(estimate.cov))
-            return replace(read(silent, Student(), self.alpha), note=obstacle)
+            return replace(read(silent, Student(), alpha), note=obstacle)
         if isinstance(rule, OrderStatistics):
-            return read(estimate, rule, self.alpha)
-        reading = read(estimate, rule or self.rule(raw, estimate), self.alpha, self.interval)
+            return read(estimate, rule, alpha)
+        reading = read(estimate, rule or self.rule(raw, estimate), alpha, self.interval)
         if reading.ci and self.interval == "auto" and _falls_to_zero(raw):
-            q = float(self.cautious(raw, estimate).multiplier(self.alpha))
+            q = float(self.cautious(raw, estimate).multiplier(alpha))
             lift_set = (small_samples.lift_to_nothing(raw, q, reading.ci),)
             return replace(reading, lift_set=lift_set, note="Every value in this arm is zero.")
         return reading

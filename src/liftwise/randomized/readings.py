@@ -9,6 +9,7 @@ from liftwise.randomized.adjustment import AdjustedSums
 from liftwise.randomized.bootstrap import resample
 from liftwise.randomized.cuped import Index, Regression
 from liftwise.randomized.effects import Fit, Sample, effects_of, fit_samples, with_adjusted_p
+from liftwise.randomized.family import corrected
 from liftwise.randomized.inference import Inference
 from liftwise.randomized.quantiles import Curves
 from liftwise.randomized.requests import OVERALL, Axis
@@ -16,7 +17,7 @@ from liftwise.randomized.segments import Segmentation, heterogeneity
 from liftwise.randomized.summary import Summary
 from liftwise.results.ab import AbEffect, CupedReading, DayReading, Heterogeneity
 from liftwise.stats.moments import Moments
-from liftwise.stats.multiple import benjamini_hochberg, holm
+from liftwise.stats.multiple import benjamini_hochberg
 from liftwise.tables.units import Measure
 
 
@@ -53,11 +54,11 @@ class Evidence:
         ]
 
     def by_arm(self, samples: Sequence[Sample]) -> list[AbEffect]:
-        """The samples' effects, with each one's p-values corrected for the number of arms."""
+        """The samples' effects, corrected for the number of arms."""
         return [
             effect
             for fit in self._fit(samples)
-            for effect in with_adjusted_p(self._effects(fit), holm)
+            for effect in corrected(fit, self._effects(fit), self.inference)
         ]
 
     def by_segment(

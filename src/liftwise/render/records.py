@@ -39,20 +39,22 @@ def _effect(result: Result, effect: Effect) -> Record:
         **_picked(effect, "n_control", "n_treated", "baseline", "estimate", "se"),
         **_ends("ci", effect.ci),
         **_picked(effect, "p_value", "p_adjusted", "lift"),
-        **_lift_set(effect),
+        **_lift_set(effect.lift_set, "lift"),
         "variance_reduction": effect.variance_reduction,
         **{
             f"unadjusted_{key}": getattr(plain, key)
             for key in ("estimate", "se", "p_value", "lift")
         },
         **_picked(effect, "method", "note"),
+        **_ends("ci_adjusted", effect.ci_adjusted),
+        **_lift_set(effect.lift_set_adjusted, "lift_adjusted"),
     }
 
 
-def _lift_set(reading: Reading) -> Record:
+def _lift_set(pieces: Sequence[Sequence[float]] | None, name: str) -> Record:
     """Two rays are written as the whole line, and the gap between them that is ruled out."""
-    ends = [end for piece in reading.lift_set or () for end in piece]
-    return _ends("lift", ends and (ends[0], ends[-1])) | _ends("lift_gap", ends[1:-1])
+    ends = [end for piece in pieces or () for end in piece]
+    return _ends(name, ends and (ends[0], ends[-1])) | _ends(f"{name}_gap", ends[1:-1])
 
 
 def _sizings(planned: MetricPlan) -> list[Record]:

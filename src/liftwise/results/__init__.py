@@ -50,7 +50,10 @@ class Effect(Reading):
     method: str
     n_control: int
     n_treated: int
+    #: Corrected for the number of arms, these three decide. A segment has only the p-value.
     p_adjusted: float | None = None
+    ci_adjusted: Interval | None = None
+    lift_set_adjusted: tuple[Interval, ...] | None = None
     variance_reduction: float | None = None
     unadjusted: Reading | None = None
     is_rate: bool = False
@@ -64,6 +67,22 @@ class Effect(Reading):
     def decisive_p(self) -> float | None:
         """The corrected p-value where there is one."""
         return self.p_value if self.p_adjusted is None else self.p_adjusted
+
+    @property
+    def decisive(self) -> Self:
+        """With the corrected p-value and intervals in place of the plain ones."""
+        return replace(
+            self,
+            p_value=self.decisive_p,
+            ci=self.ci_adjusted or self.ci,
+            lift_set=self.lift_set_adjusted or self.lift_set,
+        )
+
+    def as_only_comparison(self) -> Self:
+        """With one arm there is nothing to correct for."""
+        return replace(
+            self, p_adjusted=self.p_value, ci_adjusted=self.ci, lift_set_adjusted=self.lift_set
+        )
 
 
 @dataclass(frozen=True)

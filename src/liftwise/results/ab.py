@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from liftwise import wording
 from liftwise.results import (
     HIDDEN,
     INLINE,
@@ -39,9 +40,14 @@ class CupedReading(Reading):
 
 @dataclass(frozen=True)
 class Guardrail:
-    #: The relative loss that is tolerated.
+    #: The loss that is tolerated: relative, unless it is in the metric's own units.
     loss: float
     state: GuardrailState
+    is_absolute: bool = False
+
+    @property
+    def tolerance(self) -> str:
+        return f"{self.loss:g}" if self.is_absolute else wording.percent(self.loss)
 
 
 @dataclass(frozen=True, kw_only=True)

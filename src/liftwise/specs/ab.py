@@ -1,13 +1,16 @@
 """The options of `ab`."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from liftwise.errors import InputError
 from liftwise.specs.options import (
     COLUMN,
     Choice,
     Flag,
+    Kind,
     Many,
     Named,
     Number,
@@ -19,6 +22,18 @@ from liftwise.specs.units import Split, UnitSpec
 
 INTERVALS = Choice("auto", "fieller", "bootstrap", "delta", "delta-bc", "edgeworth")
 _LOSS = Number(-1e-12, 1, "a tolerated loss from 0 to 1, such as 0.01 or 1%")
+_AMOUNT = Number(-1e-300, wanted="a tolerated loss in the metric's own units, such as 0.001 abs")
+
+
+class Loss(Kind):
+    """A share of the baseline or, as text that ends in abs, an amount."""
+
+    def read(self, value: Any) -> float | str:
+        amount, is_absolute = re.subn(r"\s*abs(olute)?\s*$", "", str(value), flags=re.IGNORECASE)
+        return f"{_AMOUNT.read(amount)!r} abs" if is_absolute else _LOSS.read(value)
+
+    def words(self, value: Any) -> list[str]:
+        return [value] if isinstance(value, str) else _LOSS.words(value)
 
 
 @dataclass(frozen=True)
@@ -38,9 +53,9 @@ class AbSpec(UnitSpec):
     lower_is_better: tuple[str, ...] = option(
         Many(Text("METRIC")), "A metric that should fall.", ()
     )
-    guardrails: Mapping[str, float] = option(
-        Named(_LOSS, "METRIC=LOSS"),
-        "A metric and the relative loss that it may suffer, such as aov=1%.",
+    guardrails: Mapping[str, float | str] = option(
+        Named(Loss(), "METRIC=LOSS"),
+        "A metric and the loss that it may suffer, such as aov=1% or 'crashes=0.001 abs'.",
         (),
         flag="guardrail",
     )

@@ -65,15 +65,13 @@ def fieller_set(
         pivots.append(_Pivot.of(estimate.pooled, pooled_limits, sign))
 
     pieces = _accepted(pivots)
-    if all(math.isfinite(end) for piece in pieces for end in piece):
-        return pieces
-    if _sign_is_known(pivots[0]):
-        return pieces
-    both_signs = _merged([*pieces, *((-high, -low) for low, high in pieces)])
-    if _accepts(pivots, 0.0):
-        return both_signs
-    # The effect is significant, so effect / |baseline| has the effect's sign.
-    return tuple(piece for piece in both_signs if (piece[0] >= 0) == (estimate.effect > 0))
+    is_bounded = all(math.isfinite(end) for piece in pieces for end in piece)
+    if not (is_bounded or _sign_is_known(pivots[0])):
+        pieces = _merged([*pieces, *((-high, -low) for low, high in pieces)])
+    if not _accepts(pivots, 0.0):
+        # The effect is significant, so effect / |baseline| has the effect's sign.
+        pieces = [piece for piece in pieces if (piece[0] >= 0) == (estimate.effect > 0)] or pieces
+    return _without_slivers(pieces)
 
 
 def _sign_is_known(pivot: _Pivot) -> bool:
@@ -87,7 +85,7 @@ def _accepts(pivots: list[_Pivot], r: float) -> bool:
     return not (too_low or too_high)
 
 
-def _accepted(pivots: list[_Pivot]) -> tuple[Interval, ...]:
+def _accepted(pivots: list[_Pivot]) -> list[Interval]:
     """Acceptance changes only at a crossing, so one point decides each stretch between them."""
     cuts = sorted({r for pivot in pivots for r in pivot.crossings()})
     stretches = pairwise([-math.inf, *cuts, math.inf])
@@ -100,13 +98,19 @@ def _inside(low: float, high: float) -> float:
     return low + 1 + abs(low) if math.isinf(high) else (low + high) / 2
 
 
-def _merged(pieces: Iterable[Interval]) -> tuple[Interval, ...]:
+def _merged(pieces: Iterable[Interval]) -> list[Interval]:
     merged: list[Interval] = []
     for low, high in sorted(pieces):
         if merged and low <= merged[-1][1]:
             merged[-1] = merged[-1][0], max(high, merged[-1][1])
         else:
             merged.append((low, high))
-    if len(merged) > 1 and not (math.isinf(merged[0][0]) and math.isinf(merged[-1][1])):
-        return ((merged[0][0], merged[-1][1]),)  # unequal limits can leave a sliver of a gap
-    return (merged[0], merged[-1]) if len(merged) > 2 else tuple(merged)
+    return merged
+
+
+def _without_slivers(pieces: list[Interval]) -> tuple[Interval, ...]:
+    """Unequal limits can leave small gaps. Only the one between two rays is kept."""
+    if len(pieces) < 2:
+        return tuple(pieces)
+    low, high = pieces[0][0], pieces[-1][1]
+    return (pieces[0], pieces[-1]) if math.isinf(low) and math.isinf(high) else ((low, high),)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liftwise.decisions.verdict import Goals, decide, guardrail_state
+from liftwise.decisions.verdict import Goals, decide
 from liftwise.errors import InputError
 from liftwise.io.session import Session
 from liftwise.randomized import checks
@@ -25,7 +25,7 @@ from liftwise.randomized.sample_ratio import planned_shares, sample_ratio
 from liftwise.randomized.segments import find_segments
 from liftwise.randomized.summary import Summary, summarise
 from liftwise.results import Check
-from liftwise.results.ab import AbEffect, AbResult, Guardrail
+from liftwise.results.ab import AbEffect, AbResult
 from liftwise.specs.ab import AbSpec
 from liftwise.sql.executor import hold
 from liftwise.sql.expressions.metrics import find_metric
@@ -138,8 +138,7 @@ def _checks(
 
 def _annotated(effect: AbEffect, trust: Sequence[Check], goals: Goals) -> AbEffect:
     if effect.segment is None and effect.metric in goals.guardrails:
-        guardrail = Guardrail(goals.guardrails[effect.metric], guardrail_state(effect, goals))
-        effect = replace(effect, guardrail=guardrail)
+        effect = replace(effect, guardrail=goals.guardrail(effect))
     if any(check.status == "fail" and check.metric == effect.metric for check in trust):
         void = "Void: values are missing more often in one arm."
         effect = replace(effect, note=" ".join(filter(None, [void, effect.note])))

@@ -1,5 +1,6 @@
 """`calc`: two conversion rates from four numbers."""
 
+import math
 from dataclasses import replace
 
 from liftwise.decisions.verdict import Goals, decide
@@ -36,9 +37,8 @@ def analyse(spec: CalcSpec, session: Session) -> CalcResult:
         method=method,
         n_control=control[1],
         n_treated=treatment[1],
-        p_adjusted=reading.p_value,
         is_rate=True,
-    )
+    ).as_only_comparison()
     goals = Goals(_METRIC, spec.alpha, [_METRIC] if spec.lower_is_better else [])
     return CalcResult(
         spec=spec,
@@ -58,18 +58,24 @@ def _randomized(
     if z is None:
         note = "Nobody converted, or everybody did, so there is no p-value."
         return replace(reading, note=note), "two-proportion z test"
-    if proportions.fewest_expected(control, treatment) >= _FEWEST_EXPECTED:
-        return replace(reading, p_value=float(two_sided_p(z))), "two-proportion z test"
-    return (
-        replace(
-            reading,
-            p_value=proportions.exact_p(control, treatment),
-            ci=proportions.score_interval(control, treatment, alpha),
-            lift_set=proportions.score_lift_set(control, treatment, alpha),
-            note=reading.note if reading.lift is None else None,
-        ),
-        "Fisher's exact test (mid-p) with score intervals, as the counts are small",
+    p, method = float(two_sided_p(z)), "two-proportion z test"
+    differences = list(proportions.score_interval(control, treatment, alpha))
+    ratios = list(proportions.score_ratio_interval(control, treatment, alpha))
+    if proportions.fewest_expected(control, treatment) < _FEWEST_EXPECTED:
+        # Only what both tests reject is ruled out.
+        p = max(p, proportions.exact_p(control, treatment))
+        method = "Fisher's exact test (mid-p), or the z test if larger, as the counts are small"
+        for control_rate, treated_rate in proportions.exact_limits(control, treatment, alpha):
+            differences.append(treated_rate - control_rate)
+            ratios.append(treated_rate / control_rate if control_rate else math.inf)
+    reading = replace(
+        reading,
+        p_value=p,
+        ci=(min(differences), max(differences)),
+        lift_set=((min(ratios) - 1, max(ratios) - 1),),
+        note=None if control[0] else "The baseline is zero, so there is no finite lift.",
     )
+    return reading, method
 
 
 def _rollout(before: tuple[float, float], after: tuple[float, float]) -> Reading:

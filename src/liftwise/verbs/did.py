@@ -103,6 +103,8 @@ def _effect(fit: Measurement, sample: Sample) -> Effect:
         n_control=len(rollout.launch) - treated,
         n_treated=treated,
         p_adjusted=reading.p_value,
+        ci_adjusted=reading.ci,
+        lift_set_adjusted=reading.lift_set,
         is_rate=outcome.is_rate,
     )
 

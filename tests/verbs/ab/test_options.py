@@ -76,13 +76,14 @@ def test_aggregates_are_taken_for_each_unit():
     assert [each.baseline for each in readout.effects] == approx([4, 6, 4, 5, 0.5, 200, 100])
 
 
-def test_holm_across_arms_and_the_best_arm_leads():
+def test_arms_are_corrected_for_and_the_best_arm_leads():
     data = pd.concat(
         [users(lift=0.03), users(seed=1, lift=0.1).query("arm == 'new'").assign(arm="best")]
     )
     readout = ab(data.drop(columns="user_id"))
     best, new = readout.effects
-    assert (best.p_adjusted, new.p_adjusted) == approx((2 * best.p_value, new.p_value))
+    assert best.p_adjusted == approx(2 * best.p_value)
+    assert new.p_value < new.p_adjusted < 2 * new.p_value  # less strict than Bonferroni
     assert '"best"' in readout.verdict.reason
 
 

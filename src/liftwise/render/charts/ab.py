@@ -47,8 +47,9 @@ def _forests(result: AbResult, effects: Sequence[AbEffect]) -> Iterator[Chart]:
     lifts = [
         Lift(
             _label(result, effect.metric, effect),
-            effect,
-            effect.unadjusted if effect.adjustment else None,
+            effect.decisive,
+            # Beside an interval that is corrected for several arms, a plain one would mislead.
+            effect.unadjusted if effect.adjustment and len(result.units) == 2 else None,
         )
         for effect in effects
     ]

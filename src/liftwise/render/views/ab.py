@@ -21,13 +21,13 @@ _INTERVALS = {
 
 
 def view(result: AbResult) -> View:
-    spec, overall = result.spec, result.overall
+    spec, overall = result.spec, [effect.decisive for effect in result.overall]
     findings: list[Block] = []
     for arm in list(result.units)[1:]:
         findings += _arm(result, [effect for effect in overall if effect.arm == arm])
     findings += effect_notes(overall)
-    findings += _guardrails(overall)
-    findings += _adjustment(overall, spec.confidence, len(result.units) > 2)
+    findings += _guardrails(overall, result.lower_is_better)
+    findings += _adjustment(result.overall, spec.confidence, len(result.units) > 2)
     findings += _segments(result)
     findings += _by_day(result.by_day, spec.confidence)
     units, arms = sum(result.units.values()), len(result.units)
@@ -59,13 +59,14 @@ def _label(effect: Effect, several_arms: bool) -> str:
     return f"{effect.metric}, {effect.arm}" if several_arms else effect.metric
 
 
-def _guardrails(effects: Sequence[AbEffect]) -> list[Block]:
+def _guardrails(effects: Sequence[AbEffect], lower_is_better: Sequence[str]) -> list[Block]:
     rows = [
-        [effect.metric, effect.arm, wording.percent(effect.guardrail.loss), effect.guardrail.state]
+        [effect.metric, effect.arm, f"may {way} by {guardrail.tolerance}", guardrail.state]
         for effect in effects
-        if effect.guardrail
+        if (guardrail := effect.guardrail)
+        for way in ["rise" if effect.metric in lower_is_better else "fall"]
     ]
-    header = ["Metric", "Arm", "Tolerated loss", "State"]
+    header = ["Metric", "Arm", "Limit", "State"]
     return [Heading("Guardrails"), TextTable(header, rows, labels=2)] if rows else []
 
 
@@ -80,7 +81,7 @@ def _adjustment(effects: Sequence[AbEffect], confidence: float, several_arms: bo
         return []
     header = ["Metric", "Method", "Lift", f"{wording.level(confidence)} interval", "p", "Variance"]
     blocks: list[Block] = [
-        Heading("With and without adjustment"),
+        Heading(f"With and without adjustment{', each arm taken alone' if several_arms else ''}"),
         TextTable(header, rows, labels=2),
     ]
     best = adjusted[0]
@@ -155,7 +156,8 @@ def _method(spec: AbSpec, result: AbResult) -> list[str]:
             f"{spec.planned_units:,} units."
         )
     if len(result.units) > 2:
-        lines.append("Each arm's p-values are corrected for the number of arms (Holm).")
+        method = "Bonferroni" if spec.planned_units else "Dunnett"
+        lines.append(f"Intervals and p-values are corrected for the number of arms ({method}).")
     if result.segments:
         lines.append(
             "Segments never decide, and their p-values are corrected for false discoveries."

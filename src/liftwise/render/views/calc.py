@@ -18,6 +18,7 @@ def view(result: CalcResult) -> View:
     ]
     method = [
         f"The p-value is from {'' if effect.method[0].isupper() else 'a '}{effect.method}.",
+        "The intervals hold the effects that the same test would not reject.",
         "Assumes that visitors were randomized one by one, and that each is counted once.",
         *filter(None, [effect.note]),
     ]

@@ -17,7 +17,7 @@ def lift_grid(
             label,
             wording.amount(effect.baseline, rate=effect.is_rate),
             wording.percent(effect.lift, signed=True),
-            wording.lifts(effect.lift_set),
+            wording.lifts(effect.decisive.lift_set),
             wording.p_value(effect.decisive_p),
         ]
         for label, effect in rows
