@@ -2,7 +2,7 @@
 
     python -m studies.calibration.surrogate [TIMES] [TABLE ...]
 
-The tables are coverage, p_values, alarms and real; the last reads from the folder that
+The tables are coverage, p_values, alarms, pooled and real; the last reads from the folder that
 LIFTWISE_REFERENCE_DATA names. TIMES multiplies the number of runs. Every run draws a new history
 and a new test, and goes through `liftwise.surrogate`.
 """
@@ -183,6 +183,39 @@ def alarms(times):
     table("The surrogacy check, %", header, rows())
 
 
+def pooled(times):
+    """Each change has a direct effect, drawn with a mean and a spread in the noise's sd."""
+    world, size, rng = World("linear", 0.2), 300, np.random.default_rng(4)
+
+    def run(tests, mean, spread):
+        own, *past = rng.normal(mean, spread, 1 + tests)
+        validation = [world.table(rng, size, 0.5, direct) for direct in past]
+        test = world.table(rng, size, 0.5, own)
+        readout = analyse(test, world.table(rng, 5000), validation)
+        effect, truth = readout.effects[0], world.truth[0] + own * world.truth[1]
+        low, high = effect.validated.ci
+        return [low < truth < high, low > 0, effect.ci[0] > 0, surrogacy(readout).status == "fail"]
+
+    cases = {"valid": (5, 0, 0), "bias of 0.25 sd": (3, -0.25, 0), "spread of 0.1 sd": (5, 0, 0.1)}
+    runs = math.ceil(250 * times)
+    table(
+        f"Several past tests of {size:,} units at R2 0.2, %",
+        [
+            "Surrogate",
+            "Past tests",
+            "Runs",
+            "Validated covers",
+            "Its power",
+            "Corrected power",
+            "Fails",
+        ],
+        (
+            [label, case[0], runs, *map(share, np.transpose([run(*case) for _ in range(runs)]))]
+            for label, case in cases.items()
+        ),
+    )
+
+
 def real(_):
     tests = {
         "jobcorps.csv.gz": ("assignment", 0, "earny4", ["earnq4", "pworky1"], ["female"]),
@@ -201,7 +234,7 @@ def real(_):
 
 
 def main(arguments):
-    studies = {each.__name__: each for each in (coverage, p_values, alarms, real)}
+    studies = {each.__name__: each for each in (coverage, p_values, alarms, pooled, real)}
     times = next((float(each) for each in arguments if each not in studies), 1.0)
     for name in [each for each in arguments if each in studies] or studies:
         studies[name](times)

@@ -4,13 +4,14 @@ from pytest import approx
 
 from liftwise.results.surrogate import VarianceParts
 from liftwise.stats.arms import compare
+from liftwise.stats.estimate import map_matrix
 from liftwise.stats.moments import Moments
 from liftwise.stats.surrogacy import (
     PredictionError,
     correction,
     error_covariance,
     joint_p,
-    model_covariance,
+    model_gradients,
     r2_for,
     traffic_for,
     widened,
@@ -36,7 +37,7 @@ def test_the_correction_is_a_weighting_of_the_errors(seed):
     coefficients, cov = correction(a.T @ a, a.T @ errors, scores.T @ scores)
     terms = np.array([[b[arm == each].sum(0)] for each in (0, 1)])
     assert gap @ coefficients == approx(weights @ errors)
-    assert model_covariance(cells_of(now, arm), terms, cov)[0, 0, 0] == approx(
+    assert map_matrix(model_gradients(cells_of(now, arm), terms), cov)[0, 0, 0] == approx(
         weights**2 @ errors**2
     )
 

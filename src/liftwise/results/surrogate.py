@@ -54,6 +54,8 @@ class SurrogateEffect(Effect):
     variance: VarianceParts
     sensitivity: Sensitivity | None = None
     to_settle: ToSettle | None = None
+    #: The naive reading less the past tests' pooled bias, with that bias's error and spread.
+    validated: Reading | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,19 @@ class Bias:
     se: float | None
     ci: Interval | None
     p_value: float | None
+
+
+@dataclass(frozen=True)
+class PooledBias:
+    """The bias of all past comparisons together."""
+
+    comparisons: int
+    estimate: float
+    se: float
+    p_value: float
+    #: The standard deviation between comparisons that is allowed for, beyond their noise.
+    spread: float
+    spread_p_value: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,6 +167,7 @@ class SurrogateResult(Result):
     validation: tuple[PastComparison, ...]
     calibration: tuple[Bucket, ...]
     agreement: Agreement | None
+    pooled_bias: PooledBias | None = None
 
     @property
     def details(self) -> Mapping[str, Any]:

@@ -99,6 +99,12 @@ class Estimate:
         matrix[..., 0, component] = np.negative(times)
         return self._transform(matrix)
 
+    def shifted(self, change: ArrayLike) -> "Estimate":
+        """The estimate with a known amount added to its effect."""
+        value = self.value.copy()
+        value[..., 0] += change
+        return replace(self, value=value, pooled=self.pooled and replace(self.pooled, value=value))
+
     def beyond_lift(self, lift: ArrayLike) -> "Estimate":
         """The part of the effect that a relative lift of this size does not account for."""
         return self.subtract(1, np.where(self.baseline < 0, -1, 1) * np.asarray(lift))

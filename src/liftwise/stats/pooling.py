@@ -9,8 +9,8 @@ from liftwise.stats.distributions import chi_square_p, two_sided_p
 from liftwise.stats.search import bisect
 
 # A few estimates often agree by luck. So their true spread is taken to be the one at which they
-# would agree this well or better only this often: its upper confidence limit at 75%.
-_LUCK = 0.25
+# would agree this well or better only this often: an upper confidence limit.
+_LUCK = 0.35
 
 
 @dataclass(frozen=True)

@@ -65,12 +65,15 @@ def error_covariance(cells: Moments, variances: Array) -> Array:
     return np.stack([before + after, -before, -before, before], axis=-1).reshape(-1, 2, 2)
 
 
-def model_covariance(cells: Moments, terms: Array, coefficient_cov: Array) -> Array:
-    """What a finite history adds to it. `terms` are the sums of A by (arm, stratum, term)."""
+def model_gradients(cells: Moments, terms: Array) -> Array:
+    """How each arm's (effect, baseline) move with the coefficients that history gave.
+
+    `terms` are the sums of A by (arm, stratum, term).
+    """
     control, treated = _unit_weights(cells)
     baseline = control @ terms[0]
     difference = np.einsum("as,ask->ak", treated, terms[1:]) - baseline
-    return map_matrix(np.stack([difference, baseline], axis=1), coefficient_cov)
+    return np.stack([difference, baseline], axis=1)
 
 
 def widened(estimate: Estimate, added: Array, df: float) -> Estimate:
@@ -103,9 +106,9 @@ def r2_for(parts: VarianceParts, variance: float, r2: float) -> float | None:
     return r2 / (r2 + share_kept * (1 - r2))
 
 
-def joint_p(overall: Array, by_bucket: Array) -> float | None:
-    """One p-value for all tests of surrogacy: Bonferroni, with half the level for each family."""
-    families = [p[~np.isnan(p)] for p in (overall, by_bucket) if not np.isnan(p).all()]
+def joint_p(*tests: Array) -> float | None:
+    """One p-value for all tests of surrogacy: Bonferroni, with an equal level for each family."""
+    families = [p[~np.isnan(p)] for p in tests if not np.isnan(p).all()]
     if not families:
         return None
     return min(1.0, len(families) * min(float(p.min()) * len(p) for p in families))

@@ -16,6 +16,7 @@ from liftwise.randomized.sample_ratio import sample_ratio
 from liftwise.randomized.summary import summarise
 from liftwise.randomized.surrogates import predictor, scoring, signals, validation
 from liftwise.randomized.surrogates.effects import read_effects
+from liftwise.randomized.surrogates.pooled_bias import PastBias
 from liftwise.randomized.surrogates.predictor import Fitted, Line
 from liftwise.results import Check
 from liftwise.results.surrogate import Recalibration, SurrogateResult
@@ -79,8 +80,12 @@ def analyse(spec: SurrogateSpec, session: Session) -> SurrogateResult:
         method=method,
         is_rate=is_rate,
     )
+    pooled = None
+    if bias := PastBias.of(past_scored):
+        pooled, pairs = bias.summary(), zip(effects, bias.validated(scored, inference), strict=True)
+        effects = tuple(replace(effect, validated=reading) for effect, reading in pairs)
     trust += _check_signals(spec, censuses, fitted, scored)
-    trust.append(validation.surrogacy(compared, buckets, name, is_rate))
+    trust.append(validation.surrogacy(compared, buckets, pooled, name, is_rate))
 
     predicted, base = f"predicted {name}" if spec.outcome else name, fitted.predictor.base
     goals = Goals(predicted, spec.alpha, [predicted] if lower else [])
@@ -109,6 +114,7 @@ def analyse(spec: SurrogateSpec, session: Session) -> SurrogateResult:
         validation=tuple(compared),
         calibration=tuple(buckets),
         agreement=validation.agreement(compared),
+        pooled_bias=pooled,
     )
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
@@ -52,6 +53,55 @@ def test_a_past_test_that_cannot_tell_warns(size, shift):
     readout = given(outcome="y", validation=people(size, seed=3, shift=shift))
     assert check(readout, "surrogacy").status == "warn"
     assert "too little to tell" in " ".join(repr(readout).split())
+
+
+def biased_by(z, seed):
+    """A past test whose bias is z standard errors, which by hand are each sqrt(2 / 1000)."""
+    past = people(2000, seed, shift=0.3)
+    error = past.y - past.guess
+    by_arm = error.groupby(past.arm)
+    error = (error - by_arm.transform("mean")) / by_arm.transform("std")
+    return past.assign(y=past.guess + error - z * np.sqrt(2 / 1000) * (past.arm == "new"))
+
+
+@pytest.mark.parametrize(
+    ("biases", "words"),
+    [((2.4, 2.4, 2.4), "together"), ((2.4, -2.4, 2.4, -2.4), "differs between")],
+)
+def test_biases_too_slight_alone_fail_together(biases, words):
+    past = [biased_by(z, seed) for seed, z in enumerate(biases)]
+    assert check(given(outcome="y", validation=past[0]), "surrogacy").status != "fail"
+    found = check(given(outcome="y", validation=past), "surrogacy")
+    assert found.status == "fail"
+    assert words in found.message
+
+
+def test_the_validated_reading_takes_off_the_pooled_bias_and_adds_its_error():
+    readout = given(outcome="y", validation=[biased_by(1, seed) for seed in range(4)])
+    effect, se = readout.effects[0], np.sqrt(2 / 1000)
+    assert effect.validated.estimate == approx(effect.naive.estimate - se)
+    assert effect.validated.se == approx(np.hypot(effect.naive.se, se / 2), rel=0.002)
+    assert readout.details["pooled_bias"]["se"] == approx(se / 2, rel=0.002)
+    assert "validated" in repr(readout)
+    assert given().effects[0].validated is None
+
+
+def test_arms_that_share_a_control_are_not_independent_evidence():
+    past = biased_by(1, seed=0)
+    again = past[past.arm == "new"].assign(arm="other", id=lambda d: d.id + 5000)
+    pooled = given(outcome="y", validation=pd.concat([past, again])).details["pooled_bias"]
+    assert pooled["se"] == approx(np.sqrt(1 / 1000 + 1 / 2000), rel=0.003)
+
+
+def test_historys_error_is_shared_by_past_tests_and_cancels_in_the_validated_reading():
+    history = people(100, seed=1).drop(columns=["arm", "before"])
+    past = [people(2000, seed, shift=2) for seed in range(3, 6)]
+    readout = learned(people(4000, 2, shift=2), history=history, validation=past)
+    effect = readout.effects[0]
+    # Were history's error independent between the three tests, a third of it would be left.
+    assert readout.details["pooled_bias"]["se"] ** 2 > 2 / 3 * effect.variance.model
+    assert effect.validated.se**2 < 0.5 * effect.variance.model
+    assert effect.validated.ci[0] < 2 < effect.validated.ci[1]
 
 
 def test_several_past_tests_give_t_values_and_agreement():

@@ -14,10 +14,10 @@ from liftwise.results.surrogate import VarianceParts
 from liftwise.sql.executor import Tally
 from liftwise.stats.arms import Comparison
 from liftwise.stats.arrays import Array
-from liftwise.stats.estimate import Estimate
+from liftwise.stats.estimate import Estimate, map_matrix
 from liftwise.stats.grouped import GroupedMoments
 from liftwise.stats.moments import Moments
-from liftwise.stats.surrogacy import PredictionError, error_covariance, model_covariance, widened
+from liftwise.stats.surrogacy import PredictionError, error_covariance, model_gradients, widened
 from liftwise.tables.observations import Observations
 
 # A unit's totals. After these come a past test's (error, count, outcome) in each bucket.
@@ -154,8 +154,10 @@ class Scored:
 
     def model_term(self, cells: Moments, rows: Moments | None = None) -> Array:
         """What a finite history adds to the covariance, for all observations or for some."""
-        sums = (rows or self.cells("rows")).sums
-        return model_covariance(cells, sums[..., 1 + _TERMS :], self.error.coefficient_cov)
+        return map_matrix(self.model_gradients(cells, rows), self.error.coefficient_cov)
+
+    def model_gradients(self, cells: Moments, rows: Moments | None = None) -> Array:
+        return model_gradients(cells, (rows or self.cells("rows")).sums[..., 1 + _TERMS :])
 
     def estimates(self) -> list["Estimates"]:
         cells, sizes = self.cells("prediction"), self.cells("sizes").sums

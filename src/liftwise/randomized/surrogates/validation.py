@@ -12,7 +12,7 @@ from liftwise.randomized.surrogates.scans import sample
 from liftwise.randomized.surrogates.scoring import ROW_OUTCOME, ROW_PREDICTION, Scored, Scoring
 from liftwise.randomized.surrogates.signals import Census
 from liftwise.results import Check, Decision, Reading
-from liftwise.results.surrogate import Agreement, Bias, Bucket, PastComparison
+from liftwise.results.surrogate import Agreement, Bias, Bucket, PastComparison, PooledBias
 from liftwise.stats.arms import INDEX, Comparison, compare, imbalance_p
 from liftwise.stats.arrays import divide, finite
 from liftwise.stats.moments import Moments
@@ -141,7 +141,11 @@ def buckets(test: str, arms: Sequence[str], scored: Scored, inference: Inference
 
 
 def surrogacy(
-    compared: Sequence[PastComparison], calibration: Sequence[Bucket], outcome: str, is_rate: bool
+    compared: Sequence[PastComparison],
+    calibration: Sequence[Bucket],
+    pooled: PooledBias | None,
+    outcome: str,
+    is_rate: bool,
 ) -> Check:
     """Prentice's (1989) criterion: given the prediction, the arm says nothing of the outcome."""
     if not compared:
@@ -154,10 +158,16 @@ def surrogacy(
         np.array([row.bias and row.bias.p_value for row in rows], dtype=float)
         for rows in (compared, calibration)
     )
-    p = joint_p(overall, by_bucket)
+    together = [np.nan, np.nan]
+    if pooled and pooled.spread_p_value is not None:
+        together = [pooled.p_value, pooled.spread_p_value]
+    families = [overall, by_bucket, *np.array(together)[:, None]]
+    p = joint_p(*families)
     if p is not None and p < FAILS_AT:
         if (holm(overall) < FAILS_AT).any():
             finding = _in_words(compared[int(np.nanargmin(overall))], is_rate)
+        elif pooled and min(together) < FAILS_AT:
+            finding = _pooled_in_words(pooled, is_rate)
         else:
             worst = calibration[int(np.nanargmin(by_bucket))]
             finding = (
@@ -172,8 +182,16 @@ def surrogacy(
         advice = "That is too little to tell: the bias could be as large as the effect."
         return Check("surrogacy", "warn", f"{finding} {advice}", p)
     if len(compared) > 1:
-        finding += f" None of the {len(compared)} comparisons shows a bias."
+        finding += f" The {len(compared)} comparisons show no bias, alone or together."
     return Check("surrogacy", "pass", finding, p)
+
+
+def _pooled_in_words(pooled: PooledBias, is_rate: bool) -> str:
+    among = f"the {pooled.comparisons} past comparisons"
+    if pooled.p_value >= FAILS_AT:
+        return f"The prediction's bias differs between {among}."
+    size = wording.amount(pooled.estimate, rate=is_rate, signed=True)
+    return f"Over {among} together, the predicted effect is off by {size}."
 
 
 def _place(row: PastComparison | Bucket) -> str:

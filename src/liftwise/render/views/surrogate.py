@@ -35,6 +35,7 @@ def _arm(result: SurrogateResult, effect: SurrogateEffect) -> list[Block]:
     if len(result.effects) > 1:
         heading += f": {result.verdict.arms[effect.arm]}"
     level = wording.level(result.spec.confidence)
+    readings = {"corrected": effect, "validated": effect.validated, "naive": effect.naive}
     rows = [
         [
             label,
@@ -46,7 +47,8 @@ def _arm(result: SurrogateResult, effect: SurrogateEffect) -> list[Block]:
             else wording.lifts(reading.lift_set),
             wording.p_value(reading.p_value),
         ]
-        for label, reading in (("corrected", effect), ("naive", effect.naive))
+        for label, reading in readings.items()
+        if reading
     ]
     header = ["Reading", "Baseline", "Effect", "Lift", f"{level} interval", "p"]
     remarks = [*_holm(effect), *_overturning(effect), *_settling(effect, result.r2)]
@@ -160,6 +162,18 @@ def _method(spec: SurrogateSpec, result: SurrogateResult) -> list[str]:
         f"unit's error{' and that of learning from a finite history' if history else ''}. Lift "
         "intervals are Fieller's.",
     ]
+    if pooled := result.pooled_bias:
+        bias = wording.amount(pooled.estimate, rate=first.is_rate, signed=True)
+        spread = (
+            "and its spread between them"
+            if pooled.comparisons > 1
+            else "but one comparison cannot show how it differs between changes"
+        )
+        lines.append(
+            f"The validated reading takes off the bias of {bias} seen in "
+            f"{wording.counted(pooled.comparisons, 'past comparison')}. It adds that bias's error, "
+            f"{spread}. It holds for changes like those, and does not decide."
+        )
     if line := result.recalibration:
         lines.append(
             f"The prediction is recalibrated on history, where {outcome} moves by "
