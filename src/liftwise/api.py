@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 from liftwise.readout import Readout, execute
 from liftwise.specs import spec_type
-from liftwise.specs.plans import read_plan
+from liftwise.specs.plans import plan_to_run
 
 if TYPE_CHECKING:
     from liftwise.results import Result
@@ -369,15 +369,19 @@ def calc(
     return _execute("calc", locals())
 
 
-def run(plan: str | PathLike[str], data: Data | None = None) -> "Readout[Result]":
+def run(
+    plan: str | PathLike[str], data: Data | None = None, *, db: str | None = None
+) -> "Readout[Result]":
     """Run the analysis in a plan file; with `data`, on that table in place of the plan's own.
+
+    A plan reads a database only if you name it too, as `db` or in the variable LIFTWISE_DB.
 
     Example:
         >>> calc((900, 18_000), (972, 18_000)).save_plan("signup.toml")
         >>> run("signup.toml").verdict.decision
         'inconclusive'
     """
-    return execute(read_plan(plan, data), Path(plan).resolve(), caller="plan")
+    return execute(plan_to_run(plan, data, db), Path(plan).resolve(), caller="plan")
 
 
 def load(path: str | PathLike[str]) -> "Readout[Result]":

@@ -1,5 +1,8 @@
 """The one exception that bad input raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """The data or the options cannot be analysed as given.
@@ -7,3 +10,14 @@ class InputError(ValueError):
     The message names the cause and the fix. It writes an option as `name`, or with a value as
     `name=value`, which the command line respells as --name.
     """
+
+
+@contextmanager
+def refusing_what_cannot_fit() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(
+            "This analysis needs more memory than the machine or its container allows. Give it "
+            "more, or ask for fewer metrics, covariates or segments at a time."
+        ) from None

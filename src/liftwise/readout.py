@@ -8,10 +8,17 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from liftwise.errors import InputError
+from liftwise.errors import InputError, refusing_what_cannot_fit
 from liftwise.io.inputs import Inputs
+from liftwise.io.paths import Opened, expanded, is_same_file
 from liftwise.io.session import Session
-from liftwise.io.writing import require_not_input, save_plan, write_text, writing
+from liftwise.io.writing import (
+    require_not_input,
+    require_unprotected,
+    save_plan,
+    write_text,
+    writing,
+)
 from liftwise.render import progress
 from liftwise.results import Check, Effect, Result, Verdict, plain, view
 from liftwise.specs.base import Spec
@@ -32,7 +39,7 @@ R_co = TypeVar("R_co", bound=Result, covariant=True)
 
 def execute(spec: Spec, plan: Path | None = None, caller: Caller = "python") -> "Readout[Any]":
     """Run a spec. Its verb, and the libraries that the verb needs, load on first use."""
-    with progress.showing("Reading the data"), Session() as session:
+    with refusing_what_cannot_fit(), progress.showing("Reading the data"), Session() as session:
         result: Result = import_module(f"liftwise.verbs.{spec.verb}").analyse(spec, session)
     result = replace(
         result,
@@ -41,19 +48,23 @@ def execute(spec: Spec, plan: Path | None = None, caller: Caller = "python") -> 
         queries=tuple(session.queries),
     )
     result = result.reworded(partial(respelled, spec_type=type(spec), caller=caller))
-    return Readout(result, plan, Inputs.of(spec))
+    return Readout(result, plan, Inputs.of(spec, session.opened))
 
 
-def require_free(path: File, spec: Spec, plan: Path | None) -> None:
+def require_free(path: File, spec: Spec, plan: Path | None, opened: Opened | None = None) -> None:
     """Refuse to write over the data, or over the plan file that was run."""
-    require_not_input(spec, path)
-    if plan and Path(path).resolve() == plan.resolve():
+    require_not_input(spec, path, opened)
+    if plan and is_same_file(expanded(path), plan):
         raise InputError(f"Cannot write {path}: it is the plan file that is being run.")
 
 
 @dataclass(frozen=True, repr=False)
 class Readout(Generic[R_co]):
-    """A verdict, the effects behind it, and the checks that say whether to trust them."""
+    """A verdict, the effects behind it, and the checks that say whether to trust them.
+
+    Its methods never write over the data. They replace a read-only file, or a different plan, only
+    with `overwrite=True`.
+    """
 
     #: Everything that was found, in the verb's own type. It holds none of the data.
     result: R_co
@@ -115,29 +126,29 @@ class Readout(Generic[R_co]):
         """A Polars DataFrame with a row for each effect."""
         return import_module("polars").from_arrow(self._arrow_table())
 
-    def to_csv(self, path: File | None = None) -> str:
+    def to_csv(self, path: File | None = None, *, overwrite: bool = False) -> str:
         """The rows of `to_pandas` as CSV. With a path, it is also written there."""
         from liftwise.render.records import csv_text, records
 
         text = csv_text(records(self.result))
         if path is not None:
-            with writing(self._free(path)) as draft:
+            with writing(self._free(path, overwrite)) as draft:
                 # Without the byte order mark, Excel misreads every name that is not ASCII.
                 draft.write_text(text, encoding="utf-8-sig", newline="")
         return text
 
-    def to_markdown(self, path: File | None = None) -> str:
+    def to_markdown(self, path: File | None = None, *, overwrite: bool = False) -> str:
         """The whole readout as Markdown. With a path, it is also written there."""
         from liftwise.render.markdown import render_markdown
 
         text = render_markdown(self.result)
         if path is not None:
-            write_text(self._free(path), text)
+            write_text(self._free(path, overwrite), text)
         return text
 
-    def report(self, path: File) -> None:
+    def report(self, path: File, *, overwrite: bool = False) -> None:
         """Write the report: one HTML file, with its charts, that loads nothing from outside."""
-        with writing(self._free(path)) as draft, progress.showing("Drawing the report"):
+        with writing(self._free(path, overwrite)) as draft, progress.showing("Drawing the report"):
             from liftwise.render.page import render_report
 
             draft.write_text(render_report(self.result), encoding="utf-8")
@@ -148,17 +159,18 @@ class Readout(Generic[R_co]):
 
         return canvas.Figures(map(canvas.figure, charts_of(self.result)))
 
-    def save(self, path: File) -> None:
+    def save(self, path: File, *, overwrite: bool = False) -> None:
         """Write the whole result as JSON, for `liftwise.load` to open. It holds no unit's data."""
         from liftwise.io.stored import result_text
 
-        write_text(self._free(path), result_text(self.result))
+        write_text(self._free(path, overwrite), result_text(self.result))
 
-    def save_plan(self, path: File) -> None:
+    def save_plan(self, path: File, *, overwrite: bool = False) -> None:
         """Write the plan file that repeats this analysis."""
-        save_plan(self.result.spec, self._free(path))
+        require_free(path, self.result.spec, self.plan, self._opened)
+        save_plan(self.result.spec, path, overwrite=overwrite)
 
-    def export_units(self, path: File) -> None:
+    def export_units(self, path: File, *, overwrite: bool = False) -> None:
         """Write the unit table of `ab`, as Parquet if the path ends so and otherwise as CSV."""
         from liftwise.io.export import write_batches
         from liftwise.results.ab import AbResult
@@ -168,17 +180,26 @@ class Readout(Generic[R_co]):
             raise InputError(f"Only ab has a unit table to export, and this is {result.design}.")
         if self._inputs is None:
             raise InputError("A readout that was saved or pickled has no units. Run it again.")
-        with progress.showing("Exporting the units"), Session() as session:
+        with (
+            refusing_what_cannot_fit(),
+            progress.showing("Exporting the units"),
+            Session(self._opened) as session,
+        ):
             spec = self._inputs.attached_to(result.spec)
-            write_batches(self._free(path), unit_table(spec, session, result))
+            write_batches(self._free(path, overwrite), unit_table(spec, session, result))
 
     def _arrow_table(self) -> Any:
         from liftwise.render.records import arrow_table, records
 
         return arrow_table(records(self.result))
 
-    def _free(self, path: File) -> Path:
-        require_free(path, self.result.spec, self.plan)
+    @property
+    def _opened(self) -> Opened | None:
+        return self._inputs.opened if self._inputs else None
+
+    def _free(self, path: File, overwrite: bool) -> Path:
+        require_free(path, self.result.spec, self.plan, self._opened)
+        require_unprotected(path, overwrite=overwrite)
         return Path(path)
 
     def _repr_html_(self) -> str:

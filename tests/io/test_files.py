@@ -86,7 +86,8 @@ def column(save):
         (CLEAN + "\nGrand total,,1214.51\n\nMade by the dashboard\n", "2 rows below"),
         (CLEAN + "(3 rows)\n", "1 row below"),
         (CLEAN.replace("2,", ",,\n2,"), "1 empty row"),
-        (CLEAN.encode("utf-16"), "utf-16"),
+        (CLEAN.encode("utf-16"), None),
+        (CLEAN.encode("utf-16-le"), None),
         (gzip.compress(CLEAN.encode()), None),
     ],
 )
@@ -287,7 +288,7 @@ def test_the_middle_of_a_long_file_is_tidied_too(save):
         (long_file("9,a,1,5\n"), "Row 302 .* 4 values"),
         ("user,arm,revenue,arm\n1,a,2,b\n", 'Two columns .* "arm"'),
         (gzip.compress(long_file("").encode())[:-200], "gzip file that is cut short"),
-        (CLEAN.encode("utf-16-le"), "`encoding`, such as to utf-16-le"),
+        ((CLEAN + "4,né,1").encode("utf-16-le"), "`encoding`"),
         (b"PAR1" + bytes(100), "Parquet file that is cut short"),
         (b"PK\x03\x04" + bytes(100), "not a workbook"),
         ('{"user": 1, "arm": "a", "revenue": 1}\n{"user": 2, "a', "cut short"),
@@ -378,7 +379,7 @@ def test_workbooks(tmp_path):
     book.save(path)
     table, found = usual(path)
     assert found == ROWS
-    assert 'sheet "Sheet"' in table.notes[0]
+    assert 'is "Sheet"' in table.engine.presumptions[0].value
     book["Notes"].append(["Owner", "growth"])
     book.save(path)
     with pytest.raises(InputError, match=r"2 sheets.*`sheet`"):

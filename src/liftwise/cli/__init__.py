@@ -1,11 +1,15 @@
 """The command line: parse options, call a verb, print."""
 
+import os
+import sys
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from liftwise.cli.commands import demo_command, run_command, verb_command
-from liftwise.cli.output import INTERRUPTED
+from liftwise.cli.output import NO_OUTPUT
+from liftwise.cli.signals import exiting_on_signals
 from liftwise.specs import VERBS, spec_type
 from liftwise.version import __version__
 
@@ -23,11 +27,19 @@ class _Verbs(click.Group):
             return verb_command(spec_type(cmd_name))
         return _OTHERS[cmd_name]() if cmd_name in _OTHERS else None
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *arguments: Any, **options: Any) -> Any:
         try:
-            return super().invoke(ctx)
-        except KeyboardInterrupt:
-            raise SystemExit(INTERRUPTED) from None
+            with exiting_on_signals():
+                return super().main(*arguments, **options)
+        except OSError as error:
+            if error.filename:  # the standard streams have none
+                raise
+            with suppress(OSError):
+                click.echo(f"Error: Cannot print the output: {error.strerror}.", err=True)
+            # Or Python would try again as it exits, and report that too.
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            raise SystemExit(NO_OUTPUT) from None
 
 
 @click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})

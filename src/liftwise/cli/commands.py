@@ -10,9 +10,10 @@ import click
 from liftwise.cli.output import Output
 from liftwise.demos import DEMOS, make_demo
 from liftwise.errors import InputError
+from liftwise.io.writing import OVERWRITE
 from liftwise.specs.base import Spec
 from liftwise.specs.options import Flag, Object, Option
-from liftwise.specs.plans import read_plan
+from liftwise.specs.plans import plan_to_run
 from liftwise.specs.spelling import respelled
 from liftwise.wording import printable
 
@@ -40,15 +41,16 @@ def verb_command(spec_type: type[Spec]) -> click.Command:
 
 
 def run_command() -> click.Command:
-    def callback(plan: Path, data: str | None, **given: Any) -> None:
+    def callback(plan: Path, data: str | None, db: str | None, **given: Any) -> None:
         with _reporting_errors(Spec):
-            Output.take_from(given).deliver(read_plan(plan, data), plan=plan)
+            Output.take_from(given).deliver(plan_to_run(plan, data, db), plan=plan)
 
     arguments = [click.Argument(["plan"], type=Path), click.Argument(["data"], required=False)]
+    db = click.Option(["--db"], metavar="URL", help="The database that the plan may read.")
     return click.Command(
         "run",
         callback=callback,
-        params=[*arguments, *Output.parameters()],
+        params=[*arguments, db, *Output.parameters()],
         help="Run the analysis written down in a plan file.\n\nDATA replaces the plan's own.",
         epilog=_example("liftwise run checkout.toml"),
     )
@@ -103,5 +105,6 @@ def _reporting_errors(spec_type: type[Spec]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        click.echo(f"Error: {printable(respelled(str(error), spec_type, 'command'))}", err=True)
+        message = respelled(str(error), spec_type, "command").replace(OVERWRITE, "--overwrite")
+        click.echo(f"Error: {printable(message)}", err=True)
         raise SystemExit(BAD_INPUT) from None

@@ -1,5 +1,6 @@
 """What the command line prints and writes once a verb has run."""
 
+import errno
 import json
 import os
 import sys
@@ -13,15 +14,15 @@ import click
 from liftwise.cli.waiting import wait_for
 from liftwise.demos import Demo
 from liftwise.errors import InputError
-from liftwise.io.writing import draft_for, save_plan
+from liftwise.io.writing import draft_for, require_unprotected, save_plan, target_of
 from liftwise.readout import Readout, execute, require_free
 from liftwise.render.text import for_terminal, render_text, wrapped
 from liftwise.specs.base import Spec
 from liftwise.specs.spelling import command
 from liftwise.wording import printable_lines
 
+NO_OUTPUT = 1
 CHECK_FAILED = 3
-INTERRUPTED = 130
 
 
 def _file(flag: str, text: str) -> click.Option:
@@ -32,6 +33,7 @@ def _file(flag: str, text: str) -> click.Option:
 class Output:
     as_json: bool
     show_sql: bool
+    overwrite: bool
     report: Path | None
     markdown: Path | None
     csv: Path | None
@@ -50,6 +52,9 @@ class Output:
             _file("--save", "Write the whole result, for liftwise.load to open."),
             _file("--save-plan", "Write the options as a plan file, before the data are read."),
             _file("--export-units", "For ab, write the unit table as CSV or Parquet."),
+            click.Option(
+                ["--overwrite"], is_flag=True, help="Replace a read-only file, or a different plan."
+            ),
         ]
 
     @classmethod
@@ -61,6 +66,8 @@ class Output:
         readout = wait_for(partial(self._run, spec, plan))
         if self.show_sql:
             click.echo(printable_lines(readout.sql), err=True)
+        if sys.stdout is None:
+            raise OSError(errno.EBADF, "standard output is closed")
         if self.as_json:
             click.echo(json.dumps(readout.to_dict(), indent=2, allow_nan=False))
         else:
@@ -75,7 +82,7 @@ class Output:
 
     def _run(self, spec: Spec, plan: Path | None) -> Readout[Any]:
         if self.save_plan:
-            save_plan(spec, self.save_plan)
+            save_plan(spec, self.save_plan, overwrite=self.overwrite)
         readout = execute(spec, plan, caller="plan" if plan else "command")
         for path, write in (
             (self.export_units, readout.export_units),
@@ -85,7 +92,7 @@ class Output:
             (self.save, readout.save),
         ):
             if path:
-                write(path)
+                write(path, overwrite=self.overwrite)
         return readout
 
     def _require_writable(self, spec: Spec, plan: Path | None) -> None:
@@ -96,8 +103,10 @@ class Output:
         for place, path in enumerate(paths):
             if path == Path("-"):
                 raise InputError("Give a file name in place of -; only --json prints its result.")
-            if path.resolve() in [earlier.resolve() for earlier in paths[:place]]:
+            if target_of(path) in map(target_of, paths[:place]):
                 raise InputError(f"Cannot write {path} twice: give each output its own file.")
             require_free(path, spec, plan)
-            with draft_for(path):
-                pass
+            if path != self.save_plan:  # which is written first, and may hold this very plan
+                require_unprotected(path, overwrite=self.overwrite)
+                with draft_for(path):
+                    pass

@@ -1,4 +1,4 @@
-"""Does a command's work on a second thread, so that the first always hears Ctrl-C."""
+"""Does a command's work on a second thread, so that the first always hears a signal."""
 
 import threading
 from collections.abc import Callable
@@ -30,7 +30,8 @@ def wait_for(work: Callable[[], T]) -> T:
         with watched(run):
             thread.start()
             return outcome.result()
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):
         run.cancel()
-        thread.join(_GRACE)
+        if thread.is_alive():
+            thread.join(_GRACE)
         raise

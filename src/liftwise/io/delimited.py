@@ -3,12 +3,11 @@
 import codecs
 import csv
 import io
-import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from liftwise import wording
@@ -17,8 +16,10 @@ from liftwise.io import layout
 from liftwise.io.layout import Row, Sheet
 
 _SEPARATORS = "\t;,|"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932"]
+_UTF_8 = ("ascii", "utf-8", "utf-8-sig")
+_ENCODINGS = (*_UTF_8, "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932")
 _SAMPLE_BYTES = 16 << 20
+_SAMPLE_LINES = 5000
 _TAIL_BYTES = 1 << 14
 _LONGEST_CELL = 2_000_000  # the engine's limit for a line
 
@@ -32,28 +33,27 @@ def find_encoding(path: Path, name: str, given: str | None) -> str:
                 f"`encoding` must be a name such as utf-8 or cp1252; got {wording.quoted(given)}."
             ) from None
         return codecs.lookup(given).name
-    from charset_normalizer import from_bytes
+    import chardet
 
-    with path.open("rb") as file:
-        sample = file.read(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:
-        end = sample.rfind(b"\n")
-        sample = sample[: end + end % 2]  # whole characters, in UTF-16 too
-    # The library ranks by how much the text looks like prose, which a table of prices does not.
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    if best is None:
+    detected = chardet.detect(_sample(path), include_encodings=_ENCODINGS, compat_names=False)
+    encoding = detected["encoding"]
+    if encoding is None:
         raise InputError(
             f"{name} is not Parquet, a workbook or text in a usual encoding. "
             "If it is text, set `encoding`."
         )
-    return "utf-8" if "utf_8" in best.could_be_from_charset else codecs.lookup(best.encoding).name
+    return "utf-8" if encoding in _UTF_8 else encoding
 
 
-def encoding_notes(name: str, encoding: str) -> tuple[str, ...]:
-    if encoding == "utf-8":
-        return ()
-    return (f"{name} was read as {encoding}; if its text looks wrong, set `encoding`.",)
+def _sample(path: Path) -> bytes:
+    """The words that are not ASCII, each once. A detector expects prose, not figures or repeats."""
+    with path.open("rb") as file:
+        start = file.read(_SAMPLE_BYTES) + file.readline(_LONGEST_CELL)
+    if start.isascii():
+        return start[:_TAIL_BYTES]
+    lines = islice(filterfalse(bytes.isascii, io.BytesIO(start)), _SAMPLE_LINES)
+    cells = re.split(rb"[\r\n,;\t]", b"".join(lines).translate(None, b"0123456789."))
+    return b" ".join(cell for cell in dict.fromkeys(cells) if not cell.isascii())
 
 
 @contextmanager
@@ -91,6 +91,8 @@ class Delimited:
             return None
         if len({len(row) for row in head[: layout.HEAD_ROWS - 1]}) > 1 or layout.find_header(head):
             return None
+        if layout.side_columns(head) or layout.has_total_on_top(head[0], head[1:]):
+            return None
         tail = self._tail()
         length = layout.footer_length(tail, head[:1])
         if self.declares_separator or any(tail[len(tail) - length :]):
@@ -102,8 +104,7 @@ class Delimited:
             lines = iter(file)
             if self.declares_separator:
                 next(lines)
-            grid = layout.tidy(self._rows(lines), self.name, copy)
-        return replace(grid, notes=encoding_notes(self.name, self.encoding) + grid.notes)
+            return layout.tidy(self._rows(lines), self.name, copy)
 
     def _rows(self, lines: Iterator[str]) -> Iterator[Row]:
         # The reader would end an open quote silently. This line is swallowed by one.

@@ -1,109 +1,158 @@
 """Finds the files that a path or glob names, and opens each by what it holds."""
 
-import glob
-import gzip
+import errno
 import re
-import shutil
-import sys
-import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.io.delimited import Delimited, encoding_notes, find_encoding, open_text
+from liftwise.io import folders
+from liftwise.io.archives import ZIP, decompressed, starts_with, unzipped
+from liftwise.io.delimited import Delimited, find_encoding, open_text
 from liftwise.io.layout import Sheet
 from liftwise.io.numbers import Mark, marks_shown
+from liftwise.io.parquet import PARQUET, parquet_parts
+from liftwise.io.paths import Opened, expanded, matching
+from liftwise.io.saved import FILE, SHEET, SavedFile, origins_named, with_columns
 from liftwise.io.source import Field, LocalSource, Part
 from liftwise.io.workbook import read_workbook
+from liftwise.results import Presumption
 from liftwise.specs.base import DataSpec
+from liftwise.specs.plans import STANDARD_INPUT
 from liftwise.sql.columns import named_fields
 from liftwise.sql.engines.embedded import Embedded
 from liftwise.sql.executor import fetch
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.source import Source
 
-_PARQUET, _GZIP = b"PAR1", b"\x1f\x8b"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def open_files(pattern: str, engine: Embedded, spec: DataSpec) -> Source:
-    name = "standard input" if pattern == "-" else pattern
-    try:
-        files = [(title, _unpacked(title, path, engine)) for title, path in _find(pattern, engine)]
-        if all(_start(path) == _PARQUET for _, path in files):
-            parts = [_parquet(files, name, engine, spec)]
+def open_files(pattern: str, engine: Embedded, spec: DataSpec, opened: Opened) -> Source:
+    name = "standard input" if pattern == STANDARD_INPUT else pattern
+    with _reading(name):
+        files = [
+            file
+            for saved in _find(pattern, engine, opened)
+            for file in _unpacked(saved, engine, spec)
+        ]
+        if FILE in origins_named(spec):
+            labels = folders.short_names([file.title for file in files])
+            files = [
+                SavedFile(file.title, file.path, {FILE: label, **file.columns})
+                for file, label in zip(files, labels, strict=True)
+            ]
+        if all(starts_with(file.path, PARQUET) for file in files):
+            parts = list(parquet_parts(files, engine, spec))
         else:
-            parts = [_part(path, title, engine, spec) for title, path in files]
+            parts = [
+                with_columns(part, file.columns, engine)
+                for file in files
+                for part in _parts(file, engine, spec)
+            ]
+    source = LocalSource(engine, name, parts, spec)
+    if len(files) > 1 and not source.match(FILE):
+        source.advice = f'The column "{FILE}" would give the name of each row\'s file.'
+    return source
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise InputError(
+                f"Reading {name} needs a copy in {tempfile.gettempdir()}, which cannot be written: "
+                f"{error.strerror}. Make room there, or set TMPDIR to another folder."
+            ) from None
         raise InputError(f"{name} cannot be read: {error.strerror or error}.") from None
-    return LocalSource(engine, name, parts, spec)
 
 
-def _find(pattern: str, engine: Embedded) -> list[tuple[str, Path]]:
-    if re.match(r"[\w+]{2,}://", pattern):
-        raise InputError(
-            "The data is a URL, and liftwise reads no files over a network. Download the file, "
-            "or for a database, give its URL as `db` and a table's name as the data."
-        )
-    if pattern == "-":
-        copy = engine.scratch_file()
-        with copy.open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
-        return [("standard input", copy)]
-    path = Path(pattern).expanduser() if pattern.startswith("~/") else Path(pattern)
+def _find(pattern: str, engine: Embedded, opened: Opened) -> list[SavedFile]:
+    if pattern == STANDARD_INPUT:
+        return [SavedFile("standard input", opened.standard_input())]
+    if not (paths := matching(pattern)):
+        raise InputError(_why_absent(pattern))
+    if paths != [path := expanded(pattern)]:
+        paths, presumptions = folders.live_files(pattern, paths)
+        engine.presumptions += presumptions
+        return [_matched(opened.file(path)) for path in paths]
     if path.is_dir():
         raise InputError(
             f"{wording.quoted(pattern)} is a folder. Name its files, "
             f'as in "{path / "*.csv"}" or "{path / "**" / "*.parquet"}".'
         )
-    if path.exists():
-        return [(pattern, path)]
-    matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (it may be absolute)
-    if files := [(match, Path(match)) for match in matches if Path(match).is_file()]:
-        return files
-    raise InputError(f"There is no file {pattern}.")
+    return [SavedFile(pattern, opened.file(path))]
 
 
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4)
+def _why_absent(pattern: str) -> str:
+    if re.match(r"[\w+]{2,}://", pattern):
+        return (
+            "The data is a URL, and liftwise reads no files over a network. Download the file, "
+            "or for a database, give its URL as `db` and a table's name as the data."
+        )
+    if "\n" in pattern.strip():
+        return "The data is several lines of text. Give the path of a file, or a table."
+    return f"There is no file {pattern}."
 
 
-def _unpacked(name: str, path: Path, engine: Embedded) -> Path:
-    """A plain file that can be read more than once, which a pipe or an archive is not."""
-    if not path.is_file():
-        with path.open("rb") as pipe, (path := engine.scratch_file()).open("wb") as copy:
-            shutil.copyfileobj(pipe, copy)
-    if _start(path).startswith(_GZIP):
-        try:
-            with gzip.open(path) as packed, (path := engine.scratch_file()).open("wb") as copy:
-                shutil.copyfileobj(packed, copy, 1 << 20)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise InputError(f"{name} is a gzip file that is cut short or damaged.") from None
-    if not _start(path):
-        raise InputError(f"{name} is empty.")
-    return path
+def _matched(path: Path) -> SavedFile:
+    pairs = folders.partitions(path)
+    return SavedFile(str(path), path, dict(pairs), len(dict(pairs)) == len(pairs))
 
 
-def _literal(path: Path, engine: Embedded) -> str:
-    """The path as the engine must be given it, or it would expand it as a glob again."""
-    return engine.dialect.string(glob.escape(str(path.absolute())))
+def _unpacked(saved: SavedFile, engine: Embedded, spec: DataSpec) -> list[SavedFile]:
+    members = unzipped(saved.title, saved.path, engine.scratch_file)
+    if members is None:
+        titled = {saved.title: saved.path}
+    elif len(members) == 1 or (members and FILE in origins_named(spec)):
+        titled = {f"{saved.title}/{member}": path for member, path in members.items()}
+    elif members:
+        raise InputError(
+            f"{saved.title} holds {len(members)} files: {wording.examples(members, most=12)}. "
+            f"Unpack it and name one, or if each holds an arm, set {wording.setting('arm', FILE)}."
+        )
+    else:
+        raise InputError(f"{saved.title} is a zip archive with no data in it.")
+    files = []
+    for title, packed in titled.items():
+        path = decompressed(title, packed, engine.scratch_file)
+        if not path.stat().st_size:
+            raise InputError(f"{title} is empty.")
+        files.append(saved if path == saved.path else SavedFile(title, path, saved.columns))
+    return files
 
 
-def _part(path: Path, name: str, engine: Embedded, spec: DataSpec) -> Part:
-    if _start(path) == _PARQUET:
-        return _parquet([(name, path)], name, engine, spec)
-    if _start(path) in _WORKBOOKS:
-        grid, fractions = read_workbook(path, name, spec.sheet, engine.scratch_file())
-        return _grid(grid, name, engine, _presumed_mark(grid, "", spec), fractions)
+def _parts(file: SavedFile, engine: Embedded, spec: DataSpec) -> list[Part]:
+    if starts_with(file.path, PARQUET):
+        return list(parquet_parts([file], engine, spec))
+    if not starts_with(file.path, _WORKBOOKS):
+        return [_text(file.path, file.title, engine, spec)]
+    is_stacked, parts = SHEET in origins_named(spec), []
+    for tab in read_workbook(file.path, file.title, spec.sheet, engine, is_stacked=is_stacked):
+        mark = _presumed_mark(tab.grid, "", spec)
+        part = _grid(tab.grid, tab.title, engine, mark, tab.fractions)
+        parts.append(with_columns(part, {SHEET: tab.name} if is_stacked else {}, engine))
+    return parts
+
+
+def _text(path: Path, name: str, engine: Embedded, spec: DataSpec) -> Part:
     text = Delimited(path, name, find_encoding(path, name, spec.encoding))
+    if not spec.encoding and text.encoding != "utf-8":
+        evidence = "its bytes fit that best; if its text looks wrong, set `encoding`"
+        engine.presumptions.append(Presumption("encoding", f"{text.encoding} for {name}", evidence))
     if re.match(r'\s*(\[\s*)?\{\s*["}]', "".join(_uncommented(text.lines))):
         return _json(text, engine, spec)
 
     def tidied() -> Part:
-        grid = text.tidied(engine.scratch_file())
+        with _reading(name):
+            grid = text.tidied(engine.scratch_file())
         return _grid(grid, name, engine, _presumed_mark(grid, text.separator, spec))
 
     if (clean := text.as_it_is()) is None:
@@ -140,7 +189,7 @@ def _grid(
         for place in range(len(grid.header))
     ]
     sql = (
-        f"read_csv({_literal(grid.path, engine)}, auto_detect = false, header = true, "
+        f"read_csv({engine.path(grid.path)}, auto_detect = false, header = true, "
         f"delim = {engine.dialect.string(grid.separator)}, quote = '\"', escape = '\"', "
         "compression = 'none', hive_partitioning = false, "
         f"columns = { {field.sql: field.type for field in fields} })"
@@ -161,7 +210,7 @@ def _json(text: Delimited, engine: Embedded, spec: DataSpec) -> Part:
     ):
         copy.writelines(_uncommented(lines))
     form = "array" if "".join(_uncommented(text.lines)).lstrip().startswith("[") else "unstructured"
-    source = f"{_literal(path, engine)}, format = '{form}', hive_partitioning = false"
+    source = f"{engine.path(path)}, format = '{form}', hive_partitioning = false"
     try:
         objects = Relation(engine, f"read_json_objects({source})")
         lists = fetch(Aggregates(objects, [], by=["json_keys(json)"]))
@@ -181,27 +230,5 @@ def _json(text: Delimited, engine: Embedded, spec: DataSpec) -> Part:
         text.name,
         f"(select {picked} from ({cells}))",
         named_fields(keys, fields, text.name),
-        encoding_notes(text.name, text.encoding),
         is_saved_text=True,
     )
-
-
-def _parquet(
-    files: Sequence[tuple[str, Path]], name: str, engine: Embedded, spec: DataSpec
-) -> Part:
-    for title, path in files:
-        with path.open("rb") as file:
-            file.seek(-len(_PARQUET), 2)
-            if file.read() != _PARQUET or file.tell() < 12:
-                raise InputError(f"{title} is a Parquet file that is cut short or damaged.")
-    # Folders such as variant=new give a glob a column, whose text is typed like any other.
-    options = "union_by_name = true, hive_types_autocast = false"
-    paths = ", ".join(_literal(path, engine) for _, path in files)
-    sql = f"read_parquet([{paths}], {options if len(files) > 1 else 'hive_partitioning = false'})"
-    try:
-        described = dict(engine.describe(sql))
-    except InputError as error:
-        raise InputError(f"{name} is damaged or cannot be read as Parquet. {error}") from None
-    mark = spec.decimal or "plain"
-    fields = [Field(engine.dialect.identifier(key), kind, mark) for key, kind in described.items()]
-    return Part(name, sql, named_fields(list(described), fields, name))

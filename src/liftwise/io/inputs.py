@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 from liftwise.errors import InputError
+from liftwise.io.paths import Opened
 from liftwise.specs.base import DataSpec, Spec
 from liftwise.specs.options import Kind, Object
-from liftwise.specs.plans import input_paths
 
 S = TypeVar("S", bound=DataSpec)
 
@@ -20,20 +20,17 @@ class Inputs:
     db: str | None
     #: The options that are tables, with a function that gives each in its place.
     tables: Mapping[str, Any]
+    opened: Opened
 
     @classmethod
-    def of(cls, spec: Spec) -> Self:
+    def of(cls, spec: Spec, opened: Opened) -> Self:
         def reference(value: Any, kind: Kind) -> Callable[[], Any]:
             return _reference(repr(value) if isinstance(kind, Object) else value)
 
-        return cls(getattr(spec, "db", None), spec.map_objects(vars(spec), reference))
+        return cls(getattr(spec, "db", None), spec.map_objects(vars(spec), reference), opened)
 
     def attached_to(self, spec: S) -> S:
         """The spec of a result, made fit to read its data again."""
-        if "-" in input_paths(spec):
-            raise InputError(
-                "Exporting units reads the data again, so it cannot be standard input."
-            )
         return replace(spec, db=self.db, **spec.map_objects(self.tables, lambda get, _: get()))
 
 

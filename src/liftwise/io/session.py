@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
+from liftwise.io.paths import Opened
 from liftwise.results import Presumption
 from liftwise.specs.base import DataSpec
 from liftwise.sql.engines import DatabaseTable, server_type
@@ -17,8 +18,9 @@ class Session(ExitStack):
     Tables that can be joined share an engine. Engines, and their libraries, load on first use.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, opened: Opened | None = None) -> None:
         super().__init__()
+        self.opened = opened or Opened()
         #: Every query that has been run.
         self.queries: list[str] = []
         self._engines: dict[object, Any] = {}
@@ -32,7 +34,10 @@ class Session(ExitStack):
 
     def open(self, data: Any, spec: DataSpec, role: str = "the data") -> "Source":
         """`spec` says how to read it. `role` names a table that has no name of its own."""
-        key = _key(data), spec.db, spec.encoding, spec.sheet, spec.decimal, spec.date_order, role
+        from liftwise.io.saved import origins_named
+
+        reading = spec.encoding, spec.sheet, spec.decimal, spec.date_order, origins_named(spec)
+        key = _key(data), spec.db, *reading, role
         if key not in self._sources:
             self._sources[key] = data, self._open(data, spec, role)
         return self._sources[key][1]
@@ -48,14 +53,18 @@ class Session(ExitStack):
         if hasattr(type(data), "sparkSession"):
             return self._engine(data.sparkSession).open_frame(data, role)
         if isinstance(data, str):
-            return open_files(data, self._engine(None), spec)
+            return open_files(data, self._engine(None), spec, self.opened)
         return open_frame(data, role, self._engine(None), spec)
 
     def _open_table(self, database: Any, text: str, role: str, *, is_trusted: bool) -> Any:
-        from liftwise.sql.engines.user_queries import as_select, is_name
+        from liftwise.sql.engines.user_queries import as_select, is_name, qualified_columns
 
-        query = as_select(text, server_type(database).dialect.name, is_trusted=is_trusted)
-        return self._engine(database).open(query, text.strip() if is_name(text) else role)
+        dialect = server_type(database).dialect.name
+        query = as_select(text, dialect, is_trusted=is_trusted)
+        engine, name = self._engine(database), text.strip() if is_name(text) else role
+        if not is_trusted:
+            engine.require_columns(qualified_columns(query, dialect), name)
+        return engine.open(query, name)
 
     def _engine(self, database: Any) -> Any:
         """One for each URL, connection or Spark session; for None, the embedded one."""

@@ -107,7 +107,20 @@ class LocalSource(Source):
                 raise
             self._tidy_parts()
             table, doubts = self._typed(selection.wanted, trusting)
+        if self._repeats_header(table):
+            self._tidy_parts()
+            table, doubts = self._typed(selection.wanted, trusting)
         return self._traced(selection, table), doubts
+
+    def _repeats_header(self, table: Table) -> bool:
+        """A header among the rows makes every column text, which spares clean files the search."""
+        columns = [*table.values.values(), *table.labels.values()]
+        is_text = {column.kind for column in columns} == {Kind.TEXT}
+        if not (is_text and any(part.tidied for part in self.parts)):
+            return False
+        names = ", ".join(self.dialect.string(name.lower()) for name in self.columns)
+        is_name = " or ".join(f"lower({column.sql}) in ({names})" for column in columns)
+        return bool(fetch_example(table.where(is_name)))
 
     def _tidy_parts(self) -> None:
         self.parts = [part.tidied() if part.tidied else part for part in self.parts]

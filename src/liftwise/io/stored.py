@@ -53,7 +53,8 @@ def read_result(path: str | PathLike[str]) -> Result:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
-            f"{path} is damaged, or is not a result that save or --save wrote: {error!r}."
+            f"{path} is damaged, or is not a result that save or --save wrote: "
+            f"{type(error).__name__}, {error}."
         ) from error
     raise InputError(f"{path} has format {version!r}; this liftwise reads format {FORMAT}.")
 

@@ -1,26 +1,54 @@
 """Plan files: a spec stored as TOML, with paths relative to the file."""
 
+import glob
 import os
+import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.specs import VERBS, spec_type
-from liftwise.specs.base import Spec
+from liftwise.specs.base import DataSpec, Spec
 from liftwise.specs.options import Data, Kind, NamedData, Object
-from liftwise.specs.spelling import written_options
+from liftwise.specs.spelling import without_password, written_options
 
 #: Raised only with a migration here that brings every earlier format up to date.
 FORMAT = 1
 _LARGEST_FILE = 1 << 20
-_STANDARD_INPUT = "-"
+STANDARD_INPUT = "-"
+#: The environment variable that lists the URLs which plans may read, with spaces between.
+NAMED_SERVERS = "LIFTWISE_DB"
 
 
-def read_plan(path: str | os.PathLike[str], data: Any = None) -> Spec:
-    """The spec in a plan file. `data` takes the place of the plan's own."""
-    options = _parsed(Path(path))
+def plan_to_run(path: str | os.PathLike[str], data: Any = None, db: str | None = None) -> Spec:
+    """The spec in a plan file, on no server but one that the user named.
+
+    Connecting sends the user's password, and a URL's settings can redirect it or write files. So
+    the URL that is used is always the user's own, and the plan's only picks among those.
+    """
+    spec = read_plan(path, data, db)
+    if db or not isinstance(spec, DataSpec) or not spec.db:
+        return spec
+    if not any(isinstance(table, str) for table in _tables(spec)):
+        return replace(spec, db=None)
+    shown = without_password(spec.db)
+    for url in os.environ.get(NAMED_SERVERS, "").split():
+        if without_password(url) == shown:
+            return replace(spec, db=url)
+    detour = re.search(r"[?&](hostaddr|host|service)=[^&]*", shown)
+    warning = f" Its setting {detour[0][1:]} decides where that is." if detour else ""
+    raise InputError(
+        f"{path} reads the database {shown}, and running it would send your login there.{warning} "
+        f"If you trust that server, give its URL as --db (db= in Python), or in {NAMED_SERVERS}."
+    )
+
+
+def read_plan(path: str | os.PathLike[str], data: Any = None, db: str | None = None) -> Spec:
+    """The spec in a plan file, to look at. `data` and `db` take the place of the plan's own."""
+    options = _parsed(Path(path)) | ({"db": db} if db else {})
     version, verb = options.pop("format", FORMAT), options.pop("verb", None)
     if version != FORMAT:
         raise InputError(f"{path} has format {version!r}; this liftwise reads format {FORMAT}.")
@@ -32,7 +60,7 @@ def read_plan(path: str | os.PathLike[str], data: Any = None) -> Spec:
         for name, declared in kind.options().items():
             if isinstance(declared.kind, Object) and name in options:
                 raise InputError(f"`{name}` is a Python object, which a plan cannot hold.")
-        options = _with_paths(kind, options, lambda file: str(Path(path).parent / file))
+        options = _with_paths(kind, options, lambda file: _located(file, Path(path).parent))
         return kind.build(options | ({} if data is None else {"data": data}))
     except ValueError as error:
         raise InputError(f"In {path}: {error}") from None
@@ -75,10 +103,15 @@ def plan_text(spec: Spec, folder: Path | None = None) -> str:
 
 
 def input_paths(spec: Spec) -> list[str]:
-    """Every path or glob that the spec reads."""
-    paths: list[str] = []
-    _with_paths(type(spec), vars(spec), paths.append)
-    return paths
+    """Every path or glob that the spec reads, with - for standard input."""
+    paths = [table for table in _tables(spec) if isinstance(table, str)]
+    return [] if getattr(spec, "db", None) else paths
+
+
+def _tables(spec: Spec) -> list[Any]:
+    tables: list[Any] = []
+    spec.map_objects(vars(spec), lambda table, _: tables.append(table))
+    return tables
 
 
 def _is_named(value: Any) -> bool:
@@ -87,7 +120,17 @@ def _is_named(value: Any) -> bool:
     )
 
 
+def _located(path: str, folder: Path) -> str:
+    """Where a plan's path leads. Brackets in the name of the plan's folder are no pattern."""
+    if path.startswith("~/") or "://" in path:
+        return path
+    is_glob = glob.escape(path) != path and not os.path.exists(folder / path)  # noqa: PTH110
+    return str(Path(glob.escape(str(folder)) if is_glob else folder) / path)
+
+
 def _relative(path: str, folder: Path) -> str:
+    if path.startswith("~/"):
+        return path
     return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
 
 
@@ -97,6 +140,6 @@ def _with_paths(
     """The options with every path moved. With a database, they are names of tables and stay."""
 
     def moved(table: Any, _: Kind) -> Any:
-        return move(table) if isinstance(table, str) and table != _STANDARD_INPUT else table
+        return move(table) if isinstance(table, str) and table != STANDARD_INPUT else table
 
     return {**options, **({} if options.get("db") else kind.map_objects(options, moved))}

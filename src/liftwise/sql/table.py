@@ -10,6 +10,9 @@ from liftwise.errors import InputError
 from liftwise.sql.dialect import Dialect
 from liftwise.sql.requests import Relation
 
+# Not a number or a date, and without the signs of an address or a setting.
+_NAME = re.compile(r"(?![-+.,:/\d\s]+$)(?:[^@=:]|: ){1,60}")
+
 
 class Kind(Enum):
     INTEGER = auto()
@@ -104,6 +107,8 @@ class Schema:
     name: str
     columns: tuple[str, ...]
     dialect: Dialect
+    #: A sentence for whoever names a column that is not here.
+    advice: str = ""
 
     def match(self, name: str) -> str | None:
         """The column with this name, despite case and spaces; user_id also finds "User Id"."""
@@ -126,9 +131,17 @@ class Schema:
         if column is None:
             raise InputError(
                 f"There is no column {wording.quoted(name)} in {self.name}, as `{option}` needs. "
-                + wording.suggestion(name, self.columns)
+                + f"{self._choices(name)} {self.advice}".rstrip()
             )
         return column
+
+    def _choices(self, name: str) -> str:
+        """A first row that is data, or a line of a file that is no table, is not for error logs."""
+        names = [column for column in self.columns if _NAME.fullmatch(column)]
+        choices = wording.suggestion(name, names)
+        if len(names) == len(self.columns) or choices.startswith("Did you mean"):
+            return choices
+        return "Its first row does not look like names of columns, so it is not shown."
 
 
 def alias(role: str, place: int, name: str) -> str:

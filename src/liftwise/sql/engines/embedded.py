@@ -1,6 +1,8 @@
 """The embedded engine, DuckDB, which reads files and tables in memory."""
 
+import glob
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _MALFORMED = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
+_BYTES_A_THREAD = 256 << 20
 
 
 class Embedded(Engine):
@@ -41,6 +44,10 @@ class Embedded(Engine):
         """A new path in a private folder that lasts as long as the engine."""
         self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="liftwise-")
         return Path(self._scratch.name) / f"copy_{next(self._numbers)}"
+
+    def path(self, path: Path) -> str:
+        """A path as a query must give it, or it would be expanded as a glob again."""
+        return self.dialect.string(glob.escape(str(path.absolute())))
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         self.queries.append(sql)
@@ -102,7 +109,12 @@ def _database(process: int) -> tuple[duckdb.DuckDBPyConnection, object]:
 
     Each engine has its own connection to it, whose tables no other sees and which end with it.
     """
-    spill = tempfile.TemporaryDirectory(prefix=f"liftwise-{process}-")
+    try:
+        spill = tempfile.TemporaryDirectory(prefix=f"liftwise-{process}-")
+    except OSError as error:
+        raise InputError(
+            f"No temporary folder can be made: {error.strerror}. Make room, or set TMPDIR."
+        ) from None
     database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -111,19 +123,50 @@ def _database(process: int) -> tuple[duckdb.DuckDBPyConnection, object]:
             "preserve_insertion_order": False,
             # A file may be saved again between two analyses.
             "enable_external_file_cache": False,
-            # Past this, work spills to disk instead of filling the machine.
-            "memory_limit": f"{2048 + 256 * (os.cpu_count() or 1)}MiB",
             "temp_directory": spill.name,
         }
     )
     database.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
+    settings = "select current_setting('memory_limit'), current_setting('threads')"
+    [(default, cores)] = database.execute(settings).fetchall()
+    memory, threads = memory_budget(default, cores)
+    database.execute(f"set global memory_limit = '{memory}B'; set global threads = {threads}")
     return database, spill
+
+
+def memory_budget(default_limit: str, cores: int) -> tuple[int, int]:
+    """The bytes past which work spills to disk, and as many threads as they can feed.
+
+    DuckDB's default, such as "3.1 GiB", is 80% of the container's or the machine's memory. It gets
+    half of that memory, since models and Python need the rest.
+    """
+    size, unit = default_limit.split()
+    total = float(size) * 1024 ** ("bKMGTP".index(unit[0])) / 0.8
+    memory = int(min([total, *_process_limits()]) / 2)
+    return memory, max(1, min(cores, memory // _BYTES_A_THREAD))
+
+
+def _process_limits() -> list[int]:
+    """What ulimit, or a batch scheduler, allows."""
+    if sys.platform == "win32":
+        return []
+    import resource
+
+    limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    return [limit for limit in limits if limit != resource.RLIM_INFINITY]
 
 
 @contextmanager
 def _as_input_error() -> Iterator[None]:
     try:
         yield
+    except duckdb.OutOfMemoryException as error:
+        if "max_temp_directory_size" not in str(error):
+            raise MemoryError from error
+        raise InputError(
+            f"The work outgrew memory, and then filled {tempfile.gettempdir()}. "
+            "Make room there, or set TMPDIR to another folder."
+        ) from None
     except (duckdb.Error, OSError) as error:
         raise InputError(f"The data could not be processed. {_first_line(error)}") from error
 

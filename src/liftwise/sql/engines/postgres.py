@@ -1,5 +1,6 @@
 """PostgreSQL, read in one read-only transaction that is rolled back."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -7,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.runs import stoppable
 from liftwise.sql.dialect import KEY_BITS, Dialect
@@ -52,6 +54,21 @@ _SETTINGS = {
     # Compiling hundreds of sums takes longer than it saves.
     "jit": "off",
 }
+# The server then ends a query whose client was killed. Before version 14, or on Windows, it cannot.
+_WATCH_CLIENT = "set local client_connection_check_interval = '1s'"
+# With these, LIMIT stops at the same rows each time, though no order or a tie leaves it open.
+_IN_ONE_ORDER = ("synchronize_seqscans = off", "max_parallel_workers_per_gather = 0")
+# To PostgreSQL, u.f is f(u) if there is such a function and no such column. The built-in ones that
+# are passed over are those that a query may call anyway, such as count.
+_ROW_FUNCTIONS = """
+select proname::text from pg_catalog.pg_proc p
+join pg_catalog.pg_type t on t.oid in (p.proargtypes[0], p.provariadic)
+where proname = any(array[{}]::name[]) and pronargs - pronargdefaults <= 1
+  and (typcategory = 'C' or typname ~ '^(record|any(element|compatible)?|any.*nonarray)$')
+  and (pronamespace <> 'pg_catalog'::regnamespace or (prokind = 'f' and proname <> 'concat'))"""
+_VOLATILE_FUNCTIONS = """
+select proname::text from pg_catalog.pg_proc
+where proname = any(array[{}]::name[]) and provolatile = 'v'"""
 
 
 class PostgresDialect(Dialect):
@@ -105,11 +122,55 @@ class Postgres(Server):
         snapshot = ["set transaction isolation level repeatable read"] if is_idle else []
         settings = [f"set local {name} = '{value}'" for name, value in _SETTINGS.items()]
         self.connection.execute("; ".join(snapshot + settings), prepare=False)
+        with suppress(psycopg.Error), self.connection.transaction():
+            self.connection.execute(_WATCH_CLIENT, prepare=False)
+
+    def require_columns(self, names: Sequence[str], table: str) -> None:
+        if functions := self._functions(_ROW_FUNCTIONS, names):
+            raise InputError(
+                f"The query for {table} cannot be used as a table: after a table's name, "
+                f"{wording.quoted(functions[0])} can call the server's function of that name. If "
+                "it is a column, write it alone; or put the query in a view."
+            )
 
     def open(self, query: str, name: str) -> Source:
         relation = f"({query}\n)"
         described = self._run(f"select * from {relation} as t limit 0", f"could not read {name}")[0]
+        relation = self._repeatable(relation, name)
         return RemoteSource(self, name, relation, [self._stored(column) for column in described])
+
+    def _repeatable(self, relation: str, name: str) -> str:
+        """The relation, if it has the same rows each time: one join may read it several times.
+
+        A read-only transaction has nowhere to keep them. The query plan also shows what views do.
+        """
+        doing = f"could not read {name}"
+        explained = self._run(f"explain (verbose, format json) select * from {relation} t", doing)
+        steps = list(_steps(explained[1][0][0][0]["Plan"]))
+        if any(step["Node Type"] == "Limit" for step in steps):
+            for setting in _IN_ONE_ORDER:
+                self._run(f"set local {setting}")
+            relation = f"(with once as materialized {relation} select * from once)"
+        is_sampled = any("Sampling Method" in s and "Repeatable Seed" not in s for s in steps)
+        volatile = self._functions(_VOLATILE_FUNCTIONS, _called(steps))
+        if is_sampled or "random" in volatile or (volatile and self._changes(relation, doing)):
+            cause = "TABLESAMPLE" if is_sampled else f"{volatile[0]}()"
+            raise InputError(
+                f"The rows of {name} change each time they are read, because of {cause}, and an "
+                "analysis reads them several times. Save them as a table first, or sample by id, "
+                "as in: where md5(cast(user_id as text)) < '2'."
+            )
+        return relation
+
+    def _changes(self, relation: str, doing: str) -> bool:
+        """A function counts as volatile unless its author said otherwise, so most are not."""
+        row = self.dialect.key(["row(t.*)"])
+        checksum = f"select count(*), sum({row}) from {relation} t"
+        return self._run(checksum, doing)[1] != self._run(checksum, doing)[1]
+
+    def _functions(self, query: str, names: Sequence[str]) -> list[str]:
+        listed = ", ".join(map(self.dialect.string, names))
+        return sorted(name for (name,) in self._run(query.format(listed))[1]) if names else []
 
     def _stored(self, column: Any) -> Stored:
         dialect, code = self.dialect, column.type_code
@@ -160,6 +221,18 @@ class Postgres(Server):
     def close(self) -> None:
         with suppress(psycopg.Error):  # the server may be gone
             self._cleanup.close()
+
+
+def _steps(plan: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield {key: value for key, value in plan.items() if key != "Plans"}
+    for below in plan.get("Plans", ()):
+        yield from _steps(below)
+
+
+def _called(steps: Sequence[dict[str, Any]]) -> list[str]:
+    """The names in a query plan that a bracket follows, outside its strings."""
+    text = re.sub(r"'[^']*'", "", json.dumps(steps, ensure_ascii=False))
+    return sorted(set(re.findall(r'(\w+)(?:\\")?\(', text)))
 
 
 def _connect(url: str) -> Any:

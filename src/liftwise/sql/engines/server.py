@@ -46,6 +46,9 @@ class Server(Engine):
     def open(self, query: str, name: str) -> Source:
         """The rows of a SELECT that has been checked."""
 
+    def require_columns(self, names: Sequence[str], table: str) -> None:
+        """Refuse names that a query writes as columns, if the server could run them instead."""
+
     @abstractmethod
     def is_failure(self, error: Exception) -> bool:
         """Whether the server or its driver raised this."""

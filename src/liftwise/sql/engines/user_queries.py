@@ -6,6 +6,7 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from liftwise import wording
 from liftwise.errors import InputError
@@ -61,7 +62,15 @@ def as_select(text: str, dialect: str, *, is_trusted: bool) -> str:
     return checked
 
 
+def qualified_columns(query: str, dialect: str) -> list[str]:
+    """Each name that follows a table's, as in u.country, in the case that the server gives it."""
+    tree = normalize_identifiers(sqlglot.parse_one(query, read=dialect), dialect)
+    return sorted({column.name for column in tree.find_all(exp.Column) if column.table} - {"*"})
+
+
 def _hazard(node: Any, dialect: str) -> str | None:
+    if isinstance(node, exp.With) and node.args.get("recursive"):
+        return "with `db`, it may not be recursive, since it might never end"
     if isinstance(node, exp.Func) and not isinstance(node, _FUNCTIONS):
         return f"with `db`, the function {function_name(node)} is not among those allowed"
     is_table = isinstance(node, exp.Table)

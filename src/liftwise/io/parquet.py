@@ -1,0 +1,67 @@
+"""Parquet files, which are scanned in place."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.io.saved import SavedFile, with_columns
+from liftwise.io.source import Field, Part
+from liftwise.specs.base import DataSpec
+from liftwise.sql.columns import named_fields
+from liftwise.sql.engines.embedded import Embedded
+from liftwise.sql.executor import fetch
+from liftwise.sql.requests import Aggregates, Relation
+
+PARQUET = b"PAR1"
+
+
+def parquet_parts(files: Sequence[SavedFile], engine: Embedded, spec: DataSpec) -> Iterator[Part]:
+    """One part for the files that have the same columns, so that a column some lack is noticed."""
+    for file in files:
+        _require_whole(file)
+    if len(files) == 1:
+        yield with_columns(_scan(files, engine, spec), files[0].columns, engine)
+        return
+    alike = defaultdict(list)
+    for file, names in zip(files, _column_names(files, engine), strict=True):
+        keys = tuple(file.columns)
+        # The engine reads folders' names itself, but lets them override a column of the file's.
+        is_hive = file.is_only_partitioned and names.isdisjoint(map(wording.folded, keys))
+        alike[names, keys, None if is_hive else tuple(file.columns.values())].append(file)
+    for (_, keys, values), group in alike.items():
+        part = _scan(group, engine, spec, is_hive=bool(keys) and values is None)
+        yield with_columns(part, group[0].columns, engine)
+
+
+def _require_whole(saved: SavedFile) -> None:
+    with saved.path.open("rb") as file:
+        file.seek(-len(PARQUET), 2)
+        if file.read() != PARQUET or file.tell() < 12:
+            raise InputError(f"{saved.title} is a Parquet file that is cut short or damaged.")
+
+
+def _listed(files: Sequence[SavedFile], engine: Embedded) -> str:
+    return f"[{', '.join(engine.path(file.path) for file in files)}]"
+
+
+def _column_names(files: Sequence[SavedFile], engine: Embedded) -> list[frozenset[str]]:
+    schemas = Relation(engine, f"parquet_schema({_listed(files, engine)})")
+    names = dict(fetch(Aggregates(schemas, ["list(name)"], by=["file_name"])))
+    return [frozenset(map(wording.folded, names[str(file.path.absolute())])) for file in files]
+
+
+def _scan(
+    files: Sequence[SavedFile], engine: Embedded, spec: DataSpec, *, is_hive: bool = False
+) -> Part:
+    # A partition's text is typed like any other.
+    options = "hive_partitioning = " + ("true, hive_types_autocast = false" if is_hive else "false")
+    sql = f"read_parquet({_listed(files, engine)}, union_by_name = {len(files) > 1}, {options})"
+    name = files[0].title
+    try:
+        described = dict(engine.describe(sql))
+    except InputError as error:
+        raise InputError(f"{name} is damaged or cannot be read as Parquet. {error}") from None
+    mark = spec.decimal or "plain"
+    fields = [Field(engine.dialect.identifier(key), kind, mark) for key, kind in described.items()]
+    return Part(name, sql, named_fields(list(described), fields, name))

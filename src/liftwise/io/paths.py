@@ -1,0 +1,99 @@
+"""The files that a path or glob names. Readers and writers share it, so they cannot disagree."""
+
+import filecmp
+import glob
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from fnmatch import fnmatch
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from liftwise.errors import InputError
+from liftwise.specs.plans import STANDARD_INPUT
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With ~/ as the home folder. Any other name that starts with ~ is a file's own."""
+    return Path(path).expanduser() if os.fspath(path).startswith("~/") else Path(path)
+
+
+def matching(pattern: str) -> list[Path]:
+    """The file of this very name or, failing that, the files that match it as a glob."""
+    path = expanded(pattern)
+    if os.path.exists(path):  # noqa: PTH110 (Path raises on a name that is too long)
+        return [path]
+    matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (it may be absolute)
+    return [Path(match) for match in matches if Path(match).is_file()]
+
+
+def would_read(pattern: str, target: Path) -> bool:
+    """Whether the reader opens this file under any name, or would once it had been written."""
+    if pattern == STANDARD_INPUT:
+        with suppress(AttributeError, OSError, ValueError):  # closed, or no file is behind it
+            return os.path.samestat(os.fstat(sys.stdin.fileno()), target.stat())
+        return False
+    if any(is_same_file(path, target) for path in matching(pattern)):
+        return True
+    return _fits(target.parts, Path(os.path.realpath(expanded(pattern))).parts)
+
+
+def is_same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _fits(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    if not (parts and pattern):
+        return not (parts or pattern)
+    if pattern[0] == "**":
+        return len(pattern) == 1 or _fits(parts, pattern[1:]) or _fits(parts[1:], pattern)
+    is_match = parts[0] == pattern[0] or fnmatch(parts[0], pattern[0])
+    return is_match and _fits(parts[1:], pattern[1:])
+
+
+class Opened:
+    """The files that have been read, and a copy of each stream, which cannot be read again.
+
+    The copies are removed with this object, or when Python exits.
+    """
+
+    def __init__(self) -> None:
+        self._files: set[Path] = set()
+        self._copies: dict[Path, Path] = {}
+        self._folder: TemporaryDirectory[str] | None = None
+
+    def file(self, path: Path) -> Path:
+        """A regular file with the bytes of this file or pipe."""
+        if not path.is_file():
+            return self._copy(path.absolute())
+        self._files.add(path.absolute())
+        return path
+
+    def standard_input(self) -> Path:
+        if sys.stdin is None:
+            raise InputError("Standard input is closed, so - names no data.")
+        return self._copy(Path(STANDARD_INPUT))
+
+    def includes(self, target: Path) -> bool:
+        """A pipe does not say which file fed it, so there the bytes are compared."""
+        return any(is_same_file(path, target) for path in self._files) or (
+            target.is_file()
+            and any(filecmp.cmp(copy, target, shallow=False) for copy in self._copies.values())
+        )
+
+    def _copy(self, stream: Path) -> Path:
+        if stream not in self._copies:
+            self._folder = self._folder or TemporaryDirectory(prefix="liftwise-")
+            copy = Path(self._folder.name) / f"stream_{len(self._copies)}"
+            # Kept alive here: Python aborts if it frees standard input at exit, during a read.
+            stdin = sys.stdin
+            source = stream.open("rb") if stream.is_absolute() else nullcontext(stdin.buffer)
+            with source as pipe, copy.open("wb") as file:
+                shutil.copyfileobj(pipe, file)
+            self._copies[stream] = copy
+        return self._copies[stream]

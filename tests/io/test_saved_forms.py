@@ -1,0 +1,239 @@
+"""Folders, archives, sheets and dashboards' exports give the rows of the clean table."""
+
+import bz2
+import json
+import lzma
+import random
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import liftwise as lw
+from liftwise.sql.engines import embedded
+from tests.helpers import ab, effect
+from tests.io.test_files import CLEAN, ROWS, long_file, read, usual
+
+ORDERS = {"control": [41, 38, 45, 40, 36, 44], "new": [47, 43, 49, 42, 46, 50]}
+LIFT = pytest.approx(277 / 244 - 1)
+TABLE = [["arm", "y"], *([arm, y] for arm, values in ORDERS.items() for y in values)]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(name, content):
+    (path := Path(name)).parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, dict) and path.suffix == ".parquet":
+        pq.write_table(pa.table(content), path)
+    elif isinstance(content, dict):
+        save(name, [list(content), *zip(*content.values(), strict=True)])
+    elif isinstance(content, list):
+        save(name, "".join(",".join(map(str, row)) + "\n" for row in content))
+    else:
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return name
+
+
+def workbook(sheets, **cells):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append([None if cell == "" else cell for cell in row])
+    for place, value in cells.items():
+        book.worksheets[0][place] = value
+    book.save("book.xlsx")
+    return "book.xlsx"
+
+
+def values(pattern):
+    return sorted(y for (y,) in read(pattern, ["y"])[1])
+
+
+def test_windows_1252_with_prices_is_not_cyrillic():
+    rng = random.Random(1)
+    for arm in ("new", "Köln", "España", "contrôle"):
+        for count in (3, 40, 600):
+            rows = [f"{n};{arm};{rng.randrange(2000)},50 €" for n in range(count)]
+            save("prices.csv", "\n".join(["id;arm;price", *rows]).encode("cp1252"))
+            assert read("prices.csv", [], ["arm", "price"])[1][0][0] == arm
+            table = read("prices.csv", ["price"])[0]
+            assert table.engine.presumptions[0].value == "cp1252 for prices.csv"
+
+
+@pytest.mark.parametrize(("encoding", "arm"), [("cp1251", "Москва"), ("cp932", "東京")])
+def test_the_only_words_may_come_late_and_often(encoding, arm):
+    save("late.csv", ("arm,y\n" + "a,1\n" * 9000 + f"{arm},2\n" * 50).encode(encoding))
+    assert read("late.csv", [], ["arm"])[1][-1] == (arm,)
+
+
+def test_drafts_and_markers_are_not_data():
+    save("out/0.parquet", {"y": [1]})
+    save("out/_temporary/0/1.parquet", {"y": [2]})
+    save("out/_SUCCESS", "")
+    assert values("out/**") == values("out/**/*.parquet") == [1]
+    assert "_temporary" in read("out/**", ["y"])[0].engine.presumptions[0].evidence
+    assert values("out/_temporary/*/*") == [2]
+
+
+def test_a_delta_table_gives_its_live_rows_or_a_refusal():
+    def commit(version, *actions):
+        save(f"lake/_delta_log/{version:020}.json", "\n".join(map(json.dumps, actions)))
+
+    for y, name in enumerate(["old", "new one", "kept", "never committed"]):
+        save(f"lake/{name}.parquet", {"y": [y]})
+    commit(0, {"add": {"path": "old.parquet"}}, {"add": {"path": "kept.parquet"}})
+    commit(1, {"add": {"path": "new%20one.parquet"}}, {"remove": {"path": "old.parquet"}})
+    assert values("lake/*.parquet") == values("lake/**") == [1, 2]
+    for version, action in (2, {"deletionVector": {"cardinality": 1}}), (9, {}):
+        commit(version, {"add": {"path": "kept.parquet", **action}})
+        with pytest.raises(lw.InputError, match=r"Delta table.*scan_delta"):
+            values("lake/*.parquet")
+
+
+@pytest.mark.parametrize("sign", ["metadata/v1.metadata.json", ".hoodie/hoodie.properties"])
+def test_other_lake_tables_are_refused(sign):
+    save(f"lake/{sign}", "{}")
+    save("lake/data/0.parquet", {"y": [1]})
+    with pytest.raises(lw.InputError, match="deleted or replaced"):
+        values("lake/data/*.parquet")
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_partitions_are_columns_unless_the_file_has_its_own(kind):
+    save(f"country=all/arm=a%20b/0.{kind}", {"Country": ["DE"], "y": [1]})
+    for y, arm in (2, "c"), (3, "__HIVE_DEFAULT_PARTITION__"):
+        rows = read(f"country=all/*/*.{kind}", ["y"], ["country", "arm"])[1]
+        assert rows == [(1, "DE", "a b"), (2, "FR", "c")][: y - 1]
+        save(f"country=all/arm={arm}/0.{kind}", {"Country": ["FR"], "y": [y]})
+    assert read(f"**/*.{kind}", ["y"], ["arm"])[1] == [(1, "a b"), (2, "c"), (3, None)]
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_column_that_one_file_lacks_is_refused(kind):
+    save(f"a.{kind}", {"y": [1], "x": [1]})
+    save(f"b.{kind}", {"y": [2], "z": [1]})
+    assert values(f"*.{kind}") == [1, 2]
+    with pytest.raises(lw.InputError, match=f'b.{kind} has no column "x"'):
+        read(f"*.{kind}", ["x"])
+
+
+def zipped(members):
+    with zipfile.ZipFile("export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return "export.zip"
+
+
+def test_archives():
+    extras = {"__MACOSX/out/._a.csv": "x", "out/": "", "README.txt": "About"}
+    assert usual(zipped({"out/a.csv": CLEAN, **extras}))[1] == ROWS
+    assert effect(zipped({"a.xlsx": Path(workbook({"A": TABLE})).read_bytes()})).lift == LIFT
+    for packing in (bz2, lzma):
+        assert usual(save("packed", packing.compress(CLEAN.encode())))[1] == ROWS
+    arms = zipped({f"{arm}.csv": "\n".join(map(str, ["y", *ys])) for arm, ys in ORDERS.items()})
+    with pytest.raises(lw.InputError, match=r"2 files.*arm='file'"):
+        ab(arms)
+    assert effect(arms, arm="file").lift == LIFT
+
+
+@pytest.mark.parametrize("name", ["{}.csv", "{}.parquet", "{}/orders.csv"])
+def test_a_file_for_each_arm(name):
+    for arm, orders in ORDERS.items():
+        save(name.format(arm), {"y": orders})
+    with pytest.raises(lw.InputError, match='The column "file"'):
+        ab(name.format("*"))
+    found = effect(name.format("*"), arm="file")
+    assert (found.arm, found.lift) == ("new", LIFT)
+
+
+def test_a_sheet_for_each_arm():
+    sheets = {arm: [["y"], *zip(orders)] for arm, orders in ORDERS.items()}
+    with pytest.raises(lw.InputError, match=r"2 sheets.*arm='sheet'"):
+        ab(workbook(sheets))
+    readout = ab(workbook({"About": [["Owner", "Team"], ["Ana", "growth"]], **sheets}), arm="sheet")
+    assert (readout.effects[0].lift, readout.result.presumptions[0].option) == (LIFT, "sheet")
+
+
+def test_sheets_are_not_stacked_for_a_column_that_happens_to_be_called_sheet():
+    table = [["sheet", "y"], *TABLE[1:]]
+    with pytest.raises(lw.InputError, match="2 sheets"):
+        ab(workbook({"Data": table, "Copy": table}), arm="sheet")
+
+
+@pytest.mark.parametrize("above", ["", "# ----\n# Site\n# ----\n\n"])
+@pytest.mark.parametrize("total", [",,1214.51,Grand total", "Total,,1214.51"])
+def test_a_total_under_the_header_is_left_out(above, total):
+    table, rows = usual(save("a.csv", above + CLEAN.replace("\n", f"\n{total}\n", 1)))
+    assert rows == ROWS
+    assert "otal" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    "header", ["user,arm,revenue", "\ufeffuser,arm,revenue", "User,ARM,Revenue"]
+)
+def test_a_repeated_header_is_left_out(header):
+    assert usual(save("a.csv", CLEAN.replace("2,", f"{header}\n2,")))[1] == ROWS
+    table, rows = read(save("a.csv", long_file(f"{header}\n")), ["revenue"], ["arm"])
+    assert (rows, "1 repeated header" in table.notes[0]) == ([(1, "a")] * 5000, True)
+
+
+def test_joined_files_whose_columns_differ_in_order_are_refused():
+    with pytest.raises(lw.InputError, match=r"Row 302 .* another order"):
+        usual(save("a.csv", long_file("revenue,arm,user\n")))
+
+
+@pytest.mark.parametrize("store", [lambda rows: workbook({"A": rows}), lambda r: save("a.csv", r)])
+@pytest.mark.parametrize("top", [0, 3, 10, 15])
+def test_calculations_beside_the_table_are_left_out(store, top):
+    side = [["arm", "y"], *[["control", 40.7], ["new", 46.2]] * 7]
+    left = TABLE + [["", ""]] * (top + len(side) - len(TABLE))
+    rows = [[*a, "", *b] for a, b in zip(left, [["", ""]] * top + side, strict=True)]
+    readout = ab(store(rows))
+    assert (readout.effects[0].lift, readout.result.units) == (LIFT, {"control": 6, "new": 6})
+    assert "15 rows beside the table" in " ".join(readout.result.notes)
+
+
+def test_an_empty_column_within_the_table_parts_nothing():
+    assert effect(workbook({"A": [[arm, "", y] for arm, y in TABLE]})).lift == LIFT
+
+
+def test_a_space_in_the_last_cell_of_a_sheet_costs_no_memory():
+    """In a process of its own, which would otherwise ask for 500 GB and be ended."""
+    book = workbook({"A": TABLE}, XFD1048576=" ")
+    command = [sys.executable, "-m", "liftwise", "ab", book, "--arm", "arm", "--metric", "y"]
+    assert json.loads(subprocess.check_output([*command, "--json"]))["effects"][0]["lift"] == LIFT
+
+
+@pytest.mark.parametrize(
+    ("default", "ulimit", "budget"),
+    [
+        ("819.2 MiB", [], (512 << 20, 2)),
+        ("51.2 GiB", [], (32 << 30, 64)),
+        ("51.2 GiB", [4 << 30], (2 << 30, 8)),
+    ],
+)
+def test_memory_follows_the_limit_and_not_the_cores(default, ulimit, budget, monkeypatch):
+    monkeypatch.setattr(embedded, "_process_limits", lambda: ulimit)
+    assert embedded.memory_budget(default, cores=64) == pytest.approx(budget)
+
+
+def test_what_cannot_fit_is_refused():
+    database = embedded.Embedded([])
+    [(limit,)] = database.rows("select current_setting('memory_limit')")
+    database.rows("set memory_limit = '200kB'")
+    try:
+        with pytest.raises(lw.InputError, match="needs more memory"):
+            ab(save("a.csv", TABLE))
+    finally:
+        database.rows(f"set memory_limit = '{limit}'")
+        database.close()
