@@ -50,7 +50,8 @@ Scale = Literal["auto", "level", "proportional"]
 Inference = Literal["auto", "permutation", "cluster", "collapse"]
 PeriodLength = Literal["day", "week", "month"]
 DecimalMark = Literal["point", "comma"]
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Dash = Literal["zero", "missing"]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -116,6 +117,7 @@ def ab(
     sheet: str | None = None,
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
+    dash: Dash | None = None,
 ) -> "Readout[AbResult]":
     """Read out a randomized test, from a table of units, from totals or from raw logs.
 
@@ -161,6 +163,7 @@ def did(
     sheet: str | None = None,
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
+    dash: Dash | None = None,
 ) -> "Readout[DidResult]":
     """Measure a rollout that could not be randomized, by difference-in-differences.
 
@@ -205,6 +208,7 @@ def surrogate(
     sheet: str | None = None,
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
+    dash: Dash | None = None,
 ) -> "Readout[SurrogateResult]":
     """Read out a running test on a prediction of an outcome that has not arrived yet.
 
@@ -277,6 +281,7 @@ def plan(
     sheet: str | None = None,
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
+    dash: Dash | None = None,
 ) -> "Readout[PlanResult | RolloutPlanResult]":
     """Find the size, the power or the detectable effect of a test, whichever is left out.
 
@@ -338,6 +343,7 @@ def aa(
     sheet: str | None = None,
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
+    dash: Dash | None = None,
 ) -> "Readout[AaResult]":
     """Count false positives in placebo splits or rollouts of data that holds no test.
 

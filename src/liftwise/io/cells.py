@@ -1,18 +1,21 @@
 """A column of text, and what it turns out to hold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.results import Presumption
 from liftwise.sql.executor import fetch, fetch_example, fetch_totals
+from liftwise.sql.names import NO_VALUE
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.table import Kind
 
 #: What stands for "no value" among numbers, booleans and dates. Among words, these are words.
-MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "(null)", "none", "\\n"}
-    | {"-", "--", "–", "—", ".", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!"}
+MISSING = (
+    NO_VALUE
+    | {"", "-nan", ".", "nil", "#n/a n/a", "#na"}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#nv", "#wert!", "#н/д"}
 )
 _MOST_SHAPES = 5000
 
@@ -36,6 +39,30 @@ class Typing:
     note: str | None = None
     doubt: str | None = None
     is_mostly_numbers: bool = False
+    presumed: tuple[Presumption, ...] = ()
+    #: As in `Column`.
+    as_number: Callable[[str], str] | None = None
+    utc_offset: int | None = None
+    #: Whether its times were written with a zone, and that zone is UTC.
+    is_zoned: bool = False
+
+    def presuming(self, *guesses: Presumption | None) -> "Typing":
+        return replace(self, presumed=(*self.presumed, *filter(None, guesses)))
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the options and the rest of the file say about how a column is written."""
+
+    #: The decimal mark to take where the column leaves it open: "point" or "comma"; "stored" if
+    #: numbers were stored as such, so that a point is decimal; "either" if a comma is too;
+    #: "plain" where a point is usual; and None where neither is.
+    mark: str | None
+    decimal: str | None = None
+    date_order: str | None = None
+    dash: str | None = None
+    #: Whether the column says when, so that it holds no amounts.
+    is_time: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,13 +91,15 @@ class Cells:
         )
         return [Shape(*row[1:]) for row in fetch(request)]
 
-    def without(self, markers: Sequence[Shape]) -> str:
-        """The tidied text, with null for these markers of a missing value."""
-        text = tidied(self.sql)
-        if not markers:
-            return text
-        listed = ", ".join(self.relation.dialect.string(marker.least) for marker in markers)
-        return f"case when {text} not in ({listed}) then {text} end"
+    def without(self, markers: Sequence[Shape], zeros: Sequence[Shape] = ()) -> str:
+        """The tidied text, with null for these markers of a missing value, and 0 for `zeros`."""
+        text, string = tidied(self.sql), self.relation.dialect.string
+        cases = [
+            f"when {text} in ({', '.join(string(shape.least) for shape in shapes)}) then {value}"
+            for shapes, value in ((markers, "null"), (zeros, "'0'"))
+            if shapes
+        ]
+        return f"case {' '.join(cases)} else {text} end" if cases else text
 
     def error(self, problem: str) -> InputError:
         return InputError(f"Column {self.title} {problem}")

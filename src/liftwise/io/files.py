@@ -173,7 +173,7 @@ def _presumed_mark(grid: Sheet, separator: str, spec: DataSpec) -> Mark:
 
 def _beside_numbers(mark: Mark) -> Mark:
     """What was stored as a number has a point, whatever mark the text beside it has."""
-    return "either" if mark == "comma" else mark or "plain"
+    return "either" if mark == "comma" else "stored"
 
 
 def _grid(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,6 @@ class _FrameSource(Source):
         return LocalSource(self.engine, self.name, [part], self.spec)
 
     def _part(self, names: list[str]) -> Part:
-
         with _reading(self.name):
             arrays = [
                 _arrow(column)
@@ -67,13 +67,14 @@ class _FrameSource(Source):
             raise InputError(f"The columns of {self.name} differ in length: {', '.join(lengths)}.")
         if not len(arrays[0]):
             raise InputError(f"There are no rows in {self.name}.")
-        arrays = list(map(_encoded, arrays))
+        zones = [_zone(array) for array in arrays]
+        arrays, offsets = zip(*(_local_dates(_encoded(array)) for array in arrays), strict=True)
         sql = self._register({f"c{place}": array for place, array in enumerate(arrays)})
         mark = self.spec.decimal or "plain"
         fields = [
-            Field(column, kind, mark, (), has_nan, self._categories(array))
-            for (column, kind), array, has_nan in zip(
-                self.engine.describe(sql), arrays, _nan_flags(arrays), strict=True
+            Field(column, kind, mark, (), has_nan, self._categories(array), bool(zone), offset)
+            for (column, kind), array, has_nan, zone, offset in zip(
+                self.engine.describe(sql), arrays, _nan_flags(arrays), zones, offsets, strict=True
             )
         ]
         return Part(self.name, sql, dict(zip(names, fields, strict=True)), rows=len(arrays[0]))
@@ -122,6 +123,7 @@ def _frame(data: Any, role: str) -> _Frame:
         columns = list(data.values())
         if any(isinstance(column, str) or not hasattr(column, "__len__") for column in columns):
             raise InputError(f"As a dict, {role} must give each column's name a list of values.")
+        columns = _aligned(columns, role)
         return _Frame(list(data), lambda places: [columns[place] for place in places])
     if "pandas" in libraries and hasattr(data, "columns"):
         return _pandas(data)
@@ -138,6 +140,22 @@ def _frame(data: Any, role: str) -> _Frame:
         f"Cannot read a {type(data).__name__} as {role}. Give a path, a pandas, Polars, Arrow or "
         "Spark table, a DuckDB relation, a dict of columns, or liftwise.table(...)."
     )
+
+
+def _aligned(columns: list[Any], role: str) -> list[Any]:
+    """pandas Series are paired by their index, as a frame made of them would be."""
+    series = [column for column in columns if hasattr(column, "reindex")]
+    if all(column.index.equals(series[0].index) for column in series):
+        return columns
+    if len(series) < len(columns) or not all(column.index.is_unique for column in series):
+        raise InputError(
+            f"The Series in {role} have different indexes, and cannot be paired by them. "
+            "Make a DataFrame of them first."
+        )
+    import pandas as pd
+
+    frame = pd.concat(series, axis=1, ignore_index=True)
+    return [frame[place] for place in frame.columns]
 
 
 def _pandas(data: Any) -> _Frame:
@@ -208,12 +226,39 @@ def _arrow(column: Any) -> Any:
         try:
             array = pa.array(column, from_pandas=not is_numeric)
         except (pa.ArrowException, OverflowError, TypeError):
+            array = None
+        if array is None or _has_lost_times(column, array):
             array = pa.array([_text(cell) for cell in column], pa.string())
     if pa.types.is_float16(array.type):
         return array.cast(pa.float32())
     if pa.types.is_duration(array.type):  # in seconds
         return pa.array(array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     return array
+
+
+def _has_lost_times(column: Any, array: Any) -> bool:
+    """Arrow takes its type from a first date, and then cuts the hours off any times."""
+    return str(array.type).startswith("date") and any(isinstance(cell, datetime) for cell in column)
+
+
+def _zone(array: Any) -> str | None:
+    zone = getattr(array.type, "tz", None)
+    return None if zone in ("UTC", "Etc/UTC", "+00:00") else zone
+
+
+def _local_dates(array: Any) -> tuple[Any, int | None]:
+    """Times that are all midnight in their own zone as dates, and that zone's least offset."""
+    if not _zone(array):
+        return array, None
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    for times in (array[:_SAMPLE], array):
+        local = pc.local_timestamp(times)
+        if not pc.all(pc.equal(local, pc.floor_temporal(local, unit="day")), min_count=0).as_py():
+            return array, None
+    offsets = pc.subtract(local, array.cast(local.type)).cast(pa.duration("us"))
+    return local.cast(pa.date32()), pc.min(offsets.cast(pa.int64())).as_py()
 
 
 def _encoded(array: Any) -> Any:
@@ -230,10 +275,13 @@ def _text(cell: Any) -> str | None:
         return cell
     if cell is None or text in ("nan", "NaT", "<NA>"):
         return None
-    return text.removesuffix(".0") if isinstance(cell, float) else text
+    if not isinstance(cell, float):
+        return text
+    # A fourth decimal shows that the point of 1.234 does not set off thousands.
+    return f"{text}0" if text[-4:-3] == "." else text.removesuffix(".0")
 
 
-def _nan_flags(arrays: list[Any]) -> list[bool]:
+def _nan_flags(arrays: Sequence[Any]) -> list[bool]:
     if len(arrays[0]) < BATCH_ROWS:
         return list(map(_may_hold_nan, arrays))
     with ThreadPoolExecutor(os.cpu_count()) as pool:

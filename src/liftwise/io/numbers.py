@@ -4,19 +4,29 @@ import re
 from collections.abc import Iterable, Sequence
 
 from liftwise import wording
-from liftwise.io.cells import Cells, Shape, Typing, listing, misfits, rows_in
+from liftwise.io.cells import Cells, Hints, Shape, Typing, listing, misfits, rows_in
+from liftwise.results import Presumption
 from liftwise.sql.table import Kind
 
-#: How to read 1.234 and 1,234 in a column that does not settle them: "point" or "comma" is the
-#: decimal mark; "either" takes both for one; "plain" asks only about 1,234; None asks about both.
+#: As `Hints.mark`.
 Mark = str | None
 
 PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
 _CODE = re.compile(r"0\d+")
-_CURRENCY = (
-    r"(?:US|[ACR])?\$|[€£¥￥₹₽₩₺₪₴₫฿]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN|CNY|RUB"
-    r"|zł|Kč|kr\.?|руб\.?|円"
+_CODES = (
+    "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|RON|CNY|RMB|HKD|SGD|TWD"
+    "|KRW|RUB|UAH|TRY|ILS|AED|SAR|ZAR|NGN|IDR|MYR|PHP|THB|VND|ARS|CLP|COP"
 )
+_CURRENCY = (
+    rf"(?:US|CA|AU|NZ|HK|MX|NT|SG|[ACRS])?\$(?: ?(?:US|CA)\b)?|(?:CN|JP)?[¥￥]|[€£₹₽₩₺₪₴₫฿₱₦]"
+    rf"|{_CODES}|zł|Kč|Ft|lei|[kK]r\.?|Fr\.|Rs\.?|Rp|RM|руб\.?|грн\.?|円|元|원"
+)
+#: The zero of an accounting format, with or without its currency.
+DASH = re.compile(rf"(?:(?:{_CURRENCY})\s*)?[-–—](?:\s*(?:{_CURRENCY}))?")
+_DURATION = r"(-?\d+ days?,? \+?)?(-?)(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)"
+ALL_THREE_DECIMALS = "its numbers all have three decimals, and nothing suggests a decimal comma"
+#: A dash for zero would be commoner than this, and a rarer one can do little harm.
+_RARE_DASH = 0.01
 _GROUPING = " \u00a0\u202f\u2009'’"
 _DRESSED = re.compile(
     rf"(?P<before>[-+−–(]?\s*({_CURRENCY})?\s*[-+−–(]?)\s*"
@@ -51,7 +61,7 @@ def marks_shown(texts: Iterable[str]) -> set[str]:
     return {marks.pop() for marks in marked if len(marks) == 1}
 
 
-def read_numbers(cells: Cells, text: str, shapes: Sequence[Shape], presumed: Mark) -> Typing | None:
+def read_numbers(cells: Cells, text: str, shapes: Sequence[Shape], hints: Hints) -> Typing | None:
     """Numbers; or text with a doubt, if only most values are numbers; or None."""
     strays = misfits(shapes, marks_of)
     if 2 * rows_in(strays) > rows_in(shapes):
@@ -70,7 +80,8 @@ def read_numbers(cells: Cells, text: str, shapes: Sequence[Shape], presumed: Mar
         return Typing(text, Kind.TEXT, doubt=doubt)
     if mixture := _inconsistency(texts):
         return Typing(text, Kind.TEXT, doubt=mixture, is_mostly_numbers=True)
-    return _converted(text, texts, _mark(cells, texts, presumed), cells.title)
+    mark, guess = _mark(cells, shapes, texts, hints)
+    return _converted(text, texts, mark, cells.title).presuming(guess)
 
 
 def _inconsistency(texts: Sequence[str]) -> str | None:
@@ -87,22 +98,98 @@ def _inconsistency(texts: Sequence[str]) -> str | None:
     return None
 
 
-def _mark(cells: Cells, texts: Sequence[str], presumed: Mark) -> str:
+def _mark(
+    cells: Cells, shapes: Sequence[Shape], texts: Sequence[str], hints: Hints
+) -> tuple[str, Presumption | None]:
     if shown := marks_shown(texts):
-        return shown.pop()
-    doubtful = next((cell for cell in texts if re.search(r"[.,]\d", cell)), None)
-    if doubtful is None:
-        return "point"
-    if presumed in ("point", "comma"):
-        return presumed
-    if presumed and not any("," in cell for cell in texts):
-        return "point"
-    if presumed == "either" and not any("." in cell for cell in texts):
-        return "comma"
+        return shown.pop(), None
+    # Each mark is now followed by three digits, as in 1.150 or 1,150.
+    doubtful = [cell for cell in texts if re.search(r"\d[.,]\d", cell)]
+    signs = {sign for cell in doubtful for sign in re.findall(r"\d([.,])\d", cell)}
+    is_stored = signs == {"."} and hints.mark in ("stored", "either")
+    if not doubtful or (is_stored and all(map(PLAIN.fullmatch, doubtful))):
+        return "point", None
+    if hints.decimal:
+        return hints.decimal, None
+    if settled := _weighed(shapes, doubtful[0], signs, hints.mark):
+        return settled[0], presumed_mark(settled[0], cells.title, settled[1])
     raise cells.error(
-        f"has numbers such as {wording.quoted(doubtful)}, whose mark could set off decimals or "
+        f"has numbers such as {wording.quoted(doubtful[0])}, whose mark could set off decimals or "
         "thousands. Set `decimal` to point or comma."
     )
+
+
+def presumed_mark(mark: str, title: str, evidence: str) -> Presumption:
+    return Presumption("decimal", f"a decimal {mark} in column {title}", evidence)
+
+
+def _weighed(
+    shapes: Sequence[Shape], example: str, signs: set[str], beside: Mark
+) -> tuple[str, str] | None:
+    """The decimal mark that the evidence points to, and the evidence."""
+    beside = "comma" if beside == "either" else beside
+    if_thousands = "comma" if signs == {"."} else "point"
+    bare = [shape for shape in shapes if re.fullmatch(r"\D*0*[1-9]\d*\D*", shape.greatest)]
+    if len(signs) == 1 and _crosses_a_thousand(shapes, bare):
+        is_contradicted = beside in ("point", "comma") and beside != if_thousands
+        evidence = f"{wording.quoted(example)} follows on from whole numbers below a thousand"
+        return None if is_contradicted else (if_thousands, evidence)
+    if beside in ("point", "comma"):
+        return str(beside), "the file's other numbers have one"
+    if signs == {","} and re.search(r"(?<!R)[$£¥￥₹₩]\s*[-(]?\d|\d\s*[円元원]", example):
+        return "point", f"the currency of {wording.quoted(example)} is written with one"
+    # A format with three decimals would give them to whole numbers too, and money has two.
+    if signs == {"."} and beside and not bare and not re.search(_CURRENCY, example):
+        return "point", ALL_THREE_DECIMALS
+    return None
+
+
+def _crosses_a_thousand(shapes: Sequence[Shape], bare: Sequence[Shape]) -> bool:
+    """Whether whole numbers end in the hundreds, and those with a mark begin at 1.000."""
+    lengths = [len(re.sub(r"\D", "", shape.greatest)) for shape in bare]
+    hundreds = sum(shape.distinct for shape, n in zip(bare, lengths, strict=True) if n == 3)
+    has_first = any(re.fullmatch(r"\D*\d[.,]\d{3}\D*", shape.least) for shape in shapes)
+    return hundreds >= 3 and max(lengths) == 3 and has_first
+
+
+def dashes_are_zero(
+    cells: Cells, dashes: Sequence[Shape], numbers: Sequence[Shape], hints: Hints
+) -> tuple[bool, Presumption | None]:
+    """Whether a dash among numbers is the accountant's zero, or else stands for no value."""
+    if hints.dash or hints.is_time:
+        return hints.dash == "zero" and not hints.is_time, None
+    has_zero = any(not re.search("[1-9a-z]", shape.least) for shape in numbers)
+    is_padded = cells.example(f"regexp_matches({cells.sql}, '[-–—]  ')") is not None
+    if any(len(dash.least) > 1 for dash in dashes) or (is_padded and not has_zero):
+        meaning, evidence = "zero", "it is written as an accounting format writes zero"
+    elif has_zero and not is_padded:
+        meaning, evidence = "missing", "the column writes zero as 0"
+    elif rows_in(dashes) < _RARE_DASH * rows_in(numbers):
+        meaning, evidence = "missing", f"it is in only {wording.counted(rows_in(dashes), 'row')}"
+    else:
+        raise cells.error(
+            f"has a dash in {wording.counted(rows_in(dashes), 'row')}, which could stand for zero "
+            "or for no value. Set `dash` to zero or missing."
+        )
+    presumed = f"that a dash in column {cells.title} is {meaning}"
+    return meaning == "zero", Presumption("dash", presumed, evidence)
+
+
+def is_duration(text: str) -> bool:
+    return bool(re.fullmatch(_DURATION, text, re.ASCII))
+
+
+def seconds(sql: str) -> str:
+    """Text such as 1:02:03 or "2 days 01:02:03" in seconds, and other text as null."""
+    days, sign, hours, minutes, rest = (
+        f"regexp_extract({sql}, '^{_DURATION}$', {group})" for group in range(1, 6)
+    )
+    clock = " + ".join(
+        f"{length} * try_cast({part} as double)"
+        for length, part in ((3600, hours), (60, minutes), (1, rest))
+    )
+    whole_days = f"coalesce(try_cast(split_part({days}, ' ', 1) as double), 0)"
+    return f"(86400 * {whole_days} + case {sign} when '-' then -1 else 1 end * ({clock}))"
 
 
 def _converted(sql: str, texts: Sequence[str], mark: str, title: str) -> Typing:

@@ -36,8 +36,8 @@ class Session(ExitStack):
         """`spec` says how to read it. `role` names a table that has no name of its own."""
         from liftwise.io.saved import origins_named
 
-        reading = spec.encoding, spec.sheet, spec.decimal, spec.date_order, origins_named(spec)
-        key = _key(data), spec.db, *reading, role
+        reading = spec.encoding, spec.sheet, spec.decimal, spec.date_order, spec.dash
+        key = _key(data), spec.db, *reading, origins_named(spec), role
         if key not in self._sources:
             self._sources[key] = data, self._open(data, spec, role)
         return self._sources[key][1]

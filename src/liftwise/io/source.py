@@ -1,5 +1,6 @@
 """Reads the columns that an analysis asks for, from one file or several, and types them."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.io import text
-from liftwise.io.cells import Cells, Typing
+from liftwise.io.cells import Cells, Hints, Typing
 from liftwise.io.numbers import Mark
 from liftwise.specs.base import DataSpec
 from liftwise.sql.columns import EXACT_DOUBLE, assemble, narrowed
@@ -31,6 +32,10 @@ class Field:
     may_hold_nan: bool = True
     #: For categories: a table of the distinct values, in a column named "value".
     categories: str | None = None
+    #: For times, whether the zone that they were taken in is known, and is not UTC.
+    is_local: bool = False
+    #: As in `Column`.
+    utc_offset: int | None = None
 
     @property
     def kind(self) -> Kind:
@@ -38,7 +43,7 @@ class Field:
             return Kind.TEXT
         if self.type.startswith("DECIMAL") and self.type.endswith(",0)"):
             return Kind.INTEGER
-        if self.type.startswith(("DOUBLE", "FLOAT", "DECIMAL")):
+        if self.type.startswith(("DOUBLE", "FLOAT", "DECIMAL", "INTERVAL")):
             return Kind.FLOAT
         if self.type.startswith("TIMESTAMP"):
             return Kind.TIMESTAMP
@@ -132,7 +137,7 @@ class LocalSource(Source):
         relation = self._stacked(fields)
         is_held = any(part.is_saved_text for part in self.parts)
         if is_held:
-            relation, stored = _parsed_once(relation, fields, stored)
+            relation, stored = self._parsed_once(relation, fields, stored)
 
         trusted = [
             column
@@ -157,7 +162,11 @@ class LocalSource(Source):
         }
         notes = [note for part in self.parts for note in part.notes]
         notes += [typing.note for typing in typings.values() if typing.note]
-        doubts = [text.is_doubtful_label(column.alias) for column in trusted]
+        self.engine.presumptions += [guess for kept in typings.values() for guess in kept.presumed]
+        doubts = [
+            text.is_doubtful_label(column.alias, is_name=column.spared is not None)
+            for column in trusted
+        ]
         if any(part.tidied for part in self.parts):
             doubts.append(_all_null(wanted))
         table = assemble(relation, self.name, columns, notes)
@@ -170,7 +179,7 @@ class LocalSource(Source):
             return replace(fields[0], sql=wanted.alias)
         types, marks = {field.type for field in fields}, {field.mark for field in fields}
         if len(marks) > 1:
-            marks -= {None, "plain"}
+            marks -= {None, "plain", "stored"}
         return Field(
             wanted.alias,
             types.pop() if len(types) == 1 else "VARCHAR",
@@ -197,16 +206,52 @@ class LocalSource(Source):
             relation = Relation(self.engine, field.categories).select({wanted.alias: "value"})
         cells = Cells(relation, stored.sql, wanted.title(self.name))
         if wanted.role == "label":
-            return text.read_labels(cells)
-        return text.read_values(cells, field.mark, self.spec.date_order)
+            return text.read_labels(cells, wanted.spared)
+        return text.read_values(cells, self._hints(wanted, field))
+
+    def _hints(self, wanted: Wanted, field: Field) -> Hints:
+        spec = self.spec
+        return Hints(field.mark, spec.decimal, spec.date_order, spec.dash, wanted.role != "value")
+
+    def _parsed_once(
+        self, relation: Relation, fields: Mapping[Wanted, Field], stored: dict[Wanted, Typing]
+    ) -> tuple[Relation, dict[Wanted, Typing]]:
+        """Hold the files' columns: typed on the way, if they are as plain as their first rows."""
+        tried = []
+        for as_integers in (True, False):
+            guesses = {
+                column: self._guess(column, field, as_integers) or stored[column]
+                for column, field in fields.items()
+            }
+            try:
+                if guesses not in tried:
+                    return _hold(relation, guesses)
+            except InputError as error:
+                if not str(error).endswith(text.NOT_PLAIN):
+                    raise
+                tried.append(guesses)
+        return _hold(relation, stored)
+
+    def _guess(self, wanted: Wanted, field: Field, as_integers: bool) -> Typing | None:
+        if wanted.role == "label":
+            return text.quick_labels(field.sql, field.head)
+        title, hints = wanted.title(self.name), self._hints(wanted, field)
+        return text.quick_values(field.sql, title, field.head, hints, as_integers=as_integers)
 
     def _column(self, relation: Relation, wanted: Wanted, field: Field, typing: Typing) -> Column:
         sql, kind = typing.sql, typing.kind
         if field.kind is Kind.TEXT and kind is Kind.FLOAT and _is_whole(relation, sql, field):
-            return Column(f"cast({sql} as bigint)", Kind.INTEGER)
-        column = Column(sql, kind, typing.doubt or Column.doubt, typing.is_mostly_numbers)
+            sql, kind = f"cast({sql} as bigint)", Kind.INTEGER
+        column = Column(
+            sql,
+            kind,
+            typing.doubt or Column.doubt,
+            typing.is_mostly_numbers,
+            typing.as_number,
+            utc_offset=typing.utc_offset,
+        )
         bits = {"FLOAT": 24, "DOUBLE": 53}.get(field.type)
-        return narrowed(relation, self.name, wanted, column, bits)
+        return narrowed(relation, self.name, wanted, column, bits, is_zoned=typing.is_zoned)
 
     def _has_empty_rows(self, table: Table, wanted: Sequence[Wanted]) -> bool:
         """Whether some rows are bare separators, as opposed to rows with values missing."""
@@ -222,32 +267,6 @@ def _is_trusted(wanted: Wanted, field: Field, stored: Typing) -> bool:
 
 def _all_null(wanted: Sequence[Wanted]) -> str:
     return " and ".join(f"{column.alias} is null" for column in wanted) or "true"
-
-
-def _parsed_once(
-    relation: Relation, fields: Mapping[Wanted, Field], stored: dict[Wanted, Typing]
-) -> tuple[Relation, dict[Wanted, Typing]]:
-    """Hold the files' columns: typed on the way, if they are as plain as their first rows."""
-    tried = []
-    for as_integers in (True, False):
-        guesses = {
-            column: _guess(column, field, as_integers) or stored[column]
-            for column, field in fields.items()
-        }
-        try:
-            if guesses not in tried:
-                return _hold(relation, guesses)
-        except InputError as error:
-            if not str(error).endswith(text.NOT_PLAIN):
-                raise
-            tried.append(guesses)
-    return _hold(relation, stored)
-
-
-def _guess(wanted: Wanted, field: Field, as_integers: bool) -> Typing | None:
-    if wanted.role == "label":
-        return text.quick_labels(field.sql, field.head)
-    return text.quick_values(field.sql, field.head, field.mark, as_integers=as_integers)
 
 
 def _hold(
@@ -290,4 +309,7 @@ def _stored(field: Field) -> Typing:
         sql = f"nullif({sql}, cast('NaN' as {field.type}))"
     elif field.type.startswith(("TIMESTAMP_", "TIMESTAMPTZ_")):
         sql = f"cast({sql} as timestamp)"
-    return Typing(sql, field.kind)
+    elif field.type == "INTERVAL":
+        sql = f"epoch({sql})"
+    is_zoned = bool(re.match("TIMESTAMP( WITH|TZ)", field.type)) and not field.is_local
+    return Typing(sql, field.kind, utc_offset=field.utc_offset, is_zoned=is_zoned)

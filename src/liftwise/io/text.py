@@ -2,12 +2,26 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from liftwise import wording
-from liftwise.io.cells import MISSING, Cells, Typing, is_untidy, misfits, tidied
-from liftwise.io.dates import ISO, from_iso, read_dates
-from liftwise.io.numbers import PLAIN, Mark, marks_shown, read_numbers
+from liftwise.io.cells import MISSING, Cells, Hints, Shape, Typing, is_untidy, misfits, tidied
+from liftwise.io.dates import quick_dates, read_dates
+from liftwise.io.numbers import (
+    ALL_THREE_DECIMALS,
+    DASH,
+    PLAIN,
+    dashes_are_zero,
+    is_duration,
+    marks_of,
+    marks_shown,
+    presumed_mark,
+    read_numbers,
+    seconds,
+)
+from liftwise.results import Presumption
 from liftwise.sql.columns import inexact_ids
+from liftwise.sql.names import TOTALS, is_no_name, may_be_no_name
 from liftwise.sql.table import Kind
 
 #: The error with which a quick reading stops at the first value that it cannot vouch for.
@@ -19,41 +33,73 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _USUAL_MISSING = ("NA", "NaN", "nan", "NULL", "null", "\\N")
 
 
-def read_values(cells: Cells, mark: Mark, date_order: str | None) -> Typing:
+def read_values(cells: Cells, hints: Hints) -> Typing:
+    blanks = MISSING | TOTALS if hints.is_time else MISSING
     all_shapes = cells.shapes()
-    markers = [shape for shape in all_shapes if shape.least.casefold() in MISSING]
-    shapes = [shape for shape in all_shapes if shape.least.casefold() not in MISSING]
+    dashes = [shape for shape in all_shapes if DASH.fullmatch(shape.least)]
+    others = misfits(all_shapes, DASH.fullmatch)
+    markers = [shape for shape in others if shape.least.casefold() in blanks]
+    shapes = [shape for shape in others if shape.least.casefold() not in blanks]
     if not shapes:
         return Typing("cast(null as double)", Kind.FLOAT)
 
-    text = cells.without(markers)
+    is_zero, guess = False, None
+    if dashes and not misfits(shapes, marks_of):
+        is_zero, guess = dashes_are_zero(cells, dashes, shapes, hints)
+    text = cells.without(markers, dashes) if is_zero else cells.without(markers + dashes)
+    return _typed(cells, text, shapes, hints).presuming(guess)
+
+
+def _typed(cells: Cells, text: str, shapes: Sequence[Shape], hints: Hints) -> Typing:
+    if hints.is_time and _has_year_and_part(cells, text, shapes):
+        return Typing(text, Kind.TEXT)
+    if not misfits(shapes, is_duration):
+        return Typing(text, Kind.TEXT, None, "it holds durations", True, as_number=seconds)
     words = misfits(shapes, lambda cell: cell in ("0", "1"))
     if words and not misfits(words, lambda cell: cell.lower() in _TRUE + _FALSE):
         return Typing(f"(lower({text}) in {(*_TRUE, '1')})", Kind.BOOLEAN)
-    reading = read_numbers(cells, text, shapes, mark) or read_dates(cells, text, shapes, date_order)
+    reading = read_numbers(cells, text, shapes, hints) or read_dates(cells, text, shapes, hints)
     if reading and reading.kind is not Kind.TEXT:
         return reading
+    words_only = text if hints.is_time else _tidy(cells)
     if reading:
-        return Typing(_tidy(cells), Kind.TEXT, None, reading.doubt, reading.is_mostly_numbers)
+        return Typing(words_only, Kind.TEXT, None, reading.doubt, reading.is_mostly_numbers)
     doubt = f"it holds text, such as {wording.examples(shape.least for shape in shapes[:2])}"
-    return Typing(_tidy(cells), Kind.TEXT, doubt=doubt)
+    return Typing(words_only, Kind.TEXT, doubt=doubt)
 
 
-def is_doubtful_label(sql: str) -> str:
+def _has_year_and_part(cells: Cells, text: str, shapes: Sequence[Shape]) -> bool:
+    """Whether periods run 2025.9, 2025.10, which as numbers would be out of order."""
+    if misfits(shapes, re.compile(r"\d{4}\.\d\d?").fullmatch) or len(shapes) < 2:
+        return False
+    return cells.example(f"{text} like '%.10'") is not None
+
+
+def is_doubtful_label(sql: str, *, is_name: bool) -> str:
     """Nearly every column is cleared by this: no padding, and no point after a first digit."""
-    return f"({is_untidy(sql)} or ({sql} < ':' and contains({sql}, '.')))"
+    words = f" or {may_be_no_name(sql)}" if is_name else ""
+    return f"({is_untidy(sql)} or ({sql} < ':' and contains({sql}, '.')){words})"
 
 
-def read_labels(cells: Cells) -> Typing:
-    """Labels keep their text, unless a program wrote whole numbers as 7.0 or as 1.23457E+18."""
-    if cells.example(is_doubtful_label(cells.sql)) is None:
+def read_labels(cells: Cells, spared: Sequence[str] | None) -> Typing:
+    """Labels keep their text, unless a program wrote whole numbers as 7.0 or as 1.23457E+18.
+
+    `spared` is as in `Wanted`.
+    """
+    if cells.example(is_doubtful_label(cells.sql, is_name=spared is not None)) is None:
         return Typing(cells.sql, Kind.TEXT)
-    text = _tidy(cells)
+    text, guess = _tidy(cells), None
+    if spared is not None:
+        is_blank = is_no_name(cells.relation, text, spared)
+        if word := cells.summary(f"min(case when {is_blank} then {text} end)")[0]:
+            text = f"case when not {is_blank} then {text} end"
+            presumed = f"that {wording.quoted(word)} in column {cells.title} names nothing"
+            guess = Presumption("where", presumed, "exports write it in rows that have no name")
     if rounded := cells.example(rf"regexp_full_match({text}, '\d[.,]\d+[eE]\+\d\d')"):
         raise inexact_ids(cells.title, rounded)
     if cells.example(rf"not regexp_full_match({text}, '-?\d+\.0')") is None:
         text = f"left({text}, -2)"
-    return Typing(text, Kind.TEXT)
+    return Typing(text, Kind.TEXT).presuming(guess)
 
 
 def _tidy(cells: Cells) -> str:
@@ -62,7 +108,9 @@ def _tidy(cells: Cells) -> str:
     return cells.sql if cells.example(f"{text} is distinct from {cells.sql}") is None else text
 
 
-def quick_values(sql: str, head: Sequence[str], mark: Mark, *, as_integers: bool) -> Typing | None:
+def quick_values(
+    sql: str, title: str, head: Sequence[str], hints: Hints, *, as_integers: bool
+) -> Typing | None:
     """A guess from the first rows, in SQL that stops with NOT_PLAIN unless every row bears it out.
 
     Where it does not stop, it gives what `read_values` would. With `as_integers`, whole numbers in
@@ -76,15 +124,29 @@ def quick_values(sql: str, head: Sequence[str], mark: Mark, *, as_integers: bool
         number = _plain_number(sql, f"contains({sql}, '.') or contains(lower({sql}), 'e')")
         return _checked(sql, f"try_cast({number} as bigint)", missing, Kind.INTEGER)
     if all(map(PLAIN.fullmatch, texts)):
-        if mark not in ("plain", "point") and marks_shown(texts) != {"point"}:
-            return _checked(sql, _plain_number(sql, f"contains({sql}, '.')"), missing, Kind.FLOAT)
-        if any("." in text for text in texts):  # fractions are neither codes nor exact integers
-            number = f"nullif(try_cast({sql} as double), cast('NaN' as double))"
-            return _checked(sql, number, missing, Kind.FLOAT)
-        return _checked(sql, _plain_number(sql, "false"), missing, Kind.FLOAT)
-    if all(map(ISO.fullmatch, texts)):
-        return _checked(sql, from_iso(sql), missing, Kind.TIMESTAMP)
+        return _quick_fractions(sql, title, texts, hints, missing)
+    if times := quick_dates(sql, texts):
+        return replace(times, sql=_checked(sql, times.sql, missing, times.kind).sql)
     return None
+
+
+def _quick_fractions(
+    sql: str, title: str, texts: set[str], hints: Hints, missing: str
+) -> Typing | None:
+    has_point = any("." in text for text in texts)
+    if has_point and hints.is_time:
+        return None
+    if has_point and (marks_shown(texts) == {"point"} or hints.decimal == "point"):
+        # Fractions are neither codes nor exact integers.
+        number = f"nullif(try_cast({sql} as double), cast('NaN' as double))"
+        return _checked(sql, number, missing, Kind.FLOAT)
+    if has_point and hints.mark in ("plain", "point"):
+        is_bare = f"not (contains({sql}, '.') or {sql} = '0')"
+        typing = _checked(sql, _plain_number(sql, is_bare), missing, Kind.FLOAT)
+        return typing.presuming(presumed_mark("point", title, ALL_THREE_DECIMALS))
+    may_be_thousands = f"({sql} like '%.___' and {sql} not like '0.%')"
+    doubt = "false" if hints.decimal == "point" else may_be_thousands
+    return _checked(sql, _plain_number(sql, doubt), missing, Kind.FLOAT)
 
 
 def quick_labels(sql: str, head: Sequence[str]) -> Typing | None:

@@ -130,7 +130,10 @@ class DataSpec(Spec):
         Choice("point", "comma"), "The decimal mark, where a file leaves it in doubt."
     )
     date_order: str | None = option(
-        Choice("dmy", "mdy"), "Whether 01/02/2026 has the day or the month first."
+        Choice("dmy", "mdy", "ymd"), "Whether 01/02/26 has the day, month or year first."
+    )
+    dash: str | None = option(
+        Choice("zero", "missing"), "What a dash among numbers means, where that is in doubt."
     )
 
     def require_data(self) -> None:

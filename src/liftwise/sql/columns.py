@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.sql.clocks import with_coded_times, with_dates
 from liftwise.sql.executor import fetch_example
-from liftwise.sql.instants import DAY
 from liftwise.sql.requests import Relation
 from liftwise.sql.source import Wanted
 from liftwise.sql.table import Column, Kind, Table
@@ -32,17 +32,28 @@ def named_fields(names: Sequence[str], fields: Sequence[T], source: str) -> dict
 
 
 def narrowed(
-    relation: Relation, source: str, wanted: Wanted, column: Column, bits: int | None
+    relation: Relation,
+    source: str,
+    wanted: Wanted,
+    column: Column,
+    bits: int | None,
+    *,
+    is_zoned: bool = False,
 ) -> Column:
-    """Times that are all at midnight as dates. Ids that floating point has rounded are refused.
+    """Midnights as dates, and numbers as times. Ids that floating point has rounded are refused.
 
-    `bits` is the precision of a column that is stored as floating point.
+    `bits` is the precision of a column that is stored as floating point, and `is_zoned` says that
+    times were stored as instants.
     """
-    if column.kind is Kind.TIMESTAMP and wanted.role != "time":
-        has_hour = f"{relation.dialect.microseconds(column.sql)} % {DAY} <> 0"
-        if not fetch_example(relation.where(has_hour)):
-            return Column(relation.dialect.date(column.sql), Kind.DATE)
-    elif bits and wanted.role == "label":
+    if column.kind is Kind.TIMESTAMP:
+        column = replace(column, is_zoned=is_zoned)
+        # A log's own census shows whether its times could be dates, with no query for it here.
+        return (
+            column if wanted.role == "time" else with_dates(relation, wanted.title(source), column)
+        )
+    if column.kind in (Kind.INTEGER, Kind.FLOAT) and wanted.role == "time":
+        return with_coded_times(relation, wanted.title(source), column)
+    if bits and wanted.role == "label":
         too_long = relation.where(f"abs({column.sql}) >= {2**bits}")
         if rounded := fetch_example(too_long, column.sql):
             raise inexact_ids(wanted.title(source), rounded)

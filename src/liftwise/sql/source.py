@@ -1,8 +1,8 @@
 """A source of rows, and the selection of its columns that an analysis reads."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -20,11 +20,13 @@ Census = Callable[[Table], Aggregates]
 
 @dataclass(frozen=True)
 class Wanted:
-    """A column to read. A time is a value that is only ever read as an instant."""
+    """A column to read. Times and periods are values that say when."""
 
     name: str
     alias: str
-    role: Literal["value", "label", "time"]
+    role: Literal["value", "label", "time", "period"]
+    #: For an id or an arm, the words for no value that are names here. None for other columns.
+    spared: tuple[str, ...] | None = None
 
     def title(self, source: str) -> str:
         return f"{wording.quoted(self.name)} of {source}"
@@ -37,6 +39,9 @@ class Selection:
     values: Sequence[str] = ()
     labels: Sequence[str] = ()
     times: Sequence[str] = ()
+    periods: Sequence[str] = ()
+    #: The labels in which words such as NULL mean no value, each with the words that do not.
+    names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     #: The user's expressions on these columns, each with its name in messages.
     expressions: Sequence[tuple[str, Formula]] = ()
 
@@ -57,19 +62,22 @@ class Selection:
         slots = [slot for _, formula in expressions for slot in formula.slots()]
         return replace(
             self,
-            values=[*self.values, *(slot.column for slot in slots if slot.role != "word")],
-            labels=[*self.labels, *(slot.column for slot in slots if slot.role == "word")],
+            values=[*self.values, *(slot.column for slot in slots if not slot.is_label)],
+            labels=[*self.labels, *(slot.column for slot in slots if slot.is_label)],
             expressions=[*self.expressions, *expressions],
         )
 
     @property
     def wanted(self) -> list[Wanted]:
-        values = [
-            Wanted(name, alias("v", place, name), "value" if name in self.values else "time")
-            for place, name in enumerate(dict.fromkeys([*self.values, *self.times]))
-        ]
+        def role(name: str) -> Literal["value", "time", "period"]:
+            return "period" if name in self.periods else "time" if name in self.times else "value"
+
+        values = enumerate(dict.fromkeys([*self.values, *self.times, *self.periods]))
         labels = enumerate(dict.fromkeys(self.labels))
-        return values + [Wanted(name, alias("l", place, name), "label") for place, name in labels]
+        return [Wanted(name, alias("v", place, name), role(name)) for place, name in values] + [
+            Wanted(name, alias("l", place, name), "label", self.names.get(name))
+            for place, name in labels
+        ]
 
 
 class Source(Schema, ABC):

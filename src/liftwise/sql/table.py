@@ -1,7 +1,7 @@
 """The names in a table, and the typed table that is loaded from a source."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -32,6 +32,18 @@ class Column:
     doubt: str = "it holds text"
     #: Text that was meant as numbers, which a few stray values spoil. It is not categories.
     is_mostly_numbers: bool = False
+    #: For text such as 1:02:03, the SQL of its seconds, given that of the column.
+    as_number: Callable[[str], str] | None = None
+    #: For numbers that stand for times, the SQL of their microseconds, likewise.
+    as_instant: Callable[[str], str] | None = None
+    #: For local dates, the least offset of their zone from UTC, in microseconds.
+    utc_offset: int | None = None
+    #: For times, whether they were converted to UTC from a zone that was not kept.
+    is_zoned: bool = False
+
+    @property
+    def holds_times(self) -> bool:
+        return self.kind in (Kind.DATE, Kind.TIMESTAMP) or self.as_instant is not None
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,8 @@ class Table(Relation):
         column = self.values[name]
         if column.kind is Kind.BOOLEAN:
             return f"cast({column.sql} as integer)"
+        if column.as_number:
+            return column.as_number(column.sql)
         if column.kind not in (Kind.INTEGER, Kind.FLOAT):
             raise self._unfit(name, column, "numbers")
         return column.sql
@@ -66,7 +80,9 @@ class Table(Relation):
     def instant(self, name: str) -> str:
         """The column as microseconds since 1970, UTC."""
         column = self.values[name]
-        if column.kind not in (Kind.DATE, Kind.TIMESTAMP):
+        if column.as_instant:
+            return column.as_instant(column.sql)
+        if not column.holds_times:
             raise self._unfit(name, column, "dates or times")
         return self.engine.dialect.microseconds(column.sql)
 

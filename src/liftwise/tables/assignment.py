@@ -117,6 +117,7 @@ def load_assignments(
 
     labels = [*filter(None, [arm, unit]), *strata, *segments, *ids, *also.labels]
     selection = replace(also, values=[*also.values, *covariates], labels=labels)
+    selection = replace(selection, names=_names(spec, design, arm, [*filter(None, [unit]), *ids]))
     census = ArmCensus(arm, design.control, keep, unit, ids)
     table, counted = source.load_counted(selection.filtered_by(keep), census.request)
     arms = census.read(table, counted)
@@ -155,6 +156,14 @@ def load_assignments(
             key: tuple(features[name] for name in names) for key, names in by_metric.items()
         },
     )
+
+
+def _names(
+    spec: UnitSpec, design: Design, arm: str | None, ids: Sequence[str]
+) -> dict[str, tuple[str, ...]]:
+    """An arm may be called "none" or "total", or anything that an option calls it."""
+    arms = ("none", "total", design.control, *getattr(spec, "split", ()))
+    return dict.fromkeys(ids, ()) | ({arm: arms} if arm else {})
 
 
 def _covariates(schema: Schema, spec: UnitSpec, metrics: Sequence[Metric]) -> dict[str, list[str]]:

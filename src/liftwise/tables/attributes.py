@@ -38,7 +38,7 @@ class WithAttributes(Source):
                 [name for name in names if (name in self.added) == is_added]
                 for names in (selection.values, selection.labels, selection.times)
             )
-            return Selection(values, [unit, *labels], times)
+            return Selection(values, [unit, *labels], times, names=selection.names)
 
         main = self.main.load(part(self.ids[0], is_added=False))
         extra = self.attributes.load(part(self.ids[1], is_added=True))

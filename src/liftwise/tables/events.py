@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from liftwise import wording
+from liftwise.sql.clocks import day_of, load_log
 from liftwise.sql.dialect import flag
 from liftwise.sql.expressions.formulas import Aggregate, Formula
 from liftwise.sql.instants import DAY, floored
@@ -48,8 +49,8 @@ class EventLog:
             return Aggregates(table, ["count(*)", *counts, f"max({when})", f"max({has_hour})"])
 
         selection = replace(selection, labels=[unit, *selection.labels], times=[time])
-        table, [(rows, kept, placed, last, timed)] = source.load_counted(
-            selection.filtered_by(keep), census
+        table, [(rows, kept, placed, last, timed)] = load_log(
+            source, selection.filtered_by(keep), time, census
         )
         dropped = {"failed `where`": rows - kept, "had no unit or no time": kept - placed}
         notes = [
@@ -62,7 +63,7 @@ class EventLog:
     @property
     def opens(self) -> str:
         """When a unit's window opens. An event with only a date may be from any hour of its day."""
-        return floored(EXPOSED, DAY) if self.has_only_dates else EXPOSED
+        return day_of(EXPOSED, self.table.values[self.time]) if self.has_only_dates else EXPOSED
 
     def during(self, aggregate: Aggregate, start: int = 0, stop: int | None = None) -> str:
         """The column of an aggregate over the window, or over a part of it."""
@@ -98,7 +99,7 @@ class EventLog:
             else f"least({EXPOSED}, {clock.features_before})"
         )
         # Midnight of the exposure day may be a bare date, and so later than the exposure.
-        is_past = f"{when} < cut_off and {when} <> exposure_day"
+        is_past = f"{when} < least(cut_off, opens) and {when} <> exposure_day"
         spans = (
             f"select {UNIT_ID}, {ids[0]} as join_id, {self.opens} as opens, {closes} as closes, "
             f"{cut_off} as cut_off, {floored(EXPOSED, DAY)} as exposure_day from {roster.sql} r"

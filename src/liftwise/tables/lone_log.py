@@ -11,7 +11,7 @@ from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import parse_filter
 from liftwise.sql.instants import DAY, instant, spelled
 from liftwise.sql.source import Selection, Source
-from liftwise.sql.table import Kind, Table
+from liftwise.sql.table import Table
 from liftwise.tables.assignment import Design
 from liftwise.tables.attributes import WithAttributes
 from liftwise.tables.exposures import Clock
@@ -90,7 +90,7 @@ def _start(first: int, clock: Clock, since: str | None) -> int:
 
 
 def _refuse_panel(table: Table, unit: str, time: str) -> None:
-    if table.values[time].kind not in (Kind.DATE, Kind.TIMESTAMP):
+    if not table.values[time].holds_times:
         raise InputError(
             f"Column {wording.quoted(time)} of {table.name} does not hold dates or times, as an "
             f"event log's must. {_PANEL_ADVICE}"

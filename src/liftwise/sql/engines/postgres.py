@@ -35,13 +35,13 @@ except ImportError:
     raise missing_extra("PostgreSQL", "postgres") from None
 
 # Types by their fixed numbers in the catalogue. Any other is read as text.
-_REAL, _NUMERIC, _MONEY = 700, 1700, 790
+_REAL, _NUMERIC, _MONEY, _TIMESTAMPTZ, _INTERVAL = 700, 1700, 790, 1184, 1186
 _KINDS = {
     16: Kind.BOOLEAN,
     **dict.fromkeys((20, 21, 23), Kind.INTEGER),
     **dict.fromkeys((_REAL, 701, _NUMERIC, _MONEY), Kind.FLOAT),
     1082: Kind.DATE,
-    **dict.fromkeys((1114, 1184), Kind.TIMESTAMP),
+    **dict.fromkeys((1114, _TIMESTAMPTZ), Kind.TIMESTAMP),
 }
 _SYNTAX_OR_ACCESS, _NO_PRIVILEGE = "42", "42501"  # SQLSTATE
 _SETTINGS = {
@@ -175,7 +175,9 @@ class Postgres(Server):
     def _stored(self, column: Any) -> Stored:
         dialect, code = self.dialect, column.type_code
         sql, kind = dialect.identifier(column.name), _KINDS.get(code, Kind.TEXT)
-        if kind is Kind.TEXT:
+        if code == _INTERVAL:
+            sql, kind = f"date_part('epoch', {sql})", Kind.FLOAT
+        elif kind is Kind.TEXT:
             sql = f"nullif(btrim({dialect.text(sql)}, {dialect.string(PADDING)}), '')"
         elif code == _MONEY:
             sql = f"cast({sql} as numeric)"
@@ -183,7 +185,7 @@ class Postgres(Server):
             sql = f"nullif({sql}, 'NaN')"
         if code == _NUMERIC and column.scale == 0:
             kind = Kind.INTEGER
-        return Stored(column.name, sql, kind, {_REAL: 24, 701: 53}.get(code))
+        return Stored(column.name, sql, kind, {_REAL: 24, 701: 53}.get(code), code == _TIMESTAMPTZ)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         self.queries.append(sql)

@@ -12,6 +12,7 @@ from liftwise.errors import InputError
 from liftwise.specs.spelling import without_password
 from liftwise.sql.columns import assemble, named_fields, narrowed
 from liftwise.sql.engine import Engine, InvalidQueryError
+from liftwise.sql.names import is_no_name
 from liftwise.sql.requests import Relation
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Column, Kind, Table
@@ -34,6 +35,8 @@ class Stored:
     kind: Kind
     #: The precision of floating point.
     bits: int | None
+    #: Whether its times are instants, as opposed to a clock's readings.
+    is_zoned: bool = False
 
 
 class Server(Engine):
@@ -114,5 +117,10 @@ class RemoteSource(Source):
         for wanted in selection.wanted:
             stored = self.stored[wanted.name]
             column = Column(stored.sql, stored.kind)
-            columns[wanted] = narrowed(self.relation, self.name, wanted, column, stored.bits)
+            if wanted.spared is not None and stored.kind is Kind.TEXT:
+                is_blank = is_no_name(self.relation, stored.sql, wanted.spared)
+                column = Column(f"case when not {is_blank} then {stored.sql} end", stored.kind)
+            columns[wanted] = narrowed(
+                self.relation, self.name, wanted, column, stored.bits, is_zoned=stored.is_zoned
+            )
         return assemble(self.relation, self.name, columns)

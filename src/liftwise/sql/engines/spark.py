@@ -108,7 +108,10 @@ class Spark(Server):
     def _stored(self, sql: str, column: Any) -> Stored:
         dialect, stored = self.dialect, column.dataType.typeName()
         kind = _KINDS.get(stored, Kind.TEXT)
-        if kind is Kind.TEXT:
+        if stored == "daytimeinterval":
+            seconds = f"cast(cast({sql} as interval day to second) as decimal(24, 6))"
+            sql, kind = dialect.double(seconds), Kind.FLOAT
+        elif kind is Kind.TEXT:
             sql = f"nullif(btrim({dialect.text(sql)}, {dialect.string(PADDING)}), '')"
         elif stored in ("float", "double"):
             sql = f"nanvl({sql}, cast(null as {stored}))"
@@ -119,7 +122,8 @@ class Spark(Server):
         elif stored == "timestamp":
             # As the time in UTC with no zone, which the session's own zone cannot move.
             sql = f"timestampadd(microsecond, unix_micros({sql}), {_EPOCH})"
-        return Stored(column.name, sql, kind, {"float": 24, "double": 53}.get(stored))
+        bits = {"float": 24, "double": 53}.get(stored)
+        return Stored(column.name, sql, kind, bits, is_zoned=stored == "timestamp")
 
     def _view(self, frame: Any) -> str:
         name = f"liftwise_{uuid4().hex[:12]}"

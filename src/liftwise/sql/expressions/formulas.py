@@ -4,11 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from liftwise.sql.dialect import flag
+from liftwise.sql.dialect import Dialect, flag
+from liftwise.sql.instants import among_dates, as_moment, instant
 from liftwise.sql.table import Kind, Table
 
-Role = Literal["number", "numeric", "condition", "value", "word", "to_integer", "to_double"]
+Role = Literal[
+    "number", "numeric", "condition", "value", "word", "spelling", "to_integer", "to_double"
+]
 Function = Literal["sum", "count", "count_distinct", "avg", "min", "max"]
+_TIMES = (Kind.DATE, Kind.TIMESTAMP)
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,20 @@ class Slot:
     #: Which of several event tables holds it.
     source: str = ""
 
+    @property
+    def is_label(self) -> bool:
+        return self.role in ("word", "spelling")
+
+    @property
+    def slots(self) -> tuple["Slot", ...]:
+        return (self,)
+
     def sql(self, table: Table) -> str:
         if self.role == "word":
             return table.word(self.column)
+        if self.role == "spelling":  # a stored fraction has none, and is compared as a number
+            label = table.labels[self.column]
+            return label.sql if label.kind is Kind.FLOAT else table.label(self.column)
         column = table.values[self.column]
         if self.role == "value" or (self.role.startswith("to_") and column.kind is Kind.TEXT):
             return column.sql
@@ -32,6 +47,40 @@ class Slot:
             return table.numeric(self.column)
         readers = {"number": table.number, "numeric": table.numeric, "condition": table.condition}
         return readers[self.role](self.column)
+
+
+@dataclass(frozen=True)
+class Difference(Slot):
+    """A column less another. That of two times is in seconds."""
+
+    less: str = ""
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        return tuple(Slot(name, self.role, self.source) for name in (self.column, self.less))
+
+    def sql(self, table: Table) -> str:
+        if all(table.values[slot.column].kind in _TIMES for slot in self.slots):
+            elapsed = f"({table.instant(self.column)} - {table.instant(self.less)})"
+            return table.dialect.divide(elapsed, "1000000")
+        return f"({table.number(self.column)} - {table.number(self.less)})"
+
+
+@dataclass(frozen=True)
+class Moment(Slot):
+    """A time that was typed with its zone, as the column that it is compared with needs it."""
+
+    text: str = ""
+
+    def sql(self, table: Table) -> str:
+        kind, dialect = table.values[self.column].kind, table.dialect
+        if kind not in _TIMES:
+            return dialect.string(self.text)
+        return utc_literal((among_dates if kind is Kind.DATE else instant)(self.text), dialect)
+
+
+def utc_literal(microseconds: int, dialect: Dialect) -> str:
+    return dialect.timestamp(f"'{as_moment(microseconds).replace(tzinfo=None)}'")
 
 
 @dataclass(frozen=True)
@@ -108,7 +157,7 @@ class Formula:
     def slots(self) -> Iterator[Slot]:
         for part in self.parts:
             if isinstance(part, Slot):
-                yield part
+                yield from part.slots
             elif isinstance(part, Aggregate):
                 for inner in filter(None, (part.argument, part.condition)):
                     yield from inner.slots()

@@ -32,6 +32,7 @@ _OTHERS = (
     *(exp.DateTrunc, exp.TimestampTrunc, exp.Year, exp.Month, exp.Day, exp.Hour, exp.Date),
     *(exp.DayOfWeek, exp.DayOfWeekIso, exp.Minute, exp.Week, exp.Quarter),
 )
+_TIMESTAMPS = ("timestamp", "timestamptz", "timestampntz", "datetime")
 ALLOWED = (*_ARITHMETIC, *CONDITIONS, *CHOICES, *_OTHERS)
 
 
@@ -55,11 +56,53 @@ def _is_compared_with_words(parent: Any, child: Any) -> bool:
     )
 
 
+# Text that a number's type would spoil: 1.10 is not 1.1, nor 007 7. Labels write 2.0 as 2.
+_SPELLED_NUMBER = re.compile(r"(?!\d+\.0$)(\d+\.\d[\d.]*|0\d+)")
+_ZONED = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)")
+
+
+def _is_compared_with_spellings(parent: Any, child: Any) -> bool:
+    """As in version = '1.10', where the quotes ask for the text as it was written."""
+    others = [node for node in children(parent) if node is not child]
+    return (
+        isinstance(parent, exp.EQ | exp.NEQ | exp.In | exp.NullSafeEQ | exp.NullSafeNEQ)
+        and isinstance(child, exp.Column)
+        and all(node.is_string for node in others)
+        and any(_SPELLED_NUMBER.fullmatch(node.name) for node in others)
+    ) or (
+        isinstance(parent, exp.Like | exp.ILike | exp.StartsWith | exp.Contains)
+        and isinstance(child, exp.Column)
+    )
+
+
+def zoned_time(node: Any) -> str | None:
+    """A literal time with a zone, cast to a time or not, in the form that Python reads."""
+    if isinstance(node, exp.Cast) and node.to.is_type(*_TIMESTAMPS):
+        node = node.this
+    if not (isinstance(node, exp.Literal) and _ZONED.fullmatch(node.name)):
+        return None
+    return re.sub(r" ?(Z|UTC)$", "+00", re.sub(r" (?=[-+])", "", node.name))
+
+
+def compared_column(node: Any) -> Any:
+    """The column that a node is compared with, or None."""
+    others = children(node.parent) if isinstance(node.parent, _COMPARISONS) else []
+    return next((other for other in others if isinstance(other, exp.Column)), None)
+
+
+def is_difference(node: Any) -> bool:
+    return isinstance(node, exp.Sub) and all(
+        isinstance(side, exp.Column) for side in children(node)
+    )
+
+
 def role_of(parent: Any, child: Any, parent_role: Role) -> Role:
     """The role in which a node reads one of its children."""
     siblings = children(parent)
     if _is_compared_with_words(parent, child):
         return "word"
+    if _is_compared_with_spellings(parent, child):
+        return "spelling"
     if isinstance(parent, exp.Cast | exp.Round):
         return _converted_role(parent) if child.arg_key == "this" else "value"
     if isinstance(parent, _ARITHMETIC):

@@ -14,16 +14,30 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.sql.expressions.formulas import Aggregate, Formula, Function, Parsed, Role, Slot
+from liftwise.sql.expressions.formulas import (
+    Aggregate,
+    Difference,
+    Formula,
+    Function,
+    Moment,
+    Parsed,
+    Role,
+    Slot,
+    utc_literal,
+)
 from liftwise.sql.expressions.operations import (
     ALLOWED,
     CHOICES,
     CONDITIONS,
     children,
+    compared_column,
     function_name,
+    is_difference,
     role_of,
+    zoned_time,
 )
 from liftwise.sql.expressions.portable import NotPortableError, interval, spelled
+from liftwise.sql.instants import instant
 from liftwise.sql.table import Schema
 
 MOST_CHARACTERS = 10_000
@@ -144,6 +158,8 @@ class _Compiler:
         if isinstance(node, exp.Column):
             source, column = self._find(node)
             return self._hole(Slot(column, role, source))
+        if (time := self._time(node)) is not None:
+            return self._converted(time, False, role)
         if isinstance(node, exp.DataType | exp.Literal | exp.Interval):
             return self._constant(node, role)
         if isinstance(node, exp.Var) and node.name.isalpha():  # the unit of an extract
@@ -156,13 +172,33 @@ class _Compiler:
             return self._converted(self._rewritten(node, "number"), False, role)
 
         node.meta["of_column"] = isinstance(node.this, exp.Column)
-        for child, child_role in [
-            (operand, role_of(node, operand, role)) for operand in children(node)
+        # None is replaced until all are rewritten, as each is read in the light of the others.
+        for child, rewritten in [
+            (operand, self._rewritten(operand, child_role))
+            for operand, child_role in [(own, role_of(node, own, role)) for own in children(node)]
         ]:
-            rewritten = self._rewritten(child, child_role)
             if rewritten is not child:
                 child.replace(rewritten)
         return node if isinstance(node, CHOICES) else self._finished(node, role)
+
+    def _time(self, node: Any) -> Any:
+        """A difference of two columns, which may be times, or a literal with a zone; else None."""
+        if isinstance(node, exp.Extract) and node.name.lower() == "epoch":
+            node = node.expression.unnest() if is_difference(node.expression.unnest()) else node
+        if is_difference(node):
+            (source, column), (other, less) = self._find(node.left), self._find(node.right)
+            is_one_table = source == other
+            return self._hole(Difference(column, "number", source, less)) if is_one_table else None
+        if (text := zoned_time(node)) is None:
+            return None
+        try:
+            literal = utc_literal(instant(text), self.dialect)
+        except (ValueError, OverflowError):
+            raise self.refusal(f"{wording.quoted(text)} is not a time") from None
+        if (compared := compared_column(node)) is None:
+            return exp.var(literal)
+        source, column = self._find(compared)
+        return self._hole(Moment(column, "value", source, text))
 
     def _constant(self, node: Any, role: Role) -> Any:
         if isinstance(node, exp.DataType):

@@ -1,0 +1,41 @@
+"""Words that exports write where an id or an arm has no value, the same in every engine."""
+
+import re
+from collections.abc import Collection
+
+from liftwise.sql.executor import fetch
+from liftwise.sql.requests import Aggregates, Relation
+
+#: What stands for "no value" wherever it is written.
+NO_VALUE = frozenset(
+    {"na", "n/a", "n.a.", "nan", "nat", "<na>", "#n/a", "null", "(null)", "<null>", "[null]", "\\n"}
+    | {"none", "(none)", "<nil>", "undefined", "(not set)", "(blank)", "(empty)", "-", "--", "–"}
+    | {"—"}
+)
+#: What a report writes in place of a name or a date in a row that adds up others.
+TOTALS = frozenset(
+    {"total", "totals", "subtotal", "sub total", "sub-total", "grand total", "overall", "totale"}
+    | {"totaal", "total général", "sous-total", "gesamt", "gesamtergebnis", "summe"}
+    | {"zwischensumme", "итого", "всего", "合計", "小計", "総計", "合计", "总计"}
+)
+_CODE = re.compile(r"[A-Z]{2,5}")
+_SAMPLE_ROWS = 1000
+
+
+def is_no_name(relation: Relation, sql: str, spared: Collection[str]) -> str:
+    """The condition that a label is a word for no value, other than those that are `spared`."""
+    words = (NO_VALUE | TOTALS) - {word.casefold() for word in spared}
+    sample = relation.where(f"{sql} is not null").first(_SAMPLE_ROWS)
+    labels = {label for (label,) in fetch(Aggregates(sample, [], by=[sql]))} - {"NA", "NULL"}
+    # Among codes such as EU and APAC, NA is North America or Namibia.
+    if labels and all(map(_CODE.fullmatch, labels)):
+        words -= {"na"}
+    return f"lower({sql}) in ({', '.join(map(relation.dialect.string, sorted(words)))})"
+
+
+def may_be_no_name(sql: str) -> str:
+    """A test for DuckDB that needs no sample, and that `is_no_name` implies."""
+    words = NO_VALUE | TOTALS
+    listed = ", ".join(f"'{word}'" for word in sorted(words))
+    longest = max(len(word.encode()) for word in words)
+    return f"(strlen({sql}) <= {longest} and list_contains([{listed}], lower({sql})))"
