@@ -243,7 +243,7 @@ def test_quotes_compare_the_text(save, where, rows):
 
 
 @pytest.mark.parametrize(
-    "form", ["frame", "csv", "clock", "relation", "b - a", "extract(epoch from b - a)"]
+    "form", ["frame", "csv", "clock", "parquet", "relation", "b - a", "extract(epoch from b - a)"]
 )
 def test_durations_are_seconds(form, tmp_path):
     spans = pd.to_timedelta([30, 90.5, 100_000, 61], "s")

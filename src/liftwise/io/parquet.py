@@ -64,4 +64,22 @@ def _scan(
         raise InputError(f"{name} is damaged or cannot be read as Parquet. {error}") from None
     mark = spec.decimal or "plain"
     fields = [Field(engine.dialect.identifier(key), kind, mark) for key, kind in described.items()]
+    if "BIGINT" in described.values():
+        ticks = _ticks_a_second(files[0])
+        fields = [
+            Field(f"({field.sql} / {ticks[key]})", "DOUBLE", mark) if key in ticks else field
+            for key, field in zip(described, fields, strict=True)
+        ]
     return Part(name, sql, named_fields(list(described), fields, name))
+
+
+def _ticks_a_second(file: SavedFile) -> dict[str, int]:
+    """Parquet has no durations. Arrow saves them as integers, and notes their unit apart."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    return {
+        column.name: 1000 ** ("s", "ms", "us", "ns").index(column.type.unit)
+        for column in pq.read_schema(file.path)
+        if pa.types.is_duration(column.type)
+    }

@@ -71,10 +71,17 @@ class AbSpec(UnitSpec):
     sum_squares: Mapping[str, str] = option(
         Named(COLUMN, "METRIC=COLUMN"), "For totals: the sum of squares of a metric not 0/1.", ()
     )
+    variances: Mapping[str, str] = option(
+        Named(Text("SQL"), "METRIC=COLUMN"),
+        "For totals: the variance of a metric that is given as a mean.",
+        (),
+        flag="variance",
+    )
 
     def validate(self) -> None:
         self.validate_units()
         self._require_with("sum_squares", "count")
+        self._require_with("variances", "count")
         if self.time and not self.events:
             raise InputError("`time` is for logs, so it needs `events`.")
         if self.planned_units and self.interval in ("bootstrap", "edgeworth"):

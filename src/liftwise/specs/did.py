@@ -51,6 +51,9 @@ class DidSpec(DataSpec):
         Text("TIME"), "The last period or day of the campaign. Later rows are left out."
     )
     period: str | None = option(PERIODS, "Roll dates or timestamps up to periods of this length.")
+    first_period: str | None = option(
+        Text("TIME"), "The first period, where weeks or months without a year run over a new year."
+    )
     baseline: str = option(
         BASELINES, "Measure change from the average of earlier periods, or the last.", "average"
     )

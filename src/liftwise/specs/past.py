@@ -17,7 +17,7 @@ MOST_ARMS = 200
 #: Any of these makes the data a panel.
 _WHO = ("n_treated", "treated_units", "treated", "start")
 PANEL_OPTIONS = [*_WHO, "periods", "launch", "control_units", "end", "period"]
-PANEL_OPTIONS += ["controls", "scale", "inference", "weights"]
+PANEL_OPTIONS += ["controls", "scale", "inference", "weights", "first_period"]
 _SMALLEST_SHARE = 1e-6
 
 
@@ -81,6 +81,7 @@ class PastSpec(UnitSpec):
     control_units: tuple[str, ...] = as_in_did("control_units")
     end: str | None = as_in_did("end", "the last period to use.")
     period: str | None = as_in_did("period")
+    first_period: str | None = as_in_did("first_period")
     controls: str = as_in_did("controls")
     scale: str = as_in_did("scale")
     inference: str = as_in_did("inference")

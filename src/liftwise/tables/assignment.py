@@ -161,8 +161,9 @@ def load_assignments(
 def _names(
     spec: UnitSpec, design: Design, arm: str | None, ids: Sequence[str]
 ) -> dict[str, tuple[str, ...]]:
-    """An arm may be called "none" or "total", or anything that an option calls it."""
-    arms = ("none", "total", design.control, *getattr(spec, "split", ()))
+    """An arm may be called "none", anything that an option calls it, or among units "total"."""
+    arms = ("none", design.control, *getattr(spec, "split", ()))
+    arms += () if getattr(spec, "count", None) else ("total",)
     return dict.fromkeys(ids, ()) | ({arm: arms} if arm else {})
 
 

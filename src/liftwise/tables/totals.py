@@ -1,34 +1,43 @@
 """The unit table of totals, in which one row stands for many units."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.specs.units import UnitSpec
-from liftwise.sql.dialect import flag
+from liftwise.results import Presumption
+from liftwise.specs.ab import AbSpec
+from liftwise.sql.dialect import flag, lookup
 from liftwise.sql.executor import fetch, fetch_totals
+from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric, find_metric, parse_filter, parse_metrics
 from liftwise.sql.requests import Aggregates
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Table, alias
 from liftwise.tables.assignment import Design, load_assignments
+from liftwise.tables.stacked import Stacked
 from liftwise.tables.units import ARM, Audit, Measure, UnitTable
 
 _COUNT = "unit_count"
+_EMPTY = "is empty; leave such rows out with `where`"
 
 
-def units_from_totals(
-    source: Source, spec: UnitSpec, design: Design, count: str, sum_squares: Mapping[str, str]
-) -> UnitTable:
-    count = source.find(count, "count")
+def units_from_totals(source: Source, spec: AbSpec, design: Design) -> UnitTable:
+    source = _with_a_row_an_arm(source, spec)
+    count = source.find(str(spec.count), "count")
     metrics = parse_metrics(spec.metrics, source)
     totals = {metric.name: _total_column(metric, count) for metric in metrics}
     squares = {
         find_metric(name, list(totals), "sum_squares"): source.find(column, "sum_squares")
-        for name, column in sum_squares.items()
+        for name, column in spec.sum_squares.items()
+    }
+    variances = {
+        find_metric(name, list(totals), "variances"): _variance(text, source)
+        for name, text in spec.variances.items()
     }
     selection = Selection(values=[count, *totals.values(), *squares.values()])
+    selection = selection.computing([("`variances`", formula) for formula in variances.values()])
     keep = parse_filter(spec.where, source)
     assigned = load_assignments(source, spec, design, metrics, keep, selection)
     table, arms = assigned.rows, assigned.arms
@@ -37,15 +46,22 @@ def units_from_totals(
     blank = " and ".join(f"{table.number(name)} is null" for name in [count, *totals.values()])
     table = table.where(f"not ({blank})")
     _require(table, f"{n} >= 0 and {n} = floor({n})", count, "is not a whole number of units")
+    table = _without_subtotals(table, assigned.of_row[ARM], n, [*totals.values()], bool(variances))
     columns = {**assigned.of_row, _COUNT: n}
     measures = []
     for place, metric in enumerate(metrics):
         measure = Measure(metric, alias("y", place, metric.name))
-        columns[measure.numerator] = table.number(totals[metric.name])
-        _require_consistent(table, count, totals[metric.name], squares.get(metric.name))
-        if metric.name in squares:
+        column = totals[metric.name]
+        if metric.name in variances:
+            total, square = _from_moments(table, n, column, variances[metric.name].sql(table))
+        else:
+            _require_consistent(table, count, column, squares.get(metric.name))
+            total = table.number(column)
+            square = table.number(squares[metric.name]) if metric.name in squares else ""
+        columns[measure.numerator] = total
+        if square:
             measure = replace(measure, squares=alias("q", place, metric.name))
-            columns[alias("q", place, metric.name)] = table.number(squares[metric.name])
+            columns[alias("q", place, metric.name)] = square
         measures.append(measure)
 
     relation = table.select(columns)
@@ -58,11 +74,68 @@ def units_from_totals(
     units = replace(units, multiplicity=_COUNT)
     if kept < sum(arms.rows):
         units = units.noting(
-            f"Left out: {wording.counted(sum(arms.rows) - kept, 'row')} with no figures."
+            f"Left out: {wording.counted(sum(arms.rows) - kept, 'row')} with no figures of its own."
         )
-    if binary := [name for name in totals if name not in squares]:
+    if binary := [name for name in totals if name not in squares | variances]:
         units = units.noting(f"Read as 0 or 1 for each unit: {wording.joined(binary)}.")
     return units
+
+
+def _with_a_row_an_arm(source: Source, spec: AbSpec) -> Source:
+    """Arms side by side, as in count_c, count_t, mean_c and mean_t, stacked."""
+    if source.match(spec.arm) or source.match(str(spec.count)):
+        return source
+
+    def by_arm(name: str) -> dict[str, str]:
+        stem = re.escape(name.strip())
+        pattern = re.compile(rf"{stem}[ _.](.+)|(.+)[ _.]{stem}", re.IGNORECASE)
+        matches = filter(None, map(pattern.fullmatch, source.columns))
+        return {match[1] or match[2]: match[0] for match in matches}
+
+    arms = by_arm(str(spec.count))
+    words = re.findall(r"\w+", " ".join([*spec.metrics, *spec.variances.values()]))
+    names = [str(spec.count), *spec.metrics, *spec.sum_squares.values(), *words]
+    spread = {
+        name: {arm: columns[arm] for arm in arms}
+        for name in names
+        if (columns := by_arm(name)).keys() >= arms.keys() and not source.match(name)
+    }
+    return Stacked(source, spec.arm, spread) if len(arms) > 1 else source
+
+
+def _variance(text: str, source: Source) -> Formula:
+    """A column, or an expression such as sd * sd."""
+    (metric,) = parse_metrics([text], source, "variances")
+    if metric.form != "rows":
+        raise InputError(f"{wording.quoted(text)} in `variances` must be a column, or one squared.")
+    return metric.numerator
+
+
+def _from_moments(table: Table, n: str, column: str, variance: str) -> tuple[str, str]:
+    """The total and the sum of squares of units that have this mean and sample variance."""
+    mean = table.number(column)
+    _require(table, f"{n} = 0 or {mean} is not null", column, _EMPTY)
+    _require(table, f"{n} < 2 or {variance} >= 0", column, "has no variance, or one below zero")
+    spread = f"case when {n} > 1 then ({n} - 1) * {variance} else 0 end"
+    return f"coalesce({n} * {mean}, 0)", f"coalesce({spread} + {n} * {mean} * {mean}, 0)"
+
+
+def _without_subtotals(
+    table: Table, arm: str, n: str, totals: Sequence[str], has_means: bool
+) -> Table:
+    """Without the row that adds up an arm's other rows, if every arm has one."""
+    sums = [n] if has_means else [n, *map(table.number, totals)]
+    halves = " and ".join(f"abs(sum({sql}) - 2 * max({sql})) <= 1e-4 * max({sql})" for sql in sums)
+    # Two rows alike and one of twice their size are likelier to be round numbers.
+    is_varied = f"count(*) > 3 or (count(*) = 3 and 2 * min({n}) <> max({n}))"
+    arms = fetch(Aggregates(table, [f"max({n})", flag(f"{halves} and ({is_varied})")], by=[arm]))
+    if not arms or not all(has_total for *_, has_total in arms):
+        return table
+    presumed = f"that each arm's largest row in {table.name} is its total, and left it out"
+    evidence = "it is the sum of the arm's other rows"
+    table.engine.presumptions.append(Presumption("where", presumed, evidence))
+    largest = [(str(number), table.dialect.constant(size)) for number, size, _ in arms]
+    return table.where(f"{n} < {lookup(arm, largest)}")
 
 
 def _total_column(metric: Metric, count: str) -> str:
@@ -81,12 +154,13 @@ def _total_column(metric: Metric, count: str) -> str:
 
 def _require_consistent(table: Table, count: str, total: str, squares: str | None) -> None:
     n, y = table.number(count), table.number(total)
-    _require(table, f"{y} is not null", total, "is empty; leave such rows out with `where`")
+    _require(table, f"{y} is not null", total, _EMPTY)
     if squares:
         holds = f"{table.number(squares)} * {n} >= {y} * {y} * (1 - 1e-9)"
         _require(table, holds, squares, "is too small to be the sum of each unit's square")
     else:
         problem = "cannot be a count of units that did something, so it needs `sum_squares`"
+        problem += " or, if it is a mean, `variances`"
         _require(table, f"{y} between 0 and {n} and {y} = floor({y})", total, problem)
 
 

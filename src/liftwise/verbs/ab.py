@@ -109,7 +109,7 @@ def _load(spec: AbSpec, session: Session) -> UnitTable:
     design = Design(spec.arm, spec.control, spec.segments, daily_metric)
     if spec.count:
         source = session.open(spec.data, spec)
-        return units_from_totals(source, spec, design, spec.count, spec.sum_squares)
+        return units_from_totals(source, spec, design)
     return load_units(session, spec, design)
 
 

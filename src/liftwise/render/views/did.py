@@ -194,7 +194,7 @@ def _method(result: DidResult, noun: str) -> list[str]:
     base = (
         f"the last {noun} before launch" if spec.baseline == "last" else "its average before launch"
     )
-    staggered = len(result.cohorts) > 1
+    staggered, periods = len(result.cohorts) > 1, result.series.periods
     controls = {
         "synthetic": "a blend of controls chosen to match the earlier trend",
         "never": "units that were never treated",
@@ -207,6 +207,8 @@ def _method(result: DidResult, noun: str) -> list[str]:
     )
     return [
         f"{result.effects[0].metric} is {result.meaning}.{weighted}",
+        f"The {noun}s run from {periods[0]} to {periods[-1]}, and the "
+        f"{'first ' if staggered else ''}launch is in {result.cohorts[0].launch}.",
         f"Each treated unit's change from {base} is compared with that of {controls}.",
         f"The scale is {result.scale}: {result.scale_reason}.",
         result.inference_reason,

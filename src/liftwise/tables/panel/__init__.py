@@ -7,17 +7,20 @@ import numpy as np
 
 from liftwise import runs, wording
 from liftwise.errors import InputError
+from liftwise.results import Presumption
 from liftwise.specs.did import DidSpec
 from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch_totals
 from liftwise.sql.expressions.formulas import Aggregate, Formula, Slot
 from liftwise.sql.expressions.metrics import Metric, parse_filter, parse_metrics
+from liftwise.sql.names import TOTALS
 from liftwise.sql.source import Selection, Source
-from liftwise.sql.table import Table
+from liftwise.sql.table import Kind, Table
 from liftwise.stats.arrays import Array
 from liftwise.tables.panel.cells import (
     MOST_CELLS,
     CellIndex,
+    Cells,
     Series,
     as_series,
     between_rows,
@@ -25,7 +28,10 @@ from liftwise.tables.panel.cells import (
 )
 from liftwise.tables.panel.periods import cut_periods, given_periods, period_sql
 from liftwise.tables.panel.roster import Roster, first_launch, list_units
+from liftwise.tables.panel.spellings import find_respellings
+from liftwise.tables.panel.subtotals import find_totals
 from liftwise.tables.panel.timeline import Axis, Timeline
+from liftwise.tables.panel.wide import as_long
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Panel:
 def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     """The launch is given apart, since placebos may have none."""
     runs.step(f"Reading {source.name}")
+    source = as_long(source, spec)
     spec = _with_exact_names(source, spec)
     metrics = _metrics(source, spec)
     where = parse_filter(spec.where, source)
@@ -57,14 +64,18 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     formulas += [_mean_of(spec.weights)] if spec.weights else []
     launches = [spec.start] if spec.start else []
     selection = Selection(
-        values=[spec.time, *launches, *filter(None, [spec.weights])],
+        values=[*filter(None, [spec.weights])],
         labels=[spec.unit, *launches],
+        periods=[spec.time, *launches],
+        # NA is a market more often than not. Totals are found by `find_totals`.
+        names={spec.unit: ("na", *TOTALS, *spec.treated_units, *spec.control_units)},
     ).measuring(metrics)
     selection = selection.filtered_by(where)
     if live:
         selection = selection.computing([("`treated`", live)])
     table = source.load(selection)
-    axis = Axis.of(table, spec.time, where.sql(table))
+    axis = Axis.of(table, spec, where.sql(table))
+    table = axis.table
     keep, notes = _usable_rows(axis, spec, where.sql(table), metrics)
     launch = None if launch_text is None else axis.position(launch_text, "launch")
     marker = axis.launch_sql(spec.start) if spec.start else live.sql(table) if live else None
@@ -84,6 +95,14 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
 
     runs.step("Rolling up to units and periods")
     cells = index.read(formulas, counts, marker)
+    if table.labels[spec.unit].kind is Kind.TEXT:
+        if respellings := find_respellings(cells, rows):
+            index = index.respelled(respellings)
+            cells = index.read(formulas, counts, marker)
+            other, usual = map(wording.quoted, next(iter(respellings.items())))
+            names = wording.counted(len(respellings), "name")
+            notes.append(f"{other} was read as {usual}: {names} differed only in case or spacing.")
+        cells, rows = _without_totals(cells, index, metrics[0], spec)
     roster, matrices, present = (
         list_units(cells, index, spec.start),
         cells.matrices,
@@ -98,6 +117,24 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     series, combined = _series(table, metrics, matrices, present, rows)
     notes = [*table.notes, *notes, *combined]
     return Panel(roster, timeline.select(occupied), series, weights, launch, tuple(notes))
+
+
+def _without_totals(
+    cells: Cells, index: CellIndex, metric: Metric, spec: DidSpec
+) -> tuple[Cells, int]:
+    """The cells of real units, and how many rows they have. A unit that an option names is real."""
+    named = set(map(wording.folded, (*spec.treated_units, *spec.control_units)))
+    kept = np.ones(len(cells.names), bool)
+    for place, evidence in find_totals(cells.names, cells.matrices[metric.numerator]).items():
+        if wording.folded(name := cells.names[place]) not in named:
+            presumed = f"that {wording.quoted(name)} is a total, and left it out"
+            index.table.engine.presumptions.append(Presumption("control_units", presumed, evidence))
+            kept[place] = False
+    if kept.all():
+        return cells, index.rows
+    listed = ", ".join(map(index.table.dialect.string, cells.names[~kept]))
+    _, rows = index.count_units(f"{index.table.label(index.unit)} in ({listed})")
+    return cells.select(kept), index.rows - rows
 
 
 def _with_exact_names(source: Source, spec: DidSpec) -> DidSpec:

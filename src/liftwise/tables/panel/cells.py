@@ -1,11 +1,12 @@
 """Rolls rows up to one cell for each unit and period, and lays the cells out as arrays."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from liftwise.sql.dialect import lookup
 from liftwise.sql.engine import to_matrix
 from liftwise.sql.executor import fetch_example, fetch_totals, stream
 from liftwise.sql.expressions.formulas import Formula
@@ -42,6 +43,11 @@ class Cells:
     #: The lowest and highest value of the marker among each cell's rows.
     extremes: tuple[Array, Array] | None
 
+    def select(self, units: Array) -> "Cells":
+        matrices = {formula: matrix[units] for formula, matrix in self.matrices.items()}
+        extremes = self.extremes and (self.extremes[0][units], self.extremes[1][units])
+        return Cells(self.names[units], self.present[units], matrices, extremes)
+
 
 @dataclass(frozen=True)
 class CellIndex:
@@ -54,6 +60,13 @@ class CellIndex:
     period: str
     firsts: Array
     rows: int
+
+    def respelled(self, respellings: Mapping[str, str]) -> "CellIndex":
+        table, column = self.table, self.table.labels[self.unit]
+        string = table.dialect.string
+        pairs = [(string(other), string(usual)) for other, usual in respellings.items()]
+        unit = replace(column, sql=f"coalesce({lookup(column.sql, pairs)}, {column.sql})")
+        return replace(self, table=replace(table, labels={**table.labels, self.unit: unit}))
 
     def count_units(self, within: str = "true") -> tuple[int, int]:
         """The number of units, and of their rows."""
