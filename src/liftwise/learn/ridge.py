@@ -15,6 +15,7 @@ from liftwise.learn.encoding import Floats, Ints
 _EVEN_BLEND_PULL = 10.0  # in units' worth of evidence
 _LEAST_EVIDENCE = 2.0  # a blend must explain this many units' variance, or it predicts nothing
 _TINY = 1e-12
+_KEPT_BYTES = 32 << 20  # of one candidate's inverses; 500 covariates would need a gigabyte in all
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,11 +102,18 @@ class Ridge:
             slopes[targets, 0, 1 + best] = cross[1 + best, targets] / spread[best]
         for place, candidate in enumerate(candidates, start=1):
             key = (tuple(sums), candidate)
-            if key not in self._inverses:
-                square = gram[np.ix_(candidate.terms, candidate.terms)]
-                self._inverses[key] = np.linalg.inv(square + np.diag(candidate.penalties))
-            slopes[:, place, candidate.terms] = (self._inverses[key] @ cross[candidate.terms]).T
+            slopes[:, place, candidate.terms] = self._solve(key, gram, cross[candidate.terms]).T
         return slopes
+
+    def _solve(self, key: tuple[tuple[int, ...], Candidate], gram: Floats, cross: Floats) -> Floats:
+        """By an inverse that other folds and targets reuse, unless keeping them costs too much."""
+        if key not in self._inverses:
+            folds, candidate = len(self.grams), key[1]
+            square = gram[np.ix_(candidate.terms, candidate.terms)] + np.diag(candidate.penalties)
+            if square.nbytes * folds * (folds + 1) / 2 > _KEPT_BYTES:
+                return np.asarray(np.linalg.solve(square, cross))
+            self._inverses[key] = np.linalg.inv(square)
+        return np.asarray(self._inverses[key] @ cross)
 
 
 def best_line(cross: Floats, spread: Floats) -> Ints:
