@@ -23,6 +23,7 @@ RULES = [
 ]
 TESTS = {"stats": "stats", "randomized": "stats", "panel": "panel", "learn": "learn"}
 TESTS |= dict.fromkeys(["randomized/harm.py", "randomized/leaks.py"], "verbs/ab")
+TESTS |= {"io": "io"}
 TESTS_FAILED = 1
 
 

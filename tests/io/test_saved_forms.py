@@ -3,18 +3,23 @@
 import bz2
 import json
 import lzma
+import os
 import random
+import resource
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sklearn.linear_model import Ridge
 
 import liftwise as lw
+from liftwise.learn import ridge
 from liftwise.sql.engines import embedded
 from tests.helpers import ab, effect
 from tests.io.test_files import CLEAN, ROWS, long_file, read, usual
@@ -168,6 +173,8 @@ def test_sheets_are_not_stacked_for_a_column_that_happens_to_be_called_sheet():
     table = [["sheet", "y"], *TABLE[1:]]
     with pytest.raises(lw.InputError, match="2 sheets"):
         ab(workbook({"Data": table, "Copy": table}), arm="sheet")
+    with pytest.raises(lw.InputError, match="2 sheets"):
+        ab(workbook({"Data": TABLE, "Copy": TABLE}), where="arm <> 'sheet'")
 
 
 @pytest.mark.parametrize("above", ["", "# ----\n# Site\n# ----\n\n"])
@@ -207,6 +214,45 @@ def test_an_empty_column_within_the_table_parts_nothing():
     assert effect(workbook({"A": [[arm, "", y] for arm, y in TABLE]})).lift == LIFT
 
 
+def test_a_few_notes_on_the_left_are_not_the_table():
+    notes = [["Owner", "Ana"], ["Team", "growth"], ["Days", 14]] + [["", ""]] * 34
+    rows = [[*note, "", *row] for note, row in zip(notes, TABLE + TABLE[1:] * 2, strict=True)]
+    assert effect(workbook({"A": rows})).lift == LIFT
+
+
+def dressed(rng):
+    """A table of units, saved with a random choice of what people put round one."""
+    rows = [[f"u{n}", rng.choice(["café", "thé"]), rng.randrange(999)] for n in range(300)]
+    rows = rows[: rng.choice([6, 30, 300])]
+    header, total = ["user", "arm", "revenue"], sum(row[2] for row in rows)
+    lines = [header, *rows]
+    for extra in header, ["", "", ""]:
+        if rng.random() < 0.3:
+            lines.insert(rng.randrange(2, len(lines)), extra)
+    if rng.random() < 0.4:
+        lines.insert(rng.choice([1, len(lines)]), ["Total", "", total])
+    if rng.random() < 0.4:
+        lines[:0] = [["Checkout test", "", ""], *[["", "", ""]] * rng.randrange(3)]
+    if rng.random() < 0.4:
+        side = [["", ""]] * rng.randrange(12) + [["arm", "mean"], *[["thé", 3]] * rng.randrange(9)]
+        length = max(len(lines), len(side))
+        lines += [["", "", ""]] * (length - len(lines))
+        side += [["", ""]] * (length - len(side))
+        lines = [[*line, "", *beside] for line, beside in zip(lines, side, strict=True)]
+    if rng.random() < 0.15:
+        return rows, workbook({"A": lines})
+    separator, ending = rng.choice(",;\t|"), rng.choice(["\n", "\r\n"])
+    text = "".join(separator.join(map(str, line)) + ending for line in lines)
+    content = text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+    return rows, zipped({"a.csv": content}) if rng.random() < 0.2 else save("a.csv", content)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_dress_gives_the_clean_rows(seed):
+    rows, path = dressed(random.Random(seed))
+    assert usual(path)[1] == [(y, user, arm) for user, arm, y in sorted(rows)]
+
+
 def test_a_space_in_the_last_cell_of_a_sheet_costs_no_memory():
     """In a process of its own, which would otherwise ask for 500 GB and be ended."""
     book = workbook({"A": TABLE}, XFD1048576=" ")
@@ -237,3 +283,31 @@ def test_what_cannot_fit_is_refused():
     finally:
         database.rows(f"set memory_limit = '{limit}'")
         database.close()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -v")
+def test_hundreds_of_sums_over_a_log_fit_in_4_gb():
+    units = [[n, ["control", "new"][n % 2], "2026-03-02"] for n in range(40)]
+    save("exposures.csv", [["id", "arm", "ts"], *units])
+    save("events.csv", [["id", "k", "ts"], *([n % 40, n % 7, "2026-03-03"] for n in range(400))])
+    script = (
+        "import liftwise as lw; lw.ab('exposures.csv', events='events.csv', unit='id', arm='arm', "
+        "time='ts', adjust='none', metrics=[f'm{n}=sum(k + {n})' for n in range(250)])"
+    )
+    subprocess.run(
+        [sys.executable, "-c", script],
+        check=True,
+        env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30)),
+    )
+
+
+def test_a_wide_regression_keeps_no_inverses():
+    rng = np.random.default_rng(0)
+    terms = [np.column_stack([np.ones(40), rng.normal(size=(40, 600))]) for _ in range(5)]
+    targets = [rng.normal(size=(40, 1)) for _ in terms]
+    wide = ridge.Ridge(terms, [np.ones(40)] * 5)
+    sums = {fold: wide.sums(fold, y) for fold, y in enumerate(targets)}
+    slopes = wide.fit(sums, ridge.Candidate(np.arange(1, 601), np.ones(600)))[1:, 0]
+    expected = Ridge(alpha=1).fit(np.vstack(terms)[:, 1:], np.vstack(targets)[:, 0]).coef_
+    assert (slopes, wide._inverses) == (pytest.approx(expected), {})

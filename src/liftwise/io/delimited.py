@@ -51,8 +51,10 @@ def _sample(path: Path) -> bytes:
         start = file.read(_SAMPLE_BYTES) + file.readline(_LONGEST_CELL)
     if start.isascii():
         return start[:_TAIL_BYTES]
-    lines = islice(filterfalse(bytes.isascii, io.BytesIO(start)), _SAMPLE_LINES)
-    cells = re.split(rb"[\r\n,;\t]", b"".join(lines).translate(None, b"0123456789."))
+    lines = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(start)), _SAMPLE_LINES))
+    # Unless it is the separator, a bar may be half of a Shift-JIS character.
+    separator = max(b",;\t|", key=lines.count)
+    cells = re.split(rb"[\r\n,;\t%c]" % separator, lines.translate(None, b"0123456789."))
     return b" ".join(cell for cell in dict.fromkeys(cells) if not cell.isascii())
 
 

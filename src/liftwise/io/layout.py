@@ -104,6 +104,8 @@ def side_columns(head: Sequence[Row]) -> set[int]:
 
     def belongs(block: list[int]) -> bool:
         is_named = bool(names(block)) and names(block).isdisjoint(names(table))
+        if any(map(_is_datum, names(block))):  # as a wide panel's are, but not a figure's label
+            is_named &= rows(block)[0] >= top or all(map(_is_datum, names(block)))
         return block is table or (is_named and rows(block)[-1] <= rows(table)[-1])
 
     # A cell beyond the header's end is no side calculation, but a row with too many values.

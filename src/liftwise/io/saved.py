@@ -1,6 +1,5 @@
 """A file that is ready to be read, and the columns that come from where it was saved."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from liftwise import wording
 from liftwise.io.source import Field, Part
 from liftwise.specs.base import DataSpec
-from liftwise.specs.options import Data, Object
+from liftwise.specs.options import COLUMN
 from liftwise.sql.engines.embedded import Embedded
 
 #: The columns that hold the name of a row's file and sheet.
@@ -28,13 +27,14 @@ class SavedFile:
 
 
 def origins_named(spec: DataSpec) -> frozenset[str]:
-    """Which of `file` and `sheet` the options speak of. Only then are they columns."""
-    texts = [
-        repr(value)
-        for name, declared, value in spec.chosen()
-        if name not in ("db", "sheet") and not isinstance(declared.kind, Data | Object)
-    ]
-    return frozenset(re.findall(r"\w+", " ".join(texts).lower())) & {FILE, SHEET}
+    """Which of `file` and `sheet` an option names as its column. Only then are they columns."""
+    named = (
+        wording.folded(column)
+        for _, declared, value in spec.chosen()
+        if declared.kind.metavar == COLUMN.metavar
+        for column in declared.kind.words(value)
+    )
+    return frozenset(named) & {FILE, SHEET}
 
 
 def with_columns(part: Part, columns: Mapping[str, str | None], engine: Embedded) -> Part:

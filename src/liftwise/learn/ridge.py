@@ -6,6 +6,7 @@ chosen by leaving each of those out in turn, so nothing in it has seen that fold
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +55,7 @@ class Ridge:
 
     def variances(self) -> Floats:
         """Each term's weighted variance, kept above rounding error."""
-        gram = np.sum(self.grams, axis=0)
+        gram = reduce(np.add, self.grams)
         squares = np.diag(_centred(gram, gram, gram[0])) + 1e-8 * np.diag(gram)
         variances: Floats = squares / gram[0, 0] + _TINY**2
         return variances
@@ -91,7 +92,7 @@ class Ridge:
 
     def _fit(self, sums: dict[int, Sums], candidates: Sequence[Candidate], lines: int) -> Floats:
         """Slopes, targets by candidates by terms; the best single line comes first."""
-        raw_gram = np.sum([self.grams[fold] for fold in sums], axis=0)
+        raw_gram = reduce(np.add, (self.grams[fold] for fold in sums))  # without stacking copies
         raw_cross = np.sum([part.cross for part in sums.values()], axis=0)
         gram = _centred(raw_gram, raw_gram, raw_gram[0])
         cross = _centred(raw_gram, raw_cross, raw_cross[0])

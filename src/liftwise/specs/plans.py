@@ -49,11 +49,12 @@ def plan_to_run(path: str | os.PathLike[str], data: Any = None, db: str | None =
 def read_plan(path: str | os.PathLike[str], data: Any = None, db: str | None = None) -> Spec:
     """The spec in a plan file, to look at. `data` and `db` take the place of the plan's own."""
     options = _parsed(Path(path)) | ({"db": db} if db else {})
-    version, verb = options.pop("format", FORMAT), options.pop("verb", None)
-    if version != FORMAT:
+    version, verb = options.pop("format", FORMAT), options.pop("verb", "")
+    verb = wording.folded(str(verb))
+    if str(version) != str(FORMAT):
         raise InputError(f"{path} has format {version!r}; this liftwise reads format {FORMAT}.")
     if verb not in VERBS:
-        hint = wording.suggestion(str(verb or ""), VERBS)
+        hint = wording.suggestion(verb, VERBS)
         raise InputError(f'{path} must name its verb, as in verb = "ab". {hint}')
     kind = spec_type(verb)
     try:

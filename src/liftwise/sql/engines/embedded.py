@@ -131,6 +131,8 @@ def _database(process: int) -> tuple[duckdb.DuckDBPyConnection, object]:
     [(default, cores)] = database.execute(settings).fetchall()
     memory, threads = memory_budget(default, cores)
     database.execute(f"set global memory_limit = '{memory}B'; set global threads = {threads}")
+    if _process_limits():  # they count the gigabyte that Arrow's own allocator only reserves
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     return database, spill
 
 

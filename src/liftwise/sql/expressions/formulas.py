@@ -98,8 +98,10 @@ class Aggregate:
         if self.condition:
             otherwise = " else 0" if self.function == "sum" else ""
             value = f"case when {self.condition.sql(table)} then {value}{otherwise} end"
+        if within:  # not FILTER, for which DuckDB's memory grows as the square of their number
+            value = f"case when {within} then {value} end"
         call = "count(distinct " if self.function == "count_distinct" else f"{self.function}("
-        return f"{call}{value})" + (f" filter (where {within})" if within else "")
+        return f"{call}{value})"
 
     def over_one_row(self, table: Table) -> str:
         """The same for a unit that is a single row, which needs no grouping."""
