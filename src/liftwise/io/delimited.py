@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 
 from liftwise import wording
@@ -51,7 +51,8 @@ def _sample(path: Path) -> bytes:
         start = file.read(_SAMPLE_BYTES) + file.readline(_LONGEST_CELL)
     if start.isascii():
         return start[:_TAIL_BYTES]
-    lines = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(start)), _SAMPLE_LINES))
+    with_words = (line for line in io.BytesIO(start) if not line.isascii())
+    lines = b"".join(islice(with_words, _SAMPLE_LINES))
     # Unless it is the separator, a bar may be half of a Shift-JIS character.
     separator = max(b",;\t|", key=lines.count)
     cells = re.split(rb"[\r\n,;\t%c]" % separator, lines.translate(None, b"0123456789."))
