@@ -87,7 +87,6 @@ def column(save):
         (CLEAN + "(3 rows)\n", "1 row below"),
         (CLEAN.replace("2,", ",,\n2,"), "1 empty row"),
         (CLEAN.encode("utf-16"), None),
-        (CLEAN.encode("utf-16-le"), None),
         (gzip.compress(CLEAN.encode()), None),
     ],
 )
@@ -288,7 +287,7 @@ def test_the_middle_of_a_long_file_is_tidied_too(save):
         (long_file("9,a,1,5\n"), "Row 302 .* 4 values"),
         ("user,arm,revenue,arm\n1,a,2,b\n", 'Two columns .* "arm"'),
         (gzip.compress(long_file("").encode())[:-200], "gzip file that is cut short"),
-        ((CLEAN + "4,né,1").encode("utf-16-le"), "`encoding`"),
+        (CLEAN.encode("utf-16-le"), "`encoding`, such as to utf-16-le"),
         (b"PAR1" + bytes(100), "Parquet file that is cut short"),
         (b"PK\x03\x04" + bytes(100), "not a workbook"),
         ('{"user": 1, "arm": "a", "revenue": 1}\n{"user": 2, "a', "cut short"),
@@ -402,6 +401,6 @@ def test_a_clean_file_loads_no_heavy_library(save):
         "import sys; from liftwise.io.session import Session, DataSpec\n"
         "from liftwise.sql.source import Selection\n"
         "Session().open(sys.argv[1], DataSpec()).load(Selection(['revenue'], ['user', 'arm']))\n"
-        "print({'pandas', 'pyarrow', 'sklearn', 'sqlglot'} & set(sys.modules))"
+        "print({'chardet', 'pandas', 'pyarrow', 'sklearn', 'sqlglot'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, save(CLEAN)]).strip() == b"set()"

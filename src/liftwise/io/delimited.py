@@ -16,8 +16,8 @@ from liftwise.io import layout
 from liftwise.io.layout import Row, Sheet
 
 _SEPARATORS = "\t;,|"
-_UTF_8 = ("ascii", "utf-8", "utf-8-sig")
-_ENCODINGS = (*_UTF_8, "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932")
+_UTF_8 = ("utf-8", "utf-8-sig")
+_ENCODINGS = (*_UTF_8, "utf-16", "cp1252", "cp1251", "cp932")
 _SAMPLE_BYTES = 16 << 20
 _SAMPLE_LINES = 5000
 _TAIL_BYTES = 1 << 14
@@ -33,9 +33,11 @@ def find_encoding(path: Path, name: str, given: str | None) -> str:
                 f"`encoding` must be a name such as utf-8 or cp1252; got {wording.quoted(given)}."
             ) from None
         return codecs.lookup(given).name
+    if not (sample := _sample(path)):  # ASCII is the same in all of them
+        return "utf-8"
     import chardet
 
-    detected = chardet.detect(_sample(path), include_encodings=_ENCODINGS, compat_names=False)
+    detected = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
     encoding = detected["encoding"]
     if encoding is None:
         raise InputError(
@@ -50,7 +52,7 @@ def _sample(path: Path) -> bytes:
     with path.open("rb") as file:
         start = file.read(_SAMPLE_BYTES) + file.readline(_LONGEST_CELL)
     if start.isascii():
-        return start[:_TAIL_BYTES]
+        return b""
     with_words = (line for line in io.BytesIO(start) if not line.isascii())
     lines = b"".join(islice(with_words, _SAMPLE_LINES))
     # Unless it is the separator, a bar may be half of a Shift-JIS character.
