@@ -7,6 +7,7 @@ TOPICS = (
     "randomized",
     "adjustment",
     "traps",
+    "clusters",
     "published",
     "monitoring",
     "did",

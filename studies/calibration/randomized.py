@@ -1,7 +1,6 @@
 """False positives, coverage and power of `ab`'s default interval, beside the peers' defaults."""
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -86,9 +85,11 @@ def covered(control, treated, sizes, rng):
     drawn = cells(control, treated, sizes, DRAWS, rng)
     raw = estimate(drawn, 0.0, is_pooled=False).raw
     effect, found = treated.mean - control.mean, raw.estimate
-    value = found.value - [effect, 0, 0]
-    less_effect = replace(found, value=value, pooled=replace(found.pooled, value=value))
-    absolute = p_values(DEFAULT, raw, found, less_effect) >= ALPHA
+    absolute = p_values(DEFAULT, raw, found, found.shifted(-effect)) >= ALPHA
+    is_rate = np.isin(control.y, (0, 1)).all()
+    for draw in np.flatnonzero(~absolute):  # the interval may reach further than the test
+        low, high = DEFAULT.read(raw[draw, 0], found[draw, 0], is_rate=is_rate).ci
+        absolute[draw] = low <= effect <= high
     lift = effect / abs(control.mean)
     ours = p_values(DEFAULT, raw, found, found.beyond_lift(lift)) >= ALPHA
     # The sets for a baseline of unknown sign, and for an arm of zeros, are not a plain inversion.

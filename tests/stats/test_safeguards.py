@@ -7,13 +7,15 @@ from pytest import approx
 from scipy import optimize, stats
 
 import liftwise as lw
-from liftwise.randomized.inference import moment_order
+from liftwise.randomized.inference import Inference, estimate, moment_order
 from liftwise.stats import counts
 from liftwise.stats.adjustment import regression_slopes
 from liftwise.stats.power import Outcome, Trial
 from liftwise.stats.quantiles import QuantileCurve
 from liftwise.stats.rules import SkewCorrected, Student
 from liftwise.stats.surrogacy import correction
+from studies.calibration.clusters import cluster_p_values
+from studies.calibration.populations import Population, cells
 from tests.helpers import ab, check, effect, two_arms
 
 Z = stats.norm.ppf(0.975)
@@ -83,9 +85,36 @@ def test_unequal_clusters_widen_the_interval_by_their_leverage():
     effective = sizes.sum() * (sizes**2).sum() / (sizes**3).sum()
     leverage = 2 / effective - (sizes**2).sum() / sizes.sum() ** 2
     error = np.sqrt(sum(variances) * (1 - 1 / 10) / (1 - leverage))
-    critical = stats.t.ppf(0.975, welch_df(variances, [effective - 1] * 2))
+    critical = stats.t.ppf(0.975, welch_df(variances, [effective + 3 - 1] * 2))
     found = effect(two_arms(*totals, n=np.tile(sizes, 2)), "y/n")
     assert half_width(found) == approx(critical * error)
+
+
+def drawn(control, treated, sizes, draws):
+    return estimate(cells(control, treated, sizes, draws, np.random.default_rng(0)), 0.0, False)
+
+
+def test_twenty_unequal_clusters_hold_their_level_and_keep_their_power():
+    rates = [np.mean(p < 0.05) for p in cluster_p_values(10, 10, 1, (0, 0.95), draws=3000)]
+    # A studentized permutation test has about 80% power here.
+    assert rates[0] < 0.06
+    assert rates[1] > 0.73
+
+
+def test_the_absolute_interval_covers_a_fall_in_a_few_very_skewed_units():
+    values = stats.lognorm(2).ppf((np.arange(5000) + 0.5) / 5000)
+    control, new = (Population(values * share, np.ones(5000), 0 * values) for share in (1, 0.5))
+    raw = drawn(control, new, (30, 30), 400).raw
+    readings = [Inference(0.05).read(raw[draw, 0], raw.estimate[draw, 0]) for draw in range(400)]
+    assert np.mean([own.ci[0] < -values.mean() / 2 < own.ci[1] for own in readings]) > 0.92
+    assert all((own.ci[0] < 0 < own.ci[1]) == (own.p_value >= 0.05) for own in readings)
+
+
+@pytest.mark.parametrize(("value", "stretch"), [(1, 1.2), (7, 5)])
+def test_one_buyer_an_arm_stretches_the_interval_but_little_for_a_rate(value, stretch):
+    arm = value * (np.arange(200) == 0)
+    found = effect(two_arms(arm, arm))
+    assert half_width(found) == approx(stretch * found.se * stats.t.ppf(0.975, 398))
 
 
 def test_fitting_theta_on_few_units_costs_two_degrees_of_freedom():

@@ -126,8 +126,10 @@ def effects_of(
 def _effect(fit: Fit, place: int, arm: str, inference: Inference, *, is_rate: bool) -> AbEffect:
     estimated, (rule, unadjusted_rule) = fit.estimated[place], fit.rules[place]
     raw, theta = estimated.raw, float(estimated.theta)
-    unadjusted = inference.read(raw, raw.estimate, unadjusted_rule)
-    reading = inference.read(raw, estimated.adjusted, rule) if theta else unadjusted
+    unadjusted = inference.read(raw, raw.estimate, unadjusted_rule, is_rate=is_rate)
+    reading = (
+        inference.read(raw, estimated.adjusted, rule, is_rate=is_rate) if theta else unadjusted
+    )
     reduction = finite(estimated.variance_reduction) if reading.se else None
     n_control, n_treated = int(raw.control.n), int(raw.treated.n)
     adjustment = None

@@ -38,7 +38,9 @@ def corrected(fit: Fit, effects: Sequence[AbEffect], inference: Inference) -> li
         estimated, rule = fit.estimated[place], fit.rules[place][0]
         # A table holds one level only.
         rule = None if isinstance(rule, Tabulated) else rule
-        reading = inference.read(estimated.raw, estimated.adjusted, rule, level)
+        reading = inference.read(
+            estimated.raw, estimated.adjusted, rule, level, is_rate=effects[place].is_rate
+        )
         corrected[place] = replace(
             effects[place],
             p_adjusted=family.adjusted(p),

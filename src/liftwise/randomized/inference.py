@@ -71,7 +71,7 @@ class Inference:
 
     def cautious(self, raw: Comparison, estimate: Estimate) -> Symmetric:
         df = small_samples.cautious_df(raw, estimate)
-        return Stretched(self.symmetric(df), small_samples.understatement(raw, estimate, df))
+        return Stretched(self.symmetric(df), small_samples.understatement(raw, estimate))
 
     def rule(self, raw: Comparison, estimate: Estimate) -> Rule:
         """The rule for an estimate of this comparison, adjusted or not.
@@ -94,6 +94,8 @@ class Inference:
         estimate: Estimate,
         rule: Rule | None = None,
         level: float | None = None,
+        *,
+        is_rate: bool = False,
     ) -> Reading:
         """The reading of a single comparison, at `level` if it shares alpha with others."""
         alpha = level or self.alpha
@@ -103,11 +105,15 @@ class Inference:
         if isinstance(rule, OrderStatistics):
             return read(estimate, rule, alpha)
         reading = read(estimate, rule or self.rule(raw, estimate), alpha, self.interval)
-        if reading.ci and self.interval == "auto" and _falls_to_zero(raw):
+        if not reading.ci or self.interval != "auto":
+            return reading
+        scale = float(small_samples.unseen_scale(raw, is_rate))
+        ci = small_samples.scaled_outwards(reading.ci, scale)
+        if _falls_to_zero(raw):
             q = float(self.cautious(raw, estimate).multiplier(alpha))
             lift_set = (small_samples.lift_to_nothing(raw, q, reading.ci),)
-            return replace(reading, lift_set=lift_set, note="Every value in this arm is zero.")
-        return reading
+            reading = replace(reading, lift_set=lift_set, note="Every value in this arm is zero.")
+        return replace(reading, ci=ci)
 
 
 def _falls_to_zero(raw: Comparison) -> bool:

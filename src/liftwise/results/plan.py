@@ -82,6 +82,8 @@ class Plan:
     by_length: tuple[AtSize, ...]
     measured_units: int | None = None
     model: ModelWorth | None = None
+    #: Whether simulated tests set the formula right.
+    is_simulated: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The Estimate: where every design ends and every interval begins."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -98,6 +99,11 @@ class Estimate:
         matrix = np.zeros((*np.shape(times), size, size)) + np.eye(size)
         matrix[..., 0, component] = np.negative(times)
         return self._transform(matrix)
+
+    def combined(self, weights: Sequence[float]) -> "Estimate":
+        """The estimate of a weighted sum of the first components, such as an arm's own mean."""
+        row = np.pad(weights, (0, self.value.shape[-1] - len(weights)))
+        return Estimate(self.value, self.cov, third=self.third)._transform(row[None])
 
     def shifted(self, change: ArrayLike) -> "Estimate":
         """The estimate with a known amount added to its effect."""

@@ -31,6 +31,8 @@ class Outcome:
     reduction: float = 0.0
     #: The skewness of what the adjustment leaves. It matters where the arms are unequal.
     skew: float = 0.0
+    #: What its noise must be multiplied by, for the formula to give the power of a simulation.
+    inflation: float = 1.0
 
     def spread(self, change: float) -> float:
         """The standard deviation after a change in the mean, over that before."""
@@ -91,9 +93,14 @@ class Trial:
 
     def skewness(self, size: float, spread: float = 1.0) -> float:
         """Of the estimate, when the treated arm's spread is this multiple of the control's."""
-        control, treated = (share * size for share in self._pair)
+        control, treated = (share * size for share in self.pair)
         third = spread**3 / treated**2 - 1 / control**2
         return self.outcome.skew * third / math.pow(spread**2 / treated + 1 / control, 1.5)
+
+    @property
+    def level(self) -> float:
+        """The two-sided p-value that the weakest comparison must reach."""
+        return float(2 * t_cdf(-self._critical))
 
     @property
     def _critical(self) -> float:
@@ -101,7 +108,7 @@ class Trial:
         return -normal_quantile(self.alpha / self.sides / (len(self.shares) - 1))
 
     @property
-    def _pair(self) -> tuple[float, float]:
+    def pair(self) -> tuple[float, float]:
         return self.shares[0], min(self.shares[1:])
 
     @property
@@ -109,7 +116,7 @@ class Trial:
         """The units that a t test needs beyond a z test: z^2 / 4 in each of two equal arms."""
         if self.outcome.response == "rate":
             return 0.0
-        control, treated = self._pair
+        control, treated = self.pair
         return (
             self._critical**2
             / 2
@@ -119,8 +126,8 @@ class Trial:
 
     def _errors(self, change: float) -> tuple[float, float]:
         """For a size of 1: the standard error with the arms pooled, and the true one."""
-        outcome, (control, treated) = self.outcome, self._pair
-        sd = outcome.sd * math.sqrt(1 - outcome.reduction)
+        outcome, (control, treated) = self.outcome, self.pair
+        sd = outcome.inflation * outcome.sd * math.sqrt(1 - outcome.reduction)
         pooled = outcome.spread(change * treated / (control + treated))
         return (
             sd * pooled * math.sqrt(1 / control + 1 / treated),

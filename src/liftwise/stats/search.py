@@ -5,9 +5,11 @@ from collections.abc import Callable
 _HALVINGS = 45
 
 
-def bisect(holds: Callable[[float], bool], failing: float, holding: float) -> tuple[float, float]:
+def bisect(
+    holds: Callable[[float], bool], failing: float, holding: float, halvings: int = _HALVINGS
+) -> tuple[float, float]:
     """A value at which it fails and one at which it holds, brought together by halving."""
-    for _ in range(_HALVINGS):
+    for _ in range(halvings):
         middle = (failing + holding) / 2
         failing, holding = (failing, middle) if holds(middle) else (middle, holding)
     return failing, holding

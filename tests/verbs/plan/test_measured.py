@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import stats
 
 import liftwise as lw
 from tests.helpers import check, users
@@ -132,3 +133,45 @@ def test_a_log_builds_its_own_covariates(visits):
 def test_a_log_that_is_too_short_is_refused(visits):
     with pytest.raises(lw.InputError, match="shorten `window`"):
         lw.plan(visits, **LOG, mde=0.1, window="200d")
+
+
+def found_by_aa(data, effect, **options):
+    return lw.aa(data, effect=effect, draws=2000, **options).details["rates"][0]["power"]
+
+
+def schools(count):
+    sizes = np.ceil(stats.lognorm(1.3, scale=20).ppf((np.arange(count) + 0.5) / count))
+    means = np.random.default_rng(0).normal(10, 0.5, count)
+    return pd.DataFrame({"pupils": sizes, "y": sizes * means})
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (schools(20), {"metrics": "y/pupils"}),
+        (schools(40).assign(half=np.arange(40) % 2), {"metrics": "y/pupils", "strata": "half"}),
+        (
+            pd.DataFrame({"y": stats.lognorm(2).ppf((np.arange(1500) + 0.5) / 1500)}),
+            {"metrics": "y", "split": "90/10"},
+        ),
+    ],
+    ids=["clusters", "in strata", "a heavy tail"],
+)
+def test_a_plan_keeps_its_promise_where_a_few_units_outweigh_the_rest(data, options):
+    plan = lw.plan(data, **options).details
+    assert plan["is_simulated"]
+    assert found_by_aa(data, plan["mde"], **options) == approx(0.8, abs=0.04)
+
+
+def test_a_simulated_plan_gives_one_answer_whatever_it_solves_for():
+    data = schools(40)
+    for total in (24, 100):
+        effect = lw.plan(data, metrics="y/pupils", total=total).details["mde"]
+        power = lw.plan(data, metrics="y/pupils", total=total, mde=effect).details["power"]
+        assert power == approx(0.8, abs=0.02)
+        size = lw.plan(data, metrics="y/pupils", mde=effect).details["total"]
+        assert size == approx(total, rel=0.15)
+
+
+def test_ordinary_data_need_no_simulation():
+    assert not lw.plan(users(), metrics="y", total=60).details["is_simulated"]

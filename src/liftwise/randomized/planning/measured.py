@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from liftwise import wording
+from liftwise import runs, wording
 from liftwise.decisions.false_positives import distrust
 from liftwise.errors import InputError
 from liftwise.io.session import Session
@@ -15,6 +15,7 @@ from liftwise.randomized.covariates import linear_regressions, uses_learner
 from liftwise.randomized.inference import moment_order
 from liftwise.randomized.past import data_checks, load_past, outcome_of
 from liftwise.randomized.planning.reductions import Adjusted, measure_reductions
+from liftwise.randomized.planning.simulated import Simulation, calibrated, is_rough
 from liftwise.randomized.planning.sizing import Question, Traffic, headline, size_checks
 from liftwise.randomized.requests import OVERALL, Axis
 from liftwise.randomized.summary import Summary, summarise
@@ -74,7 +75,7 @@ def from_units(spec: PlanSpec, session: Session) -> PlanResult:
         spec=spec,
         verdict=distrust(failed) if failed else Verdict("inconclusive", reason),
         checks=tuple(checks),
-        notes=(*units.notes, *past.notes),
+        notes=(*units.notes, *past.notes, *_simulation_notes(plans)),
         kind="log" if past.arrivals else "units",
         metrics=tuple(plans),
         window=options.window,
@@ -148,7 +149,14 @@ def _plan(
             break
     if raw is None:
         raise InputError(f"{name} in `metrics` does not vary, so no test of it can be planned.")
-    plan = question.plan(outcomes, chosen)
+    is_simulated = is_rough(question, outcomes[chosen], past.summary, name, count)
+    if is_simulated:
+        runs.step("Simulating the test")
+        level = past.summary.pilot.level(measure)
+        for adjust, way in ways.items():
+            simulation = Simulation(way.buckets(last_week), count, level, way.is_pooled, spec.seed)
+            outcomes[adjust] = calibrated(question, outcomes[adjust], simulation)
+    plan = replace(question.plan(outcomes, chosen), is_simulated=is_simulated)
     sizings = tuple(
         replace(
             sizing,
@@ -176,6 +184,16 @@ def _outcome(
     cells = past.adjusted["none"][measure.name].cells(last_week)
     outcome = outcome_of(past.summary, measure, cells, spec.absolute)
     return outcome and replace(outcome, sd=outcome.sd * math.sqrt(count / cells.n.sum()))
+
+
+def _simulation_notes(plans: Sequence[MetricPlan]) -> list[str]:
+    names = [str(own.metric) for own in plans if own.plan and own.plan.is_simulated]
+    if not names:
+        return []
+    return [
+        f"A few units outweigh the rest in {wording.joined(names)}, so the answer comes from "
+        "simulated tests on these units. Other sizes are scaled from it."
+    ]
 
 
 def _model_worth(sizings: Sequence[Sizing]) -> ModelWorth | None:

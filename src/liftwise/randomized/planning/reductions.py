@@ -1,15 +1,16 @@
 """How much variance each adjustment would remove, measured on units that it was not fitted to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from liftwise.io.session import Session
-from liftwise.randomized.adjustment import Adjustments, fit_adjustments, sum_adjusted
+from liftwise.randomized.adjustment import AdjustedSums, Adjustments, fit_adjustments, sum_adjusted
 from liftwise.randomized.covariates import as_specified
 from liftwise.randomized.cuped import Regression
-from liftwise.randomized.requests import Axis, sum_products
+from liftwise.randomized.requests import Axis, random_buckets, sum_products
 from liftwise.randomized.summary import Summary
 from liftwise.specs.units import UnitSpec
 from liftwise.stats.adjustment import correlation, pooled_scatter, pooled_theta, regression_slopes
@@ -19,6 +20,8 @@ from liftwise.stats.moments import Moments
 from liftwise.stats.power import Outcome
 from liftwise.tables.units import KEY, UnitTable
 
+#: Up to this many units, a simulation draws each on its own.
+BUCKETS = 1 << 15
 _FOLDS = 5
 # A covariate that explains more than this is the metric itself, and `ab` would not use it.
 _ALL = 1 - 1e-10
@@ -31,6 +34,10 @@ class Adjusted:
     method: str
     #: Moments of (numerator, denominator, index), by the week in which a unit entered.
     by_week: GroupedMoments
+    #: Use the theta of all arms together.
+    is_pooled: bool
+    #: Sums the units that entered up to some week in random buckets, for a simulation.
+    buckets: Callable[[float], GroupedMoments]
     #: The share of the index's apparent gain that holds out of fold.
     kept: float = 1.0
 
@@ -74,10 +81,21 @@ class Reductions:
 def measure_reductions(
     session: Session, options: UnitSpec, units: UnitTable, summary: Summary, weeks: Axis
 ) -> Reductions:
+    axis = random_buckets(units, BUCKETS)
+
     def summed(adjustments: Adjustments) -> dict[str, Adjusted]:
         sums = sum_adjusted(units, summary, adjustments, [weeks])
+
+        @cache
+        def bucketed(last_week: float) -> AdjustedSums:
+            early = units.where(f"{weeks.sql} <= {last_week}") if last_week < np.inf else units
+            return sum_adjusted(early, replace(summary, order=3), adjustments, [axis])
+
+        def buckets(name: str, last_week: float) -> GroupedMoments:
+            return bucketed(last_week)[name, axis]
+
         return {
-            name: Adjusted(index.method, sums[name, weeks])
+            name: Adjusted(index.method, sums[name, weeks], index.is_pooled, partial(buckets, name))
             for name, index in adjustments.indexes.items()
         }
 

@@ -80,7 +80,7 @@ class Question:
         """The answer with the chosen adjustment, and beside it the answer and curve of each."""
         answers = {adjust: self.answer(outcome, adjust) for adjust, outcome in outcomes.items()}
         largest = max(answer.total for answer in answers.values())
-        answer, trials = answers[chosen], map(self._trial, outcomes.values())
+        answer, trials = answers[chosen], map(self.trial, outcomes.values())
         return Plan(
             answer=answer,
             solved=self.spec.solved,
@@ -97,7 +97,7 @@ class Question:
         )
 
     def answer(self, outcome: Outcome, adjust: str) -> Sizing:
-        spec, trial, change = self.spec, self._trial(outcome), self._change(outcome)
+        spec, trial, change = self.spec, self.trial(outcome), self._change(outcome)
         power, size = spec.wanted_power, self._given_size()
         if change is None:
             change = trial.detectable(size, power, self.direction)
@@ -123,7 +123,7 @@ class Question:
 
     def at_size(self, outcome: Outcome, change: float | None, size: float) -> AtSize:
         """At one size: the power to find this change, and the change that can be found."""
-        trial = self._trial(outcome)
+        trial = self.trial(outcome)
         detectable = trial.detectable(size, self.spec.wanted_power, self.direction)
         return AtSize(
             total=round(size),
@@ -133,7 +133,7 @@ class Question:
             mde_absolute=detectable,
         )
 
-    def _trial(self, outcome: Outcome) -> Trial:
+    def trial(self, outcome: Outcome) -> Trial:
         return Trial(outcome, self.spec.alpha, self.spec.sides, tuple(self.split.values()))
 
     def _change(self, outcome: Outcome) -> float | None:

@@ -10,6 +10,7 @@ from liftwise.results.surrogate import Sensitivity, SurrogateEffect, ToSettle
 from liftwise.stats.arrays import divide, finite
 from liftwise.stats.distributions import normal_quantile
 from liftwise.stats.multiple import holm
+from liftwise.stats.reading import read
 from liftwise.stats.surrogacy import r2_for, traffic_for
 
 POWER = 0.8
@@ -57,7 +58,8 @@ def _with_what_if(
     # The level that this arm has to meet, once the other arms are counted.
     if 0 < effect.p_adjusted < 1:
         alpha *= effect.p_value / effect.p_adjusted
-    low, high = Inference(alpha).read(estimates.unadjusted, estimates.corrected).ci or (0.0, 0.0)
+    rule = Inference(alpha).rule(estimates.unadjusted, estimates.corrected)
+    low, high = read(estimates.corrected, rule, alpha).ci or (0.0, 0.0)
     direct = -low if effect.estimate > 0 else -high
     sensitivity = Sensitivity(
         direct_effect=direct,
