@@ -24,6 +24,7 @@ RULES = [
 TESTS = {"stats": "stats", "randomized": "stats", "panel": "panel", "learn": "learn"}
 TESTS |= dict.fromkeys(["randomized/harm.py", "randomized/leaks.py"], "verbs/ab")
 TESTS |= {"io": "io"}
+TESTS["randomized/planning/simulated.py"] = "verbs/plan"
 TESTS_FAILED = 1
 
 

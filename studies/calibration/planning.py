@@ -25,8 +25,7 @@ def promised_and_found(path, options, draws=DRAWS, *, falls=False):
     """The effect that `plan` says has 80% power, and how often `aa` finds it."""
     plan = lw.plan(path, lower_is_better=falls, **options)
     found = lw.aa(path, effect=plan.details["mde"], draws=draws, seed=1, **options)
-    warned = any(check.name == "skew" for check in plan.checks)
-    return [f"{plan.details['mde']:+.1%}", rate(found, "power") + " (plan warns)" * warned]
+    return [f"{plan.details['mde']:+.1%}", rate(found, "power")]
 
 
 def revenue():

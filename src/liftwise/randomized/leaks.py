@@ -11,7 +11,7 @@ import numpy as np
 from liftwise import wording
 from liftwise.randomized.adjustment import AdjustedSums, Adjustments
 from liftwise.randomized.pilot import Pilot
-from liftwise.randomized.requests import OVERALL, Products, sum_products
+from liftwise.randomized.requests import OVERALL, Axis, Products, sum_products
 from liftwise.randomized.terms import linear_terms
 from liftwise.results import Check
 from liftwise.stats.adjustment import correlation, regression_slopes
@@ -53,7 +53,11 @@ class Leaks:
 
 
 def find_leaks(
-    units: UnitTable, pilot: Pilot, adjustments: Adjustments, sums: AdjustedSums
+    units: UnitTable,
+    pilot: Pilot,
+    adjustments: Adjustments,
+    sums: AdjustedSums,
+    axis: Axis = OVERALL,
 ) -> Leaks:
     """Features that were built from timestamps cannot leak, so only named ones are suspected."""
     named = {
@@ -63,7 +67,7 @@ def find_leaks(
     suspects = [measure for measure in units.measures if named[measure.name]]
     checks = []
     for measure in suspects:
-        cells = sums[measure.name, OVERALL].cells(len(units.arms))
+        cells = sums[measure.name, axis].cells(len(units.arms))
         checks.append(_check(units, pilot, measure, named[measure.name], cells, len(suspects)))
     return Leaks([check for check in checks if check])
 
@@ -103,6 +107,8 @@ def _check(
 
 def _index_p(cells: Moments) -> float:
     """That the index differs between any arm and the control (Bonferroni)."""
+    if len(cells.n) < 2:  # past data, for `aa` or `plan`
+        return 1.0
     p_values = imbalance_p(compare(cells.project(_INDEX_ALONE)).estimate)
     return len(p_values) * float(np.nan_to_num(p_values, nan=1.0).min())
 

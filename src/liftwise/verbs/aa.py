@@ -11,6 +11,7 @@ from liftwise.randomized import placebos
 from liftwise.randomized.adjustment import fit_adjustments, sum_adjusted
 from liftwise.randomized.covariates import linear_regressions
 from liftwise.randomized.inference import moment_order
+from liftwise.randomized.leaks import find_leaks
 from liftwise.randomized.past import data_checks, load_past, outcome_of
 from liftwise.randomized.splits import split_buckets
 from liftwise.randomized.summary import summarise
@@ -33,6 +34,8 @@ def _splits(spec: AaSpec, session: Session) -> AaSplitsResult:
     buckets = split_buckets(units, summary.counts, shares, draws)
     adjustments = fit_adjustments(session, options, units, summary)
     sums = sum_adjusted(units, summary, adjustments, [buckets])
+    leaks = find_leaks(units, summary.pilot, adjustments, sums, buckets)
+    sums = leaks.removed_from(sums)
 
     metrics: list[placebos.PlaceboMetric] = []
     notes = [*units.notes, *adjustments.notes]
@@ -57,7 +60,7 @@ def _splits(spec: AaSpec, session: Session) -> AaSplitsResult:
         rate_check(rate, draws, spec.alpha, len(rates), placebos.advice(spec, rate, shares))
         for rate in rates
     ]
-    checks += data_checks(units, summary)
+    checks += [*data_checks(units, summary), *leaks.beside([])]
     return AaSplitsResult(
         spec=spec,
         verdict=conclude(rates, checks, spec.alpha),

@@ -133,6 +133,14 @@ def test_spend_to_date_fails_and_does_not_erase_the_effect(adjust, spoil):
     assert readout.effects[0].estimate == approx(effect(data).estimate)
 
 
+@pytest.mark.parametrize("verb", [lw.plan, lw.aa])
+def test_spend_to_date_promises_no_saving_in_past_data(verb):
+    readout = verb(spend(0).drop(columns="arm"), metrics="y", covariates=["before", "to_date"])
+    assert check(readout, "covariate_balance").status == "fail"
+    assert readout.verdict.decision == "untrustworthy"
+    assert readout.details.get("rates", [readout.details])[0]["variance_reduction"] == 0
+
+
 def test_a_leak_that_is_no_exact_sum_fails_when_the_index_differs_by_arm():
     data, rng = users(lift=0.1), np.random.default_rng(1)
     before = rng.normal(100, 30, len(data))

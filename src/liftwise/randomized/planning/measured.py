@@ -48,6 +48,7 @@ class _Past:
     #: The units that entered on each day of a log.
     arrivals: tuple[int, ...]
     notes: Sequence[str]
+    checks: Sequence[Check] = ()
 
 
 def from_units(spec: PlanSpec, session: Session) -> PlanResult:
@@ -67,7 +68,7 @@ def from_units(spec: PlanSpec, session: Session) -> PlanResult:
             plans.append(MetricPlan(measure.name, _plan(spec, options, past, measure, traffic)))
         except InputError as error:  # one bad metric does not stop the others
             plans.append(MetricPlan(measure.name, note=str(error)))
-    checks = [*data_checks(units, past.summary), *size_checks(first)]
+    checks = [*data_checks(units, past.summary), *past.checks, *size_checks(first)]
     checks += _extrapolation(spec, first.answer.days, traffic)
     failed = [check for check in checks if check.status == "fail"]
     reason = headline(first, plans[0].metric)
@@ -112,7 +113,7 @@ def _measure(session: Session, spec: PlanSpec, options: UnitSpec, units: UnitTab
                 name: max(whole, cupac.single.get(name, whole), key=Adjusted.reduction)
                 for name, whole in cuped.whole.items()
             }
-    return _Past(units.size, summary, adjusted, arrivals, cuped.notes)
+    return _Past(units.size, summary, adjusted, arrivals, cuped.notes, cuped.checks)
 
 
 def _entry_weeks(units: UnitTable) -> tuple[Axis, tuple[int, ...]]:

@@ -10,8 +10,10 @@ from liftwise.io.session import Session
 from liftwise.randomized.adjustment import AdjustedSums, Adjustments, fit_adjustments, sum_adjusted
 from liftwise.randomized.covariates import as_specified
 from liftwise.randomized.cuped import Regression
+from liftwise.randomized.leaks import find_leaks
 from liftwise.randomized.requests import Axis, random_buckets, sum_products
 from liftwise.randomized.summary import Summary
+from liftwise.results import Check
 from liftwise.specs.units import UnitSpec
 from liftwise.stats.adjustment import correlation, pooled_scatter, pooled_theta, regression_slopes
 from liftwise.stats.arrays import divide
@@ -76,20 +78,26 @@ class Reductions:
     whole: Mapping[str, Adjusted]
     single: Mapping[str, Adjusted]
     notes: Sequence[str]
+    #: Of covariates that give the outcome away.
+    checks: Sequence[Check]
 
 
 def measure_reductions(
     session: Session, options: UnitSpec, units: UnitTable, summary: Summary, weeks: Axis
 ) -> Reductions:
-    axis = random_buckets(units, BUCKETS)
+    fitted, axis = fit_adjustments(session, options, units, summary), random_buckets(units, BUCKETS)
+    fitted_sums = sum_adjusted(units, summary, fitted, [weeks])
+    leaks = find_leaks(units, summary.pilot, fitted, fitted_sums, weeks)
 
-    def summed(adjustments: Adjustments) -> dict[str, Adjusted]:
-        sums = sum_adjusted(units, summary, adjustments, [weeks])
+    def summed(adjustments: Adjustments, sums: AdjustedSums) -> dict[str, Adjusted]:
+        sums = leaks.removed_from(sums)
 
         @cache
         def bucketed(last_week: float) -> AdjustedSums:
             early = units.where(f"{weeks.sql} <= {last_week}") if last_week < np.inf else units
-            return sum_adjusted(early, replace(summary, order=3), adjustments, [axis])
+            return leaks.removed_from(
+                sum_adjusted(early, replace(summary, order=3), adjustments, [axis])
+            )
 
         def buckets(name: str, last_week: float) -> GroupedMoments:
             return bucketed(last_week)[name, axis]
@@ -99,13 +107,13 @@ def measure_reductions(
             for name, index in adjustments.indexes.items()
         }
 
-    fitted = fit_adjustments(session, options, units, summary)
-    whole = summed(fitted)
+    whole, single = summed(fitted, fitted_sums), Adjustments(fitted.single)
     for measure in units.measures if options.adjust == "cuped" else ():
         if apparent := whole[measure.name].reduction():
             held_out = _held_out_reduction(units, summary, as_specified(measure, options))
             whole[measure.name] = replace(whole[measure.name], kept=min(held_out / apparent, 1.0))
-    return Reductions(whole, summed(Adjustments(fitted.single)), fitted.notes)
+    singles = summed(single, sum_adjusted(units, summary, single, [weeks]))
+    return Reductions(whole, singles, fitted.notes, leaks.beside([]))
 
 
 def _held_out_reduction(units: UnitTable, summary: Summary, regression: Regression) -> float:
