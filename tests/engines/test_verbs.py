@@ -49,6 +49,9 @@ def make_tables():
     totals = {"variant": ["control", "new"], "users": [18_000, 18_000], "buyers": [900, 972]}
     tables = {"users": users, "events": events, "panel": panel, "totals": totals}
     tables["exposures"] = {name: users[name] for name in ("user", "variant", "ts")}
+    is_new = rng.random(n) < np.where(users["ts"] < START + 5 * DAY, 0.1, 0.5)
+    tables["ramp"] = {name: users[name] for name in ("user", "region", "ts")}
+    tables["ramp"]["variant"] = np.where(is_new, "new", "control")
     tables["attributes"] = {name: users[name] for name in ("user", "device")}
     return {name: pa.table(columns) for name, columns in tables.items()}
 
@@ -60,9 +63,9 @@ def ab(table, **options):
     return lambda data: lw.ab(data[table], **ARMS, **options)
 
 
-def logs(**options):
+def logs(table="exposures", **options):
     return lambda data: lw.ab(
-        data["exposures"],
+        data[table],
         events=data["events"],
         attributes=data["attributes"],
         **ARMS,
@@ -106,6 +109,7 @@ EXACT = {
         adjust="none",
     ),
     "log quantiles": logs(metrics=["median(amount)"], adjust="none"),
+    "ramp": logs("ramp", metrics=["sum(amount)", "median(amount)"], strata="region", adjust="none"),
     "panel": did(),
 }
 NOISY = {
