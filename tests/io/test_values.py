@@ -40,7 +40,12 @@ def test_thousands_are_noticed_below_the_first_rows_and_in_frames(column):
 
 @pytest.mark.parametrize(
     "cells",
-    [["1.150 €", "2.300 €"], ["5", "1.150"], ["950", "1200", "1.150"], ["1.150"] * 250 + ["950"]],
+    [
+        ["1.150 €", "2.300 €"],
+        ["5", "1.150"],
+        ["950", "951", "952", "1200", "1.150"],
+        ["1.150"] * 250 + ["950"],
+    ],
 )
 def test_three_digits_that_nothing_settles_are_refused(column, cells):
     with pytest.raises(InputError, match="`decimal`"):
@@ -56,6 +61,7 @@ def test_three_digits_that_nothing_settles_are_refused(column, cells):
         (["CA$1,150.50", "CA$3"], [1150.5, 3]),
         (["Rs. 1,15,000", "Rs. 20.5"], [115000, 20.5]),
         (["1 150,5 HUF"], [1150.5]),
+        (["CA$1 095,541", "CA$738,250"], [1095.541, 738.25]),
         (["950", "951", "952", "1.150", "0.5"], [950, 951, 952, 1.15, 0.5]),
         (["12", " -   ", "7"], [12, 0, 7]),
         (["$ 12.50", " $ -   ", "$ 0.00"], [12.5, 0, 0]),
@@ -73,6 +79,11 @@ def test_a_dash_in_a_column_without_zeros_is_asked_about(column, dash):
         column(["12", dash, "7"])
     assert column(["12", dash], dash="zero")[1] == [12, 0]
     assert column(["12", dash], dash="missing")[1] == [12, None]
+
+
+def test_one_large_fraction_among_whole_numbers_is_not_thousands(column):
+    with pytest.raises(InputError, match="`decimal`"):
+        column(["120", "340", "560", "233.333"])
 
 
 def test_guesses_are_listed(save):
@@ -112,6 +123,8 @@ def test_a_short_year_may_come_first(column):
     cells = ["26/01/05", "26/01/12", "26/01/19"]
     with pytest.raises(InputError, match="`date_order` to ymd"):
         column(cells)
+    with pytest.raises(InputError, match="`date_order` to ymd"):
+        column(["26/01/05", "26/01/06"])
     assert column(cells, date_order="ymd")[1] == [date(2026, 1, day) for day in (5, 12, 19)]
 
 
@@ -201,6 +214,13 @@ def test_numbers_that_stand_for_times(coded):
     readout = from_logs(exposures, events.assign(ts=coded(events.ts)), adjust="none")
     assert readout.effects[0].estimate == pytest.approx(expected)
     assert evidence(readout, "time")
+
+
+@pytest.mark.parametrize(("days", "zone"), [(range(10), None), (range(4), UTC)])
+def test_a_nightly_job_is_not_a_local_midnight(days, zone):
+    exposures, events = logs(days)
+    events["ts"] = (events.ts + timedelta(hours=23)).dt.tz_localize(zone)
+    assert not evidence(from_logs(exposures, events, adjust="none"), "time")
 
 
 def test_other_numbers_are_not_times():

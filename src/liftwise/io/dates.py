@@ -51,7 +51,6 @@ _RESPELLINGS = [
     (" $", ""),
 ]
 _ZONED_MIDNIGHT = r".*[T ]00:00(:00(\.0+)?)? ?(GMT|UTC)?([-+]\d\d(:?\d\d)?|Z| [A-Za-z]+/.*)"
-_ENDS = (r"^\d+", r"\d+$")
 _IN_UTC = re.compile(r".*(Z|UTC|GMT|\+00(:?00)?)")
 _MOMENT = re.compile(f"(?i)^({'|'.join(_DAYS.values())}){_CLOCK}$", re.ASCII)
 _FORMATS = {
@@ -161,11 +160,13 @@ def _order(cells: Cells, text: str, either: Sequence[str]) -> tuple[str, Presump
 
 def _refuse_year_first(cells: Cells, day: str) -> None:
     """In 26/01/05, 26/01/12 and 26/01/19, the number that hardly changes may be the year."""
-    first, last = (f"try_cast(regexp_extract({day}, '{end}') as integer)" for end in _ENDS)
-    low, high, spread = cells.summary(
-        f"min({first})", f"max({first})", f"max({last}) - min({last})"
+    first, month, last = (
+        f"try_cast(regexp_extract({day}, '^(\\d+)\\D(\\d+)\\D(\\d+)$', {n}) as integer)"
+        for n in (1, 2, 3)
     )
-    if low > 12 and high - low <= 3 < spread:
+    ranges = (f"max({part}) - min({part})" for part in (first, month, last))
+    least, firsts, months, lasts = cells.summary(f"min({first})", *ranges)
+    if least > 12 and (firsts <= 3 < lasts or firsts == months == 0 < lasts):
         raise cells.error(
             f"has dates such as {wording.quoted(cells.example(f'{first} > 0'))}, which could "
             "begin with the year or with the day. Set `date_order` to ymd or dmy."

@@ -37,7 +37,7 @@ _DRESSED = re.compile(
 
 def _digits(mark: str, other: str) -> re.Pattern[str]:
     # Indian grouping has pairs above the first thousand.
-    grouped = rf"[1-9]\d{{0,2}}([{other}{_GROUPING}]\d{{2,3}})*[{other}{_GROUPING}]\d{{3}}"
+    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{other}{_GROUPING}])(\d{{2,3}}(?P=gap))*\d{{3}}"
     return re.compile(rf"({grouped}|\d*)([{mark}]\d+)?([eE][-+]?\d+)?")
 
 

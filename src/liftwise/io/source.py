@@ -92,7 +92,11 @@ class LocalSource(Source):
         if table.stored_rows and not (doubts or census):
             return table, []
         request = census(table) if census else Aggregates(table, [])
-        is_doubtful = f"max({flag(' or '.join(doubts))})" if doubts else flag("count(*) = 0")
+        # A label that the census groups by is tested once a group, and not once a row.
+        tests = [
+            doubt if alias in request.by else f"bool_or({doubt})" for alias, doubt in doubts.items()
+        ]
+        is_doubtful = flag(" or ".join(["count(*) = 0", *tests]))
         rows = fetch(replace(request, values=[*request.values, is_doubtful]))
         if {row[-1] for row in rows} == {0}:
             return table, [row[:-1] for row in rows]
@@ -103,7 +107,7 @@ class LocalSource(Source):
         table = self._table(selection, trusting=False)[0]
         return table, fetch(census(table)) if census else []
 
-    def _table(self, selection: Selection, *, trusting: bool) -> tuple[Table, list[str]]:
+    def _table(self, selection: Selection, *, trusting: bool) -> tuple[Table, dict[str, str]]:
         try:
             table, doubts = self._typed(selection.wanted, trusting)
         except InputError as error:
@@ -130,8 +134,8 @@ class LocalSource(Source):
     def _tidy_parts(self) -> None:
         self.parts = [part.tidied() if part.tidied else part for part in self.parts]
 
-    def _typed(self, wanted: Sequence[Wanted], trusting: bool) -> tuple[Table, list[str]]:
-        """The table and, if `trusting`, the conditions that a row which belied it would meet."""
+    def _typed(self, wanted: Sequence[Wanted], trusting: bool) -> tuple[Table, dict[str, str]]:
+        """The table and, if `trusting`, by label, the condition of a row that belies it."""
         fields = {column: self._field(column) for column in wanted}
         stored = {column: _stored(field) for column, field in fields.items()}
         relation = self._stacked(fields)
@@ -163,12 +167,12 @@ class LocalSource(Source):
         notes = [note for part in self.parts for note in part.notes]
         notes += [typing.note for typing in typings.values() if typing.note]
         self.engine.presumptions += [guess for kept in typings.values() for guess in kept.presumed]
-        doubts = [
-            text.is_doubtful_label(column.alias, is_name=column.spared is not None)
+        doubts = {
+            column.alias: text.is_doubtful_label(column.alias, is_name=column.spared is not None)
             for column in trusted
-        ]
+        }
         if any(part.tidied for part in self.parts):
-            doubts.append(_all_null(wanted))
+            doubts["the row"] = _all_null(wanted)
         table = assemble(relation, self.name, columns, notes)
         return replace(table, stored_rows=self.parts[0].rows), doubts
 

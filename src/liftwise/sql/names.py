@@ -38,4 +38,6 @@ def may_be_no_name(sql: str) -> str:
     words = NO_VALUE | TOTALS
     listed = ", ".join(f"'{word}'" for word in sorted(words))
     longest = max(len(word.encode()) for word in words)
-    return f"(strlen({sql}) <= {longest} and list_contains([{listed}], lower({sql})))"
+    # Nearly every id is too long or ends in a digit, and is spared the search.
+    is_wordlike = f"strlen({sql}) <= {longest} and right({sql}, 1) not between '0' and '9'"
+    return f"case when {is_wordlike} then list_contains([{listed}], lower({sql})) else false end"

@@ -148,6 +148,7 @@ def test_rows_of_totals_over_time_are_left_out():
 def test_case_makes_no_second_market():
     panel = long(sales())
     panel["market"] = panel.market.where(panel.t < 110, panel.market.str.upper())
+    panel.loc[[0, 1], "market"] = ["Lyon.", "Ｌｙｏｎ"]
     readout = did(panel)
     assert (readout.effects[0].estimate, readout.effects[0].n_control) == (by_hand(sales()), 6)
     assert "only in case" in " ".join(readout.result.notes)

@@ -101,7 +101,7 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
             cells = index.read(formulas, counts, marker)
             other, usual = map(wording.quoted, next(iter(respellings.items())))
             names = wording.counted(len(respellings), "name")
-            notes.append(f"{other} was read as {usual}: {names} differed only in case or spacing.")
+            notes.append(f"{other} was read as {usual}: {names} differed only in case or typing.")
         cells, rows = _without_totals(cells, index, metrics[0], spec)
     roster, matrices, present = (
         list_units(cells, index, spec.start),

@@ -9,6 +9,8 @@ from datetime import datetime
 from functools import partial
 from itertools import pairwise
 
+import numpy as np
+
 from liftwise import wording
 from liftwise.errors import InputError
 
@@ -107,31 +109,27 @@ def _of_one_number(labels: Sequence[str], column: str, date_order: str | None) -
     count = partial(_read, shape, float)
     if _places(labels, partial(_read, shape, _year_first)):
         return Order(count)
-    readings = {
-        "a quarter, month or week and then a year": _part_then_year,
-        "a month and then a short year": _month_then_short_year,
-    }
+    if _places(labels, place := partial(_read, shape, _part_then_year)):
+        is_count = len({int(_digits(label)[:-4]) for label in labels}) == 1
+        how = "a quarter, month or week and then a year"
+        return Order(count) if is_count else Order(place, how, "each ends in a year")
+    readings: dict[str, Place] = {"a month and then a short year": _month_then_short_year}
     for order, how in (("dmy", "day, month and year"), ("mdy", "month, day and year")):
         readings |= {how: partial(_day, order)} if date_order in (None, order) else {}
+    # Digits that can be read in several ways are read in the one that spaces them most evenly.
     places = {how: partial(_read, shape, reading) for how, reading in readings.items()}
-    scores = {
-        how: _regularity(times)
-        for how, place in places.items()
-        if (times := _places(labels, place))
-    }
-    # Two periods are evenly spaced however they are read, and there a whole year decides.
-    is_long = all(len(re.sub(r"\D", "", label)) > 4 for label in labels)
-    to_beat = _regularity(_places(labels, count)) - (1e-9 if is_long and len(labels) < 4 else 0)
-    best = [how for how, score in scores.items() if score == max(scores.values()) > to_beat]
-    if len({tuple(sorted(labels, key=lambda label: places[how](label) or 0)) for how in best}) > 1:
+    times = {how: own for how, place in places.items() if (own := _places(labels, place))}
+    evenest = max(map(_regularity, times.values()), default=0)
+    is_long = min(len(_digits(label)) for label in labels) > 6
+    if not times or (evenest <= _regularity(_places(labels, count)) and not is_long):
+        return Order(count)
+    best = [how for how in times if _regularity(times[how]) == evenest]
+    if len({tuple(np.argsort(times[how])) for how in best}) > 1:
         raise InputError(
             f"Column {wording.quoted(column)} has dates such as {wording.examples(labels, 2)}, and "
             "none shows whether the day or the month comes first. Set `date_order` to dmy or mdy."
         )
-    whole_year = next(iter(readings))
-    if not best and whole_year in scores and len({_digits(label)[:-4] for label in labels}) > 1:
-        return Order(places[whole_year], whole_year, "each ends in a year")
-    return Order(places[best[0]], best[0], "so read, they follow on") if best else Order(count)
+    return Order(places[best[0]], best[0], "so read, they are the most evenly spaced")
 
 
 def _places(labels: Sequence[str], place: Place) -> list[float]:

@@ -1,6 +1,7 @@
-"""Finds the names of a panel's units that differ only in case or spacing, as Lyon and LYON do."""
+"""Finds units of a panel whose names differ only in how they are typed, as Lyon and LYON do."""
 
 from collections import defaultdict
+from unicodedata import normalize
 
 from liftwise.tables.panel.cells import Cells
 
@@ -8,7 +9,7 @@ from liftwise.tables.panel.cells import Cells
 def find_respellings(cells: Cells, rows: int) -> dict[str, str]:
     """For each other spelling of a unit, the one that has the most periods."""
     names = cells.names.tolist()
-    keys = [" ".join(name.casefold().split()) for name in names]
+    keys = [" ".join(normalize("NFKC", name).casefold().split()).rstrip(".") for name in names]
     if len(set(keys)) == len(keys):
         return {}
     places = defaultdict(list)
