@@ -23,10 +23,9 @@ RULES = [
 ]
 TESTS = {"stats": "stats", "randomized": "stats", "panel": "panel", "learn": "learn"}
 TESTS |= dict.fromkeys(["randomized/harm.py", "randomized/leaks.py"], "verbs/ab")
-TESTS |= {"io": "io"}
 TESTS["randomized/planning/simulated.py"] = "verbs/plan"
 
-TESTS |= {"io": "io", "sql": "io", "tables": "verbs/did", "tables/totals.py": "verbs/ab"}
+TESTS |= {"io": "io", "sql": "io", "tables": "verbs/did"}
 TESTS_FAILED = 1
 
 

@@ -220,7 +220,7 @@ def test_numbers_that_stand_for_times(coded):
 def test_a_nightly_job_is_not_a_local_midnight(days, zone):
     exposures, events = logs(days)
     events["ts"] = (events.ts + timedelta(hours=23)).dt.tz_localize(zone)
-    assert not evidence(from_logs(exposures, events, adjust="none"), "time")
+    assert not evidence(from_logs(exposures, events, adjust="none", window="2d"), "time")
 
 
 def test_other_numbers_are_not_times():

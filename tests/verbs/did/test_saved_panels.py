@@ -154,8 +154,8 @@ def test_case_makes_no_second_market():
     assert "only in case" in " ".join(readout.result.notes)
 
 
-def test_codes_that_differ_in_case_are_different_markets():
-    wide = sales(names=[*NAMES, "ab", "AB", "NA"])
+def test_odd_names_are_still_markets():
+    wide = sales(names=[*NAMES, "ab", "AB", "NA", "Total Lyon", "Total Nice", "All Saints"])
     assert estimate(long(wide)) == by_hand(wide)
 
 

@@ -9,7 +9,7 @@ from liftwise import wording
 from liftwise.sql.names import TOTALS
 from liftwise.stats.arrays import Array
 
-_WHOLE = re.compile(r"\(?(all|all \w+|average|national)\)?")
+_WHOLE = re.compile(r"\(?(all|all (markets|regions|stores|cities|countries)|average|national)\)?")
 _FEWEST_PERIODS = 8
 _MOST_UNITS = 500
 #: What a sum may miss by, as a share of one part's own noise. Chance does not come so near.
@@ -24,14 +24,19 @@ def find_totals(names: Array, amounts: Array) -> dict[int, str]:
         for place, label in enumerate(labels)
         if label in TOTALS or _WHOLE.fullmatch(label)
     }
-    if len(names) < 3:
+    if not 3 <= len(names) <= 20 * _MOST_UNITS:
         return totals
     values = np.nan_to_num(amounts, posinf=0, neginf=0)
     sizes = np.abs(values).sum(axis=1)
+    hinted = [
+        n
+        for n, label in enumerate(labels)
+        if TOTALS & {*re.split(r"\W", label)} and n not in totals
+    ]
+    rest = np.delete(values, [*hinted, *totals], axis=0).sum(axis=0)
+    if hinted and np.allclose(values[hinted].sum(axis=0), rest, rtol=0.01):
+        totals |= dict.fromkeys(hinted, "the units so named add up to the others")
     if len(names) <= _MOST_UNITS:
-        hinted = [place for place, label in enumerate(labels) if TOTALS & {*re.split(r"\W", label)}]
-        if len(hinted) > 1 and not totals.keys() >= set(hinted):
-            totals |= dict.fromkeys(hinted, "that is what its name says")
         # From the smallest up, so that a total of subtotals is found as one of their parts.
         for place in sorted({*hinted, *_dependent(values)} - {*totals}, key=sizes.__getitem__):
             others = [n for n in np.flatnonzero(sizes < sizes[place]).tolist() if n not in totals]
