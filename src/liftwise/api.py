@@ -84,6 +84,8 @@ def ab(
     arm: str,
     metrics: Metrics,
     control: Label = "control",
+    experiment_column: str | None = None,
+    experiment: Label | None = None,
     split: ByName = (),
     primary: str | None = None,
     lower_is_better: Names = (),

@@ -44,6 +44,7 @@ def execute(spec: Spec, plan: Path | None = None, caller: Caller = "python") -> 
     result = replace(
         result,
         spec=detached(spec),
+        ledger=session.ledger,
         presumptions=(*session.presumptions, *result.presumptions),
         queries=tuple(session.queries),
     )

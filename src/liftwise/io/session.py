@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from liftwise.io.paths import Opened
-from liftwise.results import Presumption
+from liftwise.results import LedgerLine, Presumption
 from liftwise.specs.base import DataSpec
 from liftwise.sql.engines import DatabaseTable, server_type
 
@@ -31,6 +31,11 @@ class Session(ExitStack):
     def presumptions(self) -> tuple[Presumption, ...]:
         made = [guess for engine in self._engines.values() for guess in engine.presumptions]
         return tuple(dict.fromkeys(made))
+
+    @property
+    def ledger(self) -> tuple[LedgerLine, ...]:
+        tables = [lines for engine in self._engines.values() for lines in engine.ledger.values()]
+        return tuple(line for lines in tables for line in lines)
 
     def open(self, data: Any, spec: DataSpec, role: str = "the data") -> "Source":
         """`spec` says how to read it. `role` names a table that has no name of its own."""

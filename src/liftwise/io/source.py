@@ -79,6 +79,12 @@ class LocalSource(Source):
     def read(self, selection: Selection) -> Table:
         return self._confirmed(selection, None)[0]
 
+    def peek(self, names: Sequence[str], rows: int) -> Relation:
+        """As they are stored, since typing a column reads all of it."""
+        part = self.parts[0]
+        columns = {f"c{place}": _find(part, name).sql for place, name in enumerate(names)}
+        return Relation(self.engine, f"(select {listed(columns)} from {part.sql} limit {rows})")
+
     def load_counted(
         self, selection: Selection, census: Census
     ) -> tuple[Table, list[tuple[Any, ...]]]:

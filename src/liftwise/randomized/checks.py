@@ -7,6 +7,7 @@ import numpy as np
 from liftwise import wording
 from liftwise.randomized.summary import Summary
 from liftwise.results import Check
+from liftwise.sql.instants import spelled
 from liftwise.stats.arms import DENOMINATOR, NUMERATOR, compare, imbalance_p
 from liftwise.stats.arrays import Array
 from liftwise.stats.counts import ALARM
@@ -14,49 +15,46 @@ from liftwise.stats.moments import Moments
 from liftwise.stats.multiple import holm
 from liftwise.tables.units import Feature, Measure, UnitTable
 
-_TOLERATED_MIXING = 0.01
 _OUTLIER_SHARE = 0.2
 # In a handful of units someone holds a large share by chance, so the unit must be far out too.
 _OUTLIER_Z = 6
 _WEEK = 7
 
 
-def mixed_assignment(units: UnitTable) -> list[Check]:
-    if not units.has_ids:
-        return []
-    mixed = units.audit.mixed_units
-    if not mixed:
-        return [Check("mixed_assignment", "pass", "Every unit is in one arm.")]
-    share = mixed / (mixed + units.size)
-    count = f"{wording.counted(mixed, 'unit')} ({wording.percent(share)})"
-    message = f"Left out: {count} seen in more than one arm."
-    if share <= _TOLERATED_MIXING:
-        return [Check("mixed_assignment", "warn", message)]
-    return [
-        Check("mixed_assignment", "fail", f"{message} Assignment is not sticking to this unit.")
-    ]
-
-
 def repeated_units(units: UnitTable) -> list[Check]:
-    if repeats := units.audit.repeats:
+    audit = units.audit
+    if repeats := audit.repeats:
+        why = "so rows are not independent and the errors are too small"
+        if repeats.inflation:
+            why = (
+                f"which keep to one arm, so the true errors are {repeats.inflation:.1f} times these"
+            )
         message = (
             f"Column {wording.quoted(repeats.column)} has {repeats.distinct:,} values in "
-            f"{repeats.rows:,} rows, so rows are not independent and the errors are too small. "
+            f"{repeats.rows:,} rows, {why}. "
             f"Name it as the unit: {wording.setting('unit', repeats.column)}"
         )
         return [Check("repeated_units", "fail", message)]
+    if not audit.searched:
+        return []
+    columns = wording.counted(audit.searched, "other column")
+    return [Check("repeated_units", "pass", f"A search of {columns} found no clusters of rows.")]
+
+
+def independence_notes(units: UnitTable) -> list[str]:
+    """What is taken on trust, where `repeated_units` has nothing to test."""
+    if units.audit.repeats or units.audit.searched:
+        return []
     if units.multiplicity:
-        message = "Each row totals distinct units, and no unit may be counted in two rows."
-    elif not units.has_ids:
-        message = "No unit was named, so each row is a unit."
-    elif units.audit.rows > units.size + units.audit.mixed_units and not units.is_from_logs:
-        message = f"{units.audit.rows:,} rows are clustered by unit."
-    else:
-        message = "Each unit counts once."
-    return [Check("repeated_units", "pass", message)]
+        return ["Not checked: that each row totals distinct units, and none is in two rows."]
+    if not units.has_ids:
+        return ["Not checked: that each row was randomized on its own. No unit was named."]
+    if units.audit.rows > units.size + units.audit.mixed_units and not units.is_from_logs:
+        return [f"{units.audit.rows:,} rows are clustered by unit."]
+    return []
 
 
-def _imbalance(parts: Sequence[Moments]) -> Array:
+def imbalance(parts: Sequence[Moments]) -> Array:
     """For each quantity, the Holm-adjusted p-value that any arm differs from the control."""
     if len(parts[0].n) < 2:
         return np.ones(len(parts))
@@ -66,38 +64,7 @@ def _imbalance(parts: Sequence[Moments]) -> Array:
 
 
 def is_balanced(cells: Moments) -> bool:
-    return bool(_imbalance([cells])[0] >= ALARM)
-
-
-def missing_values(units: UnitTable, summary: Summary) -> list[Check]:
-    blanks = [(measure, summary.blanks.get(measure.name)) for measure in units.measures]
-    gaps = [
-        (measure, cells) for measure, cells in blanks if cells and cells.mean[..., NUMERATOR].any()
-    ]
-    if not gaps:
-        return [Check("missing_values", "pass", "No outcome is missing.")]
-    p_values = _imbalance([cells for _, cells in gaps])
-    return [_missing_check(*gap, float(p)) for gap, p in zip(gaps, p_values, strict=True)]
-
-
-def _missing_check(measure: Measure, cells: Moments, p: float) -> Check:
-    by_arm = cells.total(1)
-    blank, rows = ((by_arm.n * by_arm.mean[:, side]) for side in (NUMERATOR, DENOMINATOR))
-    metric, noun = measure.metric, "row" if measure.blank_rows else "unit"
-    names = [name if name.isidentifier() else f'"{name}"' for name in metric.columns]
-    fixes = [f"coalesce({value}, 0)" for value in (names if metric.is_per_row else [metric.text])]
-    message = (
-        f"{measure.name} leaves out {wording.counted(round(blank.sum()), noun)} "
-        f"({wording.percent(blank.sum() / rows.sum())}) with no value."
-    )
-    if p < ALARM:
-        shares = (blank / np.maximum(rows, 1))[rows > 0]
-        message += (
-            f" That differs by arm ({wording.percent(shares.min())} to "
-            f"{wording.percent(shares.max())}), so this metric is void."
-        )
-    message += f" If missing means zero, use {wording.joined(fixes)}."
-    return Check("missing_values", "fail" if p < ALARM else "warn", message, p, measure.name)
+    return bool(imbalance([cells])[0] >= ALARM)
 
 
 def covariate_balance(summary: Summary) -> tuple[list[Check], set[Feature]]:
@@ -106,7 +73,7 @@ def covariate_balance(summary: Summary) -> tuple[list[Check], set[Feature]]:
     parts = [(feature, *part) for feature in supplied for part in summary.balance[feature].items()]
     if not parts:
         return [], set()
-    p_values = _imbalance([cells for _, _, cells in parts])
+    p_values = imbalance([cells for _, _, cells in parts])
     failed: dict[Feature, str] = {}
     for place in np.argsort(p_values):
         if p_values[place] < ALARM:
@@ -158,11 +125,23 @@ def _largest_share(summary: Summary, measure: Measure) -> float:
 def duration(units: UnitTable) -> list[Check]:
     if units.audit.entries is None:
         return []
-    days = units.audit.entries.days
-    message = f"The logs cover {days:.1f} days from the first exposure."
+    days = units.audit.entries.days_measured
+    message = f"The test covers {days:.1f} days, from its first exposures to its last window."
     if days >= _WEEK:
         return [Check("duration", "pass", message)]
     return [Check("duration", "warn", f"{message} Less than a week misses the weekly cycle.")]
+
+
+def freshness(units: UnitTable) -> list[Check]:
+    """Without `until`, the logs' own end is used, and there is nothing to check."""
+    stale = units.audit.entries and units.audit.entries.stale_logs
+    if stale is None:
+        return []
+    if not stale:
+        return [Check("freshness", "pass", "The events run up to `until`, but for usual gaps.")]
+    stops = wording.joined([f"{name} stops at {spelled(last)}" for name, last in stale.items()])
+    message = f"{stops}, well before `until`. Windows that close later count too few events."
+    return [Check("freshness", "warn", message)]
 
 
 def stratum_notes(units: UnitTable, summary: Summary) -> list[str]:

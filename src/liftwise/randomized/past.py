@@ -8,6 +8,7 @@ from liftwise.io.session import Session
 from liftwise.randomized import checks
 from liftwise.randomized.caps import capped
 from liftwise.randomized.loading import load_units, open_attributes, with_features
+from liftwise.randomized.missing import missing_values
 from liftwise.randomized.summary import Summary
 from liftwise.results import Check
 from liftwise.specs.past import PastSpec
@@ -53,7 +54,7 @@ def data_checks(units: UnitTable, summary: Summary) -> list[Check]:
     """The trust checks that need no arms."""
     return [
         *checks.repeated_units(units),
-        *checks.missing_values(units, summary),
+        *missing_values(units, summary),
         *checks.outliers(units, summary),
     ]
 

@@ -1,6 +1,6 @@
 """Every effect of a test: overall, beside plain CUPED, within segments and day by day."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -13,8 +13,9 @@ from liftwise.randomized.family import corrected
 from liftwise.randomized.inference import Inference
 from liftwise.randomized.quantiles import Curves
 from liftwise.randomized.requests import OVERALL, Axis
-from liftwise.randomized.segments import Segmentation, heterogeneity
+from liftwise.randomized.segments import Segmentation, heterogeneity, segment_balance, voided
 from liftwise.randomized.summary import Summary
+from liftwise.results import Check
 from liftwise.results.ab import AbEffect, CupedReading, DayReading, Heterogeneity
 from liftwise.stats.moments import Moments
 from liftwise.stats.multiple import benjamini_hochberg
@@ -61,8 +62,20 @@ class Evidence:
             for effect in corrected(fit, self._effects(fit), self.inference)
         ]
 
+    def segment_checks(self, segmentations: Sequence[Segmentation]) -> dict[str, Check]:
+        """Among the units with a value of the metric that the most have."""
+        checks = {}
+        for segments in segmentations:
+            axis = segments.axis
+            sums = (self.sums[measure.name, axis] for measure in self.measures)
+            fullest = max(sums, key=lambda own: own.moments.n.sum())
+            counts = fullest.cells(len(self.arms), axis.name).n
+            if len(counts) > 1:
+                checks[segments.name] = segment_balance(segments.name, counts, len(segmentations))
+        return checks
+
     def by_segment(
-        self, segmentations: Sequence[Segmentation]
+        self, segmentations: Sequence[Segmentation], void: Collection[str]
     ) -> tuple[list[AbEffect], list[Heterogeneity]]:
         """The effects, corrected together for false discoveries, and the tests that they differ."""
         effects, tests = [], []
@@ -77,6 +90,11 @@ class Evidence:
             for code, fit in zip(codes, fits, strict=True):
                 effects += [segments.within(effect, code) for effect in self._effects(fit)]
             tests += heterogeneity(segments.name, self.arms, fits)
+        effects = [voided(effect) if effect.column in void else effect for effect in effects]
+        tests = [
+            replace(test, p_value=None, lift_p_value=None) if test.column in void else test
+            for test in tests
+        ]
         return with_adjusted_p(effects, benjamini_hochberg), tests
 
     def by_day(self, days: Sequence[Regression]) -> list[DayReading]:

@@ -10,11 +10,12 @@ from liftwise.errors import InputError
 from liftwise.randomized.effects import Fit
 from liftwise.randomized.inference import is_testable
 from liftwise.randomized.requests import Axis
+from liftwise.results import Check, Reading
 from liftwise.results.ab import AbEffect, Heterogeneity
 from liftwise.sql.executor import fetch
 from liftwise.sql.requests import Rows
-from liftwise.stats.arrays import divide
-from liftwise.stats.counts import effects_differ_p
+from liftwise.stats.arrays import Array, divide
+from liftwise.stats.counts import ALARM, effects_differ_p, same_shares_p
 from liftwise.tables.units import Segment, UnitTable
 
 MOST_SEGMENTS = 1000
@@ -48,6 +49,33 @@ def find_segments(units: UnitTable, segment: Segment, cells: int) -> Segmentatio
             f"{_MOST_CELLS:,} groups of value, arm and stratum. Group its values first."
         )
     return Segmentation(segment.name, Axis(column, code), labels)
+
+
+def segment_balance(name: str, counts: Array, columns: int) -> Check:
+    """That the arms have the same mix of segments, from units by (segment, arm, stratum).
+
+    `columns` is how many segment columns share the chance of a false alarm.
+    """
+    by_stratum = np.swapaxes(counts, 1, 2)
+    everyone = by_stratum.sum(0)
+    smallest = min(same_shares_p(own, everyone - own) for own in by_stratum)
+    p = min(1.0, smallest * columns * (len(counts) if len(counts) > 2 else 1))
+    if p >= ALARM:
+        message = f"The arms have the same mix of {wording.quoted(name)} ({wording.p_equals(p)})."
+        return Check("segment_balance", "pass", message, p)
+    message = (
+        f"The arms differ in their mix of {wording.quoted(name)} ({wording.p_equals(p)}), so its "
+        "segments are void. Either the change moves units between them, or one is losing units."
+    )
+    return Check("segment_balance", "warn", message, p)
+
+
+def voided(effect: AbEffect) -> AbEffect:
+    """With its counts and baseline, and no effect to misread."""
+    reading = Reading(baseline=effect.baseline, note="Void: the arms differ in who is here.")
+    return replace(
+        effect, **vars(reading), unadjusted=None, adjustment=None, variance_reduction=None
+    )
 
 
 def heterogeneity(column: str, arms: Sequence[str], fits: Sequence[Fit]) -> list[Heterogeneity]:

@@ -33,6 +33,8 @@ class Summary:
     outcomes: Mapping[str, Moments]
     #: For metrics that can lack values: those that are blank, over all.
     blanks: Mapping[str, Moments]
+    #: The same for the rows inside aggregates.
+    blanks_inside: Mapping[str, Moments]
     #: For each covariate, the ways in which it could differ by arm.
     balance: Mapping[Feature, Mapping[str, Moments]]
     #: The metrics that count successes, and so read best as percentages.
@@ -63,9 +65,14 @@ def summarise(
             for measure in measures
             if (request := _blanks(units, pilot, measure))
         }
+        inside = {
+            measure.name: Products((*measure.blank_inside, "0"))
+            for measure in measures
+            if measure.blank_inside
+        }
         balance = {feature: balance_products(pilot, feature) for feature in units.features}
         requests = [_EVERYONE, *(regression.products(pilot, order) for regression in regressions)]
-        for declared in (outcomes, blanks, *balance.values()):
+        for declared in (outcomes, blanks, inside, *balance.values()):
             requests += declared.values()
         counted = {f"count({column})": column for column in _presumed_complete(units, pilot)}
         extremes = [sql for measure in measures for sql in _extremes(pilot, measure)]
@@ -89,6 +96,7 @@ def summarise(
         counts=sums[_EVERYONE].cells(len(units.arms)).n,
         outcomes=by_metric,
         blanks=cells(blanks),
+        blanks_inside=cells(inside),
         balance=by_feature,
         rates=frozenset(
             measure.name

@@ -1,7 +1,10 @@
 """The parts of a readout that every format shows, in the order that they share."""
 
-from liftwise.render.blocks import Block, Bullets, Checks, Heading, View
-from liftwise.results import Result
+from collections import Counter
+
+from liftwise import wording
+from liftwise.render.blocks import Block, Bullets, Checks, Heading, TextTable, View
+from liftwise.results import USED, Result
 
 
 def headline(result: Result, view: View) -> str:
@@ -16,4 +19,31 @@ def body(result: Result, view: View) -> list[Block]:
 
 def method(result: Result, view: View) -> Bullets:
     presumed = [f"Presumed {guess.value}: {guess.evidence}." for guess in result.presumptions]
-    return Bullets([*view.method, *result.notes, *presumed])
+    return Bullets([*view.method, *result.notes, *_used(result), *presumed])
+
+
+def _used(result: Result) -> list[str]:
+    """The ledger in a sentence."""
+    rows, used = Counter[str](), Counter[str]()
+    for line in result.ledger:
+        rows[line.table] += line.count
+        used[line.table] += line.count if line.reason.startswith(USED) else 0
+    shares = [
+        f"{'all' if used[table] == count else f'{used[table]:,} of the'} "
+        f"{wording.counted(count, 'row')} of {table}"
+        for table, count in rows.items()
+    ]
+    return [f"Used {wording.joined(shares)}."] if shares else []
+
+
+def ledger(result: Result) -> TextTable | None:
+    rows = [
+        [
+            line.table,
+            line.reason,
+            f"{line.count:,}",
+            ", ".join(f"{arm} {count:,}" for arm, count in line.by_arm.items()),
+        ]
+        for line in result.ledger
+    ]
+    return TextTable(["Table", "Its rows", "Count", "By arm"], rows, labels=2) if rows else None

@@ -38,6 +38,7 @@ def render_report(result: Result) -> str:
         result,
         charts=[(chart, Markup(canvas.svg(chart, place))) for place, chart in enumerate(charts)],
         tally=_tally(result.checks),
+        ledger=document.ledger(result),
         audit=_audit(result),
         command=command(result.spec),
         in_memory=_in_memory(result),

@@ -15,6 +15,8 @@ Decision = Literal["ship", "reject", "inconclusive", "untrustworthy"]
 Status = Literal["pass", "warn", "fail"]
 Interval = tuple[float, float]
 Matrix = tuple[tuple[float, ...], ...]
+#: How the reason of a ledger's line begins if its rows were used.
+USED = "used"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,7 +161,8 @@ class Result:
     def reworded(self, reword: Callable[[str], str]) -> Self:
         """With each message that may mention an option passed through `reword`."""
         checks = tuple(replace(check, message=reword(check.message)) for check in self.checks)
-        return replace(self, checks=checks, notes=tuple(map(reword, self.notes)))
+        ledger = tuple(replace(line, reason=reword(line.reason)) for line in self.ledger)
+        return replace(self, checks=checks, notes=tuple(map(reword, self.notes)), ledger=ledger)
 
 
 #: How a field appears in a view: only if it is not None; as its own fields; or never.

@@ -48,6 +48,8 @@ class AbSpec(UnitSpec):
 
     arm: str = option(COLUMN, "The column that says which arm a row was in.", required=True)
     control: str = option(Text("ARM"), "The arm to compare with.", "control")
+    experiment_column: str | None = option(COLUMN, "In a table of several tests, what names them.")
+    experiment: str | None = option(Text("NAME"), "The test to read from such a table.")
     split: Mapping[str, float] = option(Split(), "An arm's planned share; equal if not given.", ())
     primary: str | None = option(Text("METRIC"), "The metric that decides; by default the first.")
     lower_is_better: tuple[str, ...] = option(
@@ -82,6 +84,8 @@ class AbSpec(UnitSpec):
         self.validate_units()
         self._require_with("sum_squares", "count")
         self._require_with("variances", "count")
+        self._require_with("experiment", "experiment_column")
+        self._require_with("experiment_column", "experiment")
         if self.time and not self.events:
             raise InputError("`time` is for logs, so it needs `events`.")
         if self.planned_units and self.interval in ("bootstrap", "edgeworth"):

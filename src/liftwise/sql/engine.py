@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from liftwise.results import Presumption
+from liftwise.results import LedgerLine, Presumption
 from liftwise.sql.dialect import Dialect
 from liftwise.stats.arrays import Array
 
@@ -35,6 +35,8 @@ class Engine(ABC):
         self.queries = queries
         #: The guesses made in reading its tables. Whatever makes one appends it.
         self.presumptions: list[Presumption] = []
+        #: What became of the rows of each table that was read, by its name.
+        self.ledger: dict[str, tuple[LedgerLine, ...]] = {}
         #: For each expression that a user wrote, by its name in messages, a query of it alone.
         self.expressions: list[tuple[str, Callable[[], str]]] = []
 

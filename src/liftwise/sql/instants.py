@@ -7,6 +7,7 @@ from liftwise.specs.units import as_datetime
 MICROSECOND = timedelta(microseconds=1)
 DAY = timedelta(days=1) // MICROSECOND
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+HOUR = DAY // 24
 
 
 def instant(text: object) -> int:

@@ -11,7 +11,7 @@ from liftwise.sql.engine import Engine
 from liftwise.sql.executor import fetch
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric
-from liftwise.sql.requests import Aggregates
+from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.table import Schema, Table, alias
 
 #: Given a table, the request that counts its rows. It may leave no row out.
@@ -90,6 +90,12 @@ class Source(Schema, ABC):
     @abstractmethod
     def read(self, selection: Selection) -> Table:
         """The selected columns, typed."""
+
+    def peek(self, names: Sequence[str], rows: int) -> Relation:
+        """The first rows of some columns, as c0, c1 and so on. They are only to be compared."""
+        table = self.read(Selection(labels=names))
+        columns = {f"c{place}": table.labels[name].sql for place, name in enumerate(names)}
+        return table.first(rows).select(columns)
 
     def load(self, selection: Selection) -> Table:
         return self._traced(selection, self.read(selection))

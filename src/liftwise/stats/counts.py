@@ -40,6 +40,35 @@ def shares_differ_p(counts: Array) -> float:
     return float(chi_square_p(((counts - expected) ** 2 / expected).sum(), df))
 
 
+def same_shares_p(chosen: Array, others: Array) -> float:
+    """That no arm is commoner among the chosen than among the others, within rows of (rows, arms).
+
+    Mantel and Haenszel's (1959) test for each arm, with Bonferroni's correction.
+    """
+    from scipy import special
+
+    both = chosen + others
+    total = both.sum(1, keepdims=True)
+    if chosen.sum() > others.sum():
+        chosen = others
+    drawn, shares = chosen.sum(1, keepdims=True), divide(both, total, otherwise=0.0)
+    finite_population = divide(total - drawn, total - 1, otherwise=0.0)
+    variances = drawn * shares * (1 - shares) * finite_population
+    p_values = []
+    for arm in np.flatnonzero(variances.sum(0)):
+        rows = variances[:, arm] > 0
+        seen, size = chosen[rows, arm].sum(), drawn[rows].sum()
+        expected = (drawn[rows, 0] * shares[rows, arm]).sum()
+        p = chi_square_p((seen - expected) ** 2 / variances[:, arm].sum(), 1)
+        if min(expected, size - expected) < 5 * _FEW_EXPECTED:
+            # The normal tail is too thin here, and the binomial's errs on the safe side.
+            binomial = int(size), expected / size
+            tails = special.bdtr(seen, *binomial), special.bdtrc(seen - 1, *binomial)
+            p = max(p, 2 * min(tails))
+        p_values.append(float(p))
+    return min(1.0, min(p_values, default=1.0) * (len(p_values) if len(p_values) > 2 else 1))
+
+
 def change_points(counts: Array) -> list[int]:
     """The rows of (times, arms) at which the split changed, by binary segmentation."""
     if min(counts.shape) < 2:

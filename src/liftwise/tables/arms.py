@@ -1,7 +1,7 @@
 """Finds the arms in a table, and counts the rows that cannot be used."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -10,7 +10,7 @@ from typing import Any
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.sql.dialect import flag, lookup
-from liftwise.sql.executor import fetch_example
+from liftwise.sql.executor import fetch, fetch_example
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.requests import Aggregates
 from liftwise.sql.table import Kind, Table
@@ -19,7 +19,8 @@ MOST_ARMS = 200
 #: The first rows are looked at more closely than the rest can afford to be.
 FIRST_ROWS = 100_000
 _LONGEST_CENSUS = 100 * MOST_ARMS
-_NO_UNIT, _KEPT, _FILTERED = range(3)
+_NO_UNIT, _KEPT, _FILTERED, _OTHER_TEST = range(4)
+FAILED_WHERE, NO_UNIT = "failed `where`", "had no unit"
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,19 @@ class Arms:
     sql: str
     #: The condition that a row is analysed.
     usable: str
+    #: The condition that it belongs to this test, whatever `where` says of it.
+    in_test: str
     rows: tuple[int, ...]
+    #: The other rows, by reason and then by arm.
+    left_out: Mapping[str, Mapping[str, int]]
     #: For the id columns that were looked at, whether a value repeats in the first usable rows.
     repeats: Mapping[str, bool]
     notes: tuple[str, ...]
+
+    def by_label(self, counts: Mapping[int, int]) -> dict[str, int]:
+        """Counts by arm number as counts by label, with "" for what is in no one arm."""
+        named = {label: counts.get(number, 0) for number, label in enumerate(self.labels)}
+        return named | {"": sum(counts.values()) - sum(named.values())}
 
     def is_known_unique(self, name: str) -> bool:
         return self.repeats.get(name) is False and sum(self.rows) <= FIRST_ROWS
@@ -59,6 +69,8 @@ class ArmCensus:
     unit: str | None
     #: The columns whose values may repeat.
     ids: Sequence[str]
+    #: In a table of several tests, the column that names them and the one to read.
+    experiment: tuple[str, str] | None = None
 
     def request(self, table: Table) -> Aggregates:
         """Its rows are (stored arm, state, label, rows, *early repeats of each id).
@@ -66,10 +78,10 @@ class ArmCensus:
         Grouping by an id that was named as the arm would take long. So if the first rows
         already hold too many arms, the answer is empty at once.
         """
-        keep, has_unit = self._conditions(table)
+        in_test, keep, has_unit = self._conditions(table)
         stored = table.labels[self.column].sql if self.column else "'all'"
         label = table.label(self.column) if self.column else stored
-        usable = table.where(f"{keep} and {has_unit} and {stored} is not null")
+        usable = table.where(f"{in_test} and {keep} and {has_unit} and {stored} is not null")
 
         def in_first_rows(aggregate: str, count: int) -> str:
             return f"({Aggregates(usable.first(count), [aggregate]).sql})"
@@ -81,6 +93,8 @@ class ArmCensus:
         ]
         arms = in_first_rows(f"count(distinct {stored})", _LONGEST_CENSUS)
         state = f"case when {keep} then {flag(has_unit)} else {_FILTERED} end"
+        if self.experiment:
+            state = f"case when {in_test} then {state} else {_OTHER_TEST} end"
         return Aggregates(
             table.where(f"{arms} <= {MOST_ARMS}")
             if self.column and not (size and size <= FIRST_ROWS)
@@ -91,7 +105,7 @@ class ArmCensus:
         )
 
     def read(self, table: Table, census: Sequence[tuple[Any, ...]]) -> Arms:
-        rows: dict[int, Counter[str]] = {state: Counter() for state in (_NO_UNIT, _KEPT, _FILTERED)}
+        rows: dict[int, Counter[str]] = defaultdict(Counter)
         for _, state, label, count, *_ in census:
             rows[state][label or ""] += count
         is_cut_short = len(census) == _LONGEST_CENSUS or (not census and fetch_example(table))
@@ -101,13 +115,19 @@ class ArmCensus:
                 "values, the limit for arms. Is it an id? "
                 "`arm` is the column that names the variant."
             )
-        usable, no_arm = rows[_KEPT], rows[_KEPT].pop("", 0)
-        lost = [rows[_FILTERED].total(), rows[_NO_UNIT].total(), no_arm]
+        if self.experiment and not any(rows[state] for state in (_NO_UNIT, _KEPT, _FILTERED)):
+            raise _no_such_test(table, *self.experiment)
+        usable = rows[_KEPT]
+        left_out = {
+            "were of other tests": Counter({"": rows[_OTHER_TEST].total()}),
+            FAILED_WHERE: rows[_FILTERED],
+            NO_UNIT: rows[_NO_UNIT],
+            "had no arm": Counter({"": usable.pop("", 0)}),
+        }
+        lost = [by_arm.total() for by_arm in left_out.values()]
         notes = [
             f"Left out: {wording.counted(count, 'row')} that {why}."
-            for count, why in zip(
-                lost, ("failed `where`", "had no unit", "had no arm"), strict=True
-            )
+            for count, why in zip(lost, left_out, strict=True)
             if count
         ]
         if not usable:
@@ -124,18 +144,42 @@ class ArmCensus:
         ]
         # A condition that every row meets is left out, as each scan would pay for it.
         conditions = compress([*self._conditions(table), f"{number} is not null"], lost)
+        labels = tuple(_without_point_zero(group[0]) for group in spellings)
         return Arms(
-            labels=tuple(_without_point_zero(group[0]) for group in spellings),
+            labels=labels,
             sql=number,
             usable=" and ".join(conditions) or "true",
+            in_test=self._conditions(table)[0],
+            left_out={why: _relabelled(by_arm, labels) for why, by_arm in left_out.items()},
             rows=tuple(sum(usable[label] for label in group) for group in spellings),
             repeats=dict(zip(self.ids, map(bool, census[0][4:]), strict=False)),
             notes=tuple(notes),
         )
 
-    def _conditions(self, table: Table) -> tuple[str, str]:
+    def _conditions(self, table: Table) -> tuple[str, str, str]:
         has_unit = f"{table.labels[self.unit].sql} is not null" if self.unit else "true"
-        return self.keep.sql(table), has_unit
+        in_test = "true"
+        if self.experiment:
+            column, name = self.experiment
+            in_test = f"lower({table.label(column)}) = lower({table.dialect.string(name.strip())})"
+        return in_test, self.keep.sql(table), has_unit
+
+
+def _relabelled(rows: Counter[str], arms: Sequence[str]) -> Counter[str]:
+    """With each spelling of an arm under the arm's own label."""
+    known, merged = {arm_key(arm): arm for arm in arms}, Counter[str]()
+    for label, count in rows.items():
+        merged[known.get(arm_key(label), label)] += count
+    return merged
+
+
+def _no_such_test(table: Table, column: str, name: str) -> InputError:
+    tests = fetch(Aggregates(table, [], by=[table.label(column)], order="c0", limit=1000))
+    return InputError(
+        f"There is no test {wording.quoted(name)} in column {wording.quoted(column)} of "
+        f"{table.name}, as `experiment` needs. "
+        + wording.suggestion(name, [test for (test,) in tests if test])
+    )
 
 
 def _spellings(rows: Counter[str], column: str, wanted: str, table: Table) -> list[list[str]]:

@@ -14,6 +14,7 @@ from liftwise.sql.instants import DAY
 from liftwise.sql.requests import Relation
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Kind, Schema, Table, alias
+from liftwise.tables import ledger
 from liftwise.tables.arms import ArmCensus, Arms
 from liftwise.tables.units import (
     ARM,
@@ -42,6 +43,12 @@ class Design:
     daily_metric: str | None = None
     #: From logs, what to build from the events before each unit's exposure.
     features: Literal["none", "same metric", "history"] = "none"
+    #: In a table of several tests, the column that names them and the one to read.
+    experiment: tuple[str, str] | None = None
+    #: Search the columns that no option names for clusters that were randomized.
+    seeks_clusters: bool = False
+    #: Count blanks inside aggregates only among the kinds of row that ever have a value.
+    seeks_kinds: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,8 +79,13 @@ class Assignments:
         counts: tuple[int, ...],
         measures: Sequence[Measure],
         audit: Audit,
+        fates: Mapping[str, ledger.Count],
     ) -> UnitTable:
-        """The unit table of these assignments, given the relation that has a row for each unit."""
+        """The unit table of these assignments, given the relation that has a row for each unit.
+
+        `fates` says what became of the rows that could be used.
+        """
+        ledger.record(relation.engine, self.table.name, {**fates, **self.arms.left_out})
         if STRATUM in self.of_row:
             _require_sound_strata(relation)
         return UnitTable(
@@ -116,9 +128,12 @@ def load_assignments(
             raise InputError(f"{wording.quoted(arm)} is the arm, so it cannot be in `{option}`.")
 
     labels = [*filter(None, [arm, unit]), *strata, *segments, *ids, *also.labels]
+    if experiment := design.experiment:
+        experiment = source.find(experiment[0], "experiment_column"), experiment[1]
+        labels.append(experiment[0])
     selection = replace(also, values=[*also.values, *covariates], labels=labels)
     selection = replace(selection, names=_names(spec, design, arm, [*filter(None, [unit]), *ids]))
-    census = ArmCensus(arm, design.control, keep, unit, ids)
+    census = ArmCensus(arm, design.control, keep, unit, ids, experiment)
     table, counted = source.load_counted(selection.filtered_by(keep), census.request)
     arms = census.read(table, counted)
 

@@ -1,9 +1,11 @@
 """Aggregates of an event log for each unit, over spans of time set by the unit's exposure."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from liftwise import wording
+from liftwise.results import USED
 from liftwise.sql.clocks import day_of, load_log
 from liftwise.sql.dialect import flag
 from liftwise.sql.expressions.formulas import Aggregate, Formula
@@ -11,10 +13,13 @@ from liftwise.sql.instants import DAY, floored
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Table
-from liftwise.tables.exposures import EXPOSED, Clock
+from liftwise.tables.arms import FAILED_WHERE
+from liftwise.tables.coverage import Coverage, Day, next_midnight
+from liftwise.tables.exposures import EXPOSED, FIRST_SEEN, Clock
+from liftwise.tables.spellings import Spelling
 from liftwise.tables.units import UNIT_ID
 
-#: Microseconds from the opening of the unit's window to an event.
+#: Microseconds from the opening of the unit's window to an event; null once it has closed.
 _ELAPSED = "elapsed"
 #: Microseconds from an event to the unit's cut-off; null unless it is safely before exposure.
 AGE = "event_age"
@@ -29,12 +34,19 @@ class EventLog:
     unit: str
     time: str
     keep: Formula
-    #: The latest event, if there is any.
-    last: int | None
+    #: None if no row has a time.
+    coverage: Coverage | None
     has_only_dates: bool
-    notes: list[str]
+    spelling: Spelling
+    #: The columns that are read, and have blanks.
+    incomplete: frozenset[str]
+    #: Rows that could be used, by the first instant of their day's events.
+    placed: Mapping[int, int]
+    #: The other rows, by reason.
+    left_out: dict[str, int]
+    #: Events from this time on have stray times.
+    stray_from: int | None = None
     _columns: dict[str, str] = field(default_factory=dict)
-    _reach: int | None = 0
 
     @classmethod
     def load(
@@ -45,25 +57,86 @@ class EventLog:
             has_unit = f"{table.labels[unit].sql} is not null"
             counts = [f"count(case when {is_kept} then 1 end)"]
             counts += [f"count(case when {is_kept} and {has_unit} then {when} end)"]
-            has_hour = flag(f"{when} % {DAY} <> 0")
-            return Aggregates(table, ["count(*)", *counts, f"max({when})", f"max({has_hour})"])
+            facts = [f"min({when})", f"max({when})", "count(*)", *counts]
+            facts += [f"max({flag(f'{when} % {DAY} <> 0')})", *Spelling.aggregates(table, unit)]
+            filled = [f"count({table.values[name].sql})" for name in values]
+            return Aggregates(table, [*facts, *filled], by=[floored(when, DAY)])
 
+        values = list(dict.fromkeys(selection.values))
         selection = replace(selection, labels=[unit, *selection.labels], times=[time])
-        table, [(rows, kept, placed, last, timed)] = load_log(
-            source, selection.filtered_by(keep), time, census
-        )
-        dropped = {"failed `where`": rows - kept, "had no unit or no time": kept - placed}
-        notes = [
-            f"Left out: {wording.counted(count, 'event')} of {table.name} that {why}."
-            for why, count in dropped.items()
-            if count
+        table, days = load_log(source, selection.filtered_by(keep), time, census)
+        columns = list(zip(*days, strict=True)) or [()] * 7
+        _, firsts, lasts, rows, kept, placed, timed, *rest = columns
+        timed_days = [
+            Day(*day) for day in zip(firsts, lasts, rows, strict=True) if day[0] is not None
         ]
-        return cls(place, table, unit, time, keep, last, not timed, [*table.notes, *notes])
+        spelling, filled = rest[: len(rest) - len(values)], rest[len(rest) - len(values) :]
+        return cls(
+            place,
+            table,
+            unit,
+            time,
+            keep,
+            Coverage.of(timed_days) if timed_days else None,
+            has_only_dates=not any(timed),
+            spelling=Spelling.of(spelling),
+            incomplete=frozenset(
+                name for name, count in zip(values, filled, strict=False) if sum(count) < sum(rows)
+            ),
+            placed={first: count for first, count in zip(firsts, placed, strict=True) if count},
+            left_out={
+                FAILED_WHERE: sum(rows) - sum(kept),
+                "had no unit or no time": sum(kept) - sum(placed),
+            },
+        )
+
+    def leave_out_stragglers(self, until: int) -> None:
+        """Those that are past both its own end and that of the analysis."""
+        if self.coverage:
+            start = next_midnight(max(self.coverage.last, until - 1))
+            if strays := sum(rows for first, rows in self.placed.items() if first >= start):
+                self.stray_from, self.left_out["came after the end of the log"] = start, strays
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            *self.table.notes,
+            *(
+                f"Left out: {wording.counted(count, 'event')} of {self.table.name} that {why}."
+                for why, count in self.left_out.items()
+                if count
+            ),
+        ]
+
+    def tallies(self) -> list[str]:
+        """For each unit: its events in the window, before its exposure, and in all."""
+        events = Aggregate("count", None)
+        return [self.during(events), self.before(events, None), self._column(events, "true")]
+
+    def fates(
+        self, during: int, before: int, matched: int, *, uses_history: bool
+    ) -> dict[str, int]:
+        """Of all its rows, given the totals of the `tallies`."""
+        timely = sum(
+            rows
+            for first, rows in self.placed.items()
+            if not self.stray_from or first < self.stray_from
+        )
+        return {
+            USED: during,
+            f"{USED} as history" if uses_history else "came before the unit's exposure": before,
+            "were outside the unit's window": matched - during - before,
+            "matched no unit that was analysed": timely - matched,
+            **self.left_out,
+        }
 
     @property
     def opens(self) -> str:
         """When a unit's window opens. An event with only a date may be from any hour of its day."""
-        return day_of(EXPOSED, self.table.values[self.time]) if self.has_only_dates else EXPOSED
+        return self._opening(EXPOSED)
+
+    def _opening(self, exposed: str) -> str:
+        return day_of(exposed, self.table.values[self.time]) if self.has_only_dates else exposed
 
     def during(self, aggregate: Aggregate, start: int = 0, stop: int | None = None) -> str:
         """The column of an aggregate over the window, or over a part of it."""
@@ -74,9 +147,6 @@ class EventLog:
 
     def before(self, aggregate: Aggregate, look_back: int | None) -> str:
         """The column of an aggregate over the time before exposure."""
-        self._reach = (
-            None if None in (look_back, self._reach) else max(look_back or 0, self._reach or 0)
-        )
         return self._column(aggregate, f"{AGE} <= {look_back}" if look_back else f"{AGE} > 0")
 
     def _column(self, aggregate: Aggregate, within: str) -> str:
@@ -90,28 +160,28 @@ class EventLog:
         return f"events_{self.place}"
 
     def timed(self, roster: Relation, ids: tuple[str, str], clock: Clock) -> Relation:
-        """The events of the roster's units that can matter, each placed in its unit's time."""
+        """The events of the roster's units, each placed in its unit's time."""
         when = self.table.instant(self.time)
         closes = f"{self.opens} + {clock.window}" if clock.window else str(clock.until)
         cut_off = (
-            EXPOSED
+            FIRST_SEEN
             if clock.features_before is None
-            else f"least({EXPOSED}, {clock.features_before})"
+            else f"least({FIRST_SEEN}, {clock.features_before})"
         )
         # Midnight of the exposure day may be a bare date, and so later than the exposure.
-        is_past = f"{when} < least(cut_off, opens) and {when} <> exposure_day"
+        is_past = f"{when} < least(cut_off, seen) and {when} <> exposure_day"
         spans = (
             f"select {UNIT_ID}, {ids[0]} as join_id, {self.opens} as opens, {closes} as closes, "
-            f"{cut_off} as cut_off, {floored(EXPOSED, DAY)} as exposure_day from {roster.sql} r"
+            f"{cut_off} as cut_off, {self._opening(FIRST_SEEN)} as seen, "
+            f"{floored(FIRST_SEEN, DAY)} as exposure_day from {roster.sql} r"
         )
-        earliest = (
-            "" if self._reach is None else f" and {when} >= least(opens, cut_off - {self._reach})"
-        )
+        is_timely = f"{when} < {self.stray_from}" if self.stray_from else f"{when} is not null"
         return roster.query(
-            f"select {UNIT_ID}, e.*, {when} - opens as {_ELAPSED}, "
+            f"select {UNIT_ID}, e.*, "
+            f"case when {when} < closes then {when} - opens end as {_ELAPSED}, "
             f"case when {is_past} then cut_off - {when} end as {AGE} "
             f"from {self.table.sql} e join ({spans}) s on {ids[1]} = join_id "
-            f"where {self.keep.sql(self.table)} and {when} < closes{earliest}"
+            f"where {self.keep.sql(self.table)} and {is_timely}"
         )
 
     def values(self, timed: Relation, formula: Formula) -> Relation:
@@ -124,7 +194,3 @@ class EventLog:
         columns = {"event_unit": UNIT_ID} | {name: sql for sql, name in self._columns.items()}
         by_unit = timed.select(columns, by=[UNIT_ID])
         return f"left join {by_unit.sql} {self._alias} on {self._alias}.event_unit = r.{UNIT_ID}"
-
-    @property
-    def is_matched(self) -> str:
-        return f"{self._alias}.event_unit is not null"

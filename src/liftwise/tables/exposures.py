@@ -8,16 +8,21 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.results import USED
 from liftwise.specs.units import UnitSpec, as_timedelta
 from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch, hold
-from liftwise.sql.instants import DAY, MICROSECOND, floored, instant, spelled
+from liftwise.sql.instants import DAY, HOUR, MICROSECOND, floored, instant, spelled
 from liftwise.sql.requests import Aggregates, Relation
-from liftwise.tables.assignment import Assignments, shared_by_rows
+from liftwise.tables.arms import FAILED_WHERE, Arms
+from liftwise.tables.assignment import Assignments
+from liftwise.tables.ledger import Count
 from liftwise.tables.units import ARM, SEVERAL, UNIT_ID, Entries
 
 EXPOSED = "exposed_at"
-_HOUR = DAY // 24
+#: A unit's first exposure to the test, whether or not `where` keeps that row.
+FIRST_SEEN = "first_seen_at"
+_CROSSED = "has_crossed"
 #: A unit's state is the number of these that it has got past.
 _NOT_FINISHED = (
     "with no exposure time",
@@ -25,6 +30,7 @@ _NOT_FINISHED = (
     "whose window had not finished",
 )
 _FINISHED = len(_NOT_FINISHED)
+IN_SEVERAL_ARMS = "of units in more than one arm"
 
 
 @dataclass(frozen=True)
@@ -36,30 +42,53 @@ class Clock:
     features_before: int | None
 
     @classmethod
-    def of(cls, spec: UnitSpec, last_seen: int) -> "Clock":
+    def of(cls, spec: UnitSpec, end: int) -> "Clock":
+        """`end` is that of the logs."""
         return cls(
-            instant(spec.until) if spec.until else (last_seen // DAY + 1) * DAY,
+            instant(spec.until) if spec.until else end,
             as_timedelta(spec.window) // MICROSECOND if spec.window else None,
             instant(spec.features_before) if spec.features_before else None,
         )
 
 
-def first_exposures(assigned: Assignments, time: str, until: str | None) -> Relation:
-    """One row a unit. Its arm is judged on all exposures before `until`, the rest on the first."""
+def first_exposures(
+    assigned: Assignments, time: str, until: str | None, *, has_crossovers: bool = False
+) -> Relation:
+    """One row a unit, as it was at its first exposure.
+
+    Finding the first rows takes a join. Unless other columns need one, it is spared until units
+    are known to have crossed between arms.
+    """
     rows, identity, arm = assigned.rows, assigned.of_row[UNIT_ID], assigned.of_row[ARM]
     when = rows.instant(time)
-    if until:  # after the test, everyone may have been moved to the winner
-        arm = f"case when {when} < {instant(until)} then {arm} end"
-    own = {UNIT_ID: identity, ARM: shared_by_rows(arm, str(SEVERAL)), EXPOSED: f"min({when})"}
-    first = rows.select(own, by=[identity])
-    others = {name: sql for name, sql in assigned.of_group.items() if name not in own}
-    if not others:
-        return hold(first)
-    first_rows = rows.query(
-        f"select * from {first.sql} f join {rows.sql} r "
-        f"on {identity} = {UNIT_ID} and ({when} = {EXPOSED} or {EXPOSED} is null)"
+    # After the test, everyone may have been moved to the winner.
+    arm_in_test = f"case when {when} < {instant(until)} then {arm} end" if until else arm
+    has_crossed = f"min({arm_in_test}) <> max({arm_in_test})"
+    any_arm = f"coalesce(min({arm_in_test}), min({arm}))"
+    own = {UNIT_ID: identity, EXPOSED: f"min({when})", _CROSSED: flag(has_crossed)}
+    own[ARM] = f"case when {has_crossed} then {SEVERAL} else {any_arm} end"
+    roster = rows.select(own, by=[identity])
+    at_first = {name: sql for name, sql in assigned.of_group.items() if name != UNIT_ID}
+    if has_crossovers or len(at_first) > 1:
+        kept = [UNIT_ID, EXPOSED, _CROSSED]
+        first_rows = rows.query(
+            f"select * from {roster.sql} f join {rows.sql} r "
+            f"on {identity} = {UNIT_ID} and ({when} = {EXPOSED} or {EXPOSED} is null)"
+        )
+        roster = first_rows.select({name: name for name in kept} | at_first, by=kept)
+    return hold(_with_first_seen(roster, assigned, when))
+
+
+def _with_first_seen(roster: Relation, assigned: Assignments, when: str) -> Relation:
+    if not any(assigned.arms.left_out[FAILED_WHERE].values()):
+        return roster.with_columns({FIRST_SEEN: EXPOSED})
+    identity = assigned.of_row[UNIT_ID]
+    seen = assigned.table.where(assigned.arms.in_test).select(
+        {"seen_id": identity, FIRST_SEEN: f"min({when})"}, by=[identity]
     )
-    return hold(first_rows.select({name: name for name in own} | others, by=list(own)))
+    return roster.query(
+        f"select r.*, {FIRST_SEEN} from {roster.sql} r join {seen.sql} s on seen_id = {UNIT_ID}"
+    )
 
 
 @dataclass(frozen=True)
@@ -69,7 +98,7 @@ class Enrolment:
     clock: Clock
     #: The condition that it has.
     is_finished: str
-    #: Rows of (state, arm, hour of exposure, units, first exposure, last exposure).
+    #: Rows of (state, arm, hour of exposure, units, crossovers, first and last exposure).
     groups: list[tuple[Any, ...]]
 
     @classmethod
@@ -79,8 +108,8 @@ class Enrolment:
             f"{is_in} and {opens} + {clock.window} <= {clock.until}" if clock.window else is_in
         )
         state = f"{flag(f'{EXPOSED} is not null')} + {flag(is_in)} + {flag(is_done)}"
-        values = ["count(*)", f"min({EXPOSED})", f"max({EXPOSED})"]
-        groups = fetch(Aggregates(roster, values, by=[state, ARM, floored(EXPOSED, _HOUR)]))
+        values = ["count(*)", f"sum({_CROSSED})", f"min({EXPOSED})", f"max({EXPOSED})"]
+        groups = fetch(Aggregates(roster, values, by=[state, ARM, floored(EXPOSED, HOUR)]))
         return cls(clock, is_done, groups)
 
     @property
@@ -91,13 +120,41 @@ class Enrolment:
         ]
         return (min(times), max(times)) if times else None
 
+    @property
+    def crossovers(self) -> int:
+        """The finished units that were seen in more than one arm."""
+        return int(sum(group[4] for group in self.groups if group[0] == _FINISHED))
+
+    @property
+    def untimed(self) -> int:
+        return self._by_arm(0).total()
+
+    def _by_arm(self, state: int) -> Counter[int]:
+        by_arm = Counter[int]()
+        for own_state, arm, _, units, *_ in self.groups:
+            if own_state == state:
+                by_arm[arm] += units
+        return by_arm
+
+    def fates(self, arms: Arms) -> dict[str, Count]:
+        """Of the exposure log's usable rows. Each unit is counted by its first."""
+        finished = self._by_arm(_FINISHED)
+        mixed = finished.pop(SEVERAL, 0)
+        fates: dict[str, Count] = {USED: arms.by_label(finished), IN_SEVERAL_ARMS: mixed}
+        later = Counter(dict(enumerate(arms.rows)))
+        for state in range(_FINISHED + 1):
+            later.subtract(self._by_arm(state))
+        for state, why in enumerate(_NOT_FINISHED):
+            fates[f"of units {why}"] = arms.by_label(self._by_arm(state))
+        fates["a unit's later exposures"] = (
+            later.total() if later[SEVERAL] else arms.by_label(later)
+        )
+        return fates
+
     def finished(self) -> tuple[Counter[int], list[str]]:
         """The finished units by arm, and notes that count the rest."""
-        by_state, by_arm = Counter[int](), Counter[int]()
-        for state, arm, _, units, *_ in self.groups:
-            by_state[state] += units
-            if state == _FINISHED:
-                by_arm[arm] += units
+        by_state = [self._by_arm(state).total() for state in range(_FINISHED)]
+        by_arm = self._by_arm(_FINISHED)
         notes = [
             f"Left out: {wording.counted(by_state[state], 'unit')} {why}."
             for state, why in enumerate(_NOT_FINISHED)
@@ -116,4 +173,10 @@ class Enrolment:
         hours, place = np.unique(hour, return_inverse=True)
         counts = np.zeros((len(hours), arms))
         counts[place, arm] = units
-        return Entries(hours, counts, (self.clock.until - first) / DAY)
+        until, window = self.clock.until, self.clock.window
+        spans = [(row[-2], row[-1], row[3]) for row in self.groups if row[0] == _FINISHED]
+        starts, ends, sizes = np.array(sorted(spans), dtype=np.int64).T
+        # A few early testers, or stray times, do not make a test longer.
+        start = starts[np.searchsorted(np.cumsum(sizes), 0.01 * sizes.sum())]
+        end = min(until, ends.max() + window) if window else until
+        return Entries(hours, counts, (until - first) / DAY, float(end - start) / DAY)

@@ -9,6 +9,7 @@ from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch_totals
 from liftwise.sql.table import Kind, Schema, Table
 from liftwise.tables.arms import Arms
+from liftwise.tables.spellings import require_one_spelling
 from liftwise.tables.units import Repeats
 
 _PEOPLE = "user|customer|cust|client|visitor|member|account|player|person|subscriber|household|hh"
@@ -112,3 +113,5 @@ def require_shared_ids(left: tuple[Table, str], right: tuple[Table, str]) -> Non
             f"{wording.quoted(sizes[1][1])}). Write column {wording.quoted(left[1])} the same way "
             "in both."
         )
+    if any(table.labels[name].kind is Kind.TEXT for table, name in (left, right)):
+        require_one_spelling(ids[0], ids[1], names=[left[0].name, right[0].name], column=left[1])

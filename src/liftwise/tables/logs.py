@@ -1,32 +1,34 @@
 """The unit table of an exposure log and its event logs."""
 
-import contextlib
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.results import Presumption
 from liftwise.specs.units import UnitSpec
-from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch_totals, hold
-from liftwise.sql.expressions.formulas import Formula
-from liftwise.sql.expressions.metrics import Metric, find_metric, parse_filter, parse_metrics
+from liftwise.sql.expressions.formulas import Aggregate, Formula
+from liftwise.sql.expressions.metrics import Metric, find_metric, parse_metrics
 from liftwise.sql.instants import DAY, floored, spelled
 from liftwise.sql.requests import Relation, listed
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Kind, alias
-from liftwise.tables import features
+from liftwise.tables import blanks, features, ledger
 from liftwise.tables.assignment import Assignments, Design, load_assignments
 from liftwise.tables.attributes import require_one_engine
+from liftwise.tables.coverage import end_of_logs
 from liftwise.tables.events import EventLog
+from liftwise.tables.exclusions import count_exclusions
 from liftwise.tables.exposures import EXPOSED, Clock, Enrolment, first_exposures
+from liftwise.tables.filters import log_filters
 from liftwise.tables.ids import require_shared_ids
 from liftwise.tables.rows import measure_columns, without_mixed
+from liftwise.tables.spellings import Spelling
 from liftwise.tables.units import UNIT_ID, Audit, Measure, UnitTable
 
 _MOST_STRETCHES = 14
-_ACTIVE = "has_events"
 
 
 def units_from_logs(
@@ -35,24 +37,32 @@ def units_from_logs(
     for source in events.values():
         require_one_engine(exposures, source)
     metrics = parse_metrics(spec.metrics, events)
-    keep, keep_events = _filters(spec.where, exposures, events)
+    keep, keep_events = log_filters(spec.where, str(spec.unit), exposures, events)
     time = exposures.find(str(spec.time), "time")
     assigned = load_assignments(exposures, spec, design, metrics, keep, Selection(times=[time]))
-    logs = {
-        key: _load_log(place, source, Selection().measuring(metrics, key), spec, keep_events[key])
-        for place, (key, source) in enumerate(events.items())
-    }
+    logs: dict[str, EventLog] = {}
+    kinds: dict[Aggregate, Formula] = {}
+    for place, (key, source) in enumerate(events.items()):
+        named = [source.match(name or "") for name in (spec.unit, design.arm, spec.event_time or time)]
+        own = blanks.kinds_of(source, metrics, named, key) if design.seeks_kinds else {}
+        selection = blanks.selecting(Selection().measuring(metrics, key), own.values())
+        kinds |= own
+        logs[key] = _load_log(place, source, selection, spec, keep_events[key])
 
     roster, arms = first_exposures(assigned, time, spec.until), len(assigned.arms.labels)
     enrolment = _enrolment(roster, logs.values(), spec)
+    if enrolment.crossovers:
+        roster = first_exposures(assigned, time, spec.until, has_crossovers=True)
+        enrolment = _enrolment(roster, logs.values(), spec)
     if enrolment.span is None:
         raise InputError(f"Column {wording.quoted(time)} of {exposures.name} holds no times.")
     clock, first = enrolment.clock, enrolment.span[0]
     by_arm, notes = enrolment.finished()
+    stale = _settle_the_end(spec, clock, logs.values())
     roster = roster.where(enrolment.is_finished) if notes else roster
     roster, counts, mixed = without_mixed(roster, by_arm, arms)
 
-    query = _UnitQuery(assigned, roster, logs, clock)
+    query = _UnitQuery(assigned, roster, logs, clock, kinds)
     built = features.build(design.features, metrics, logs, clock.window)
     query.columns |= built.columns
     measures = [
@@ -63,38 +73,46 @@ def units_from_logs(
         for place, metric in enumerate(metrics)
     ]
     daily = query.daily(_daily_metric(design, metrics), clock.window or clock.until - first)
-    audit = Audit(sum(assigned.arms.rows), mixed, entries=enrolment.entries(arms, first))
-    units = assigned.unit_table(query.computed(), [*query.columns], counts, measures, audit)
-    query.require_matching_ids(units)
+    audit = Audit(
+        sum(assigned.arms.rows),
+        mixed,
+        crossovers=enrolment.crossovers - mixed,
+        exclusions=count_exclusions(assigned, row_is=None, time=time, untimed=enrolment.untimed),
+        entries=replace(enrolment.entries(arms, first), stale_logs=stale),
+    )
+    fates = enrolment.fates(assigned.arms)
+    units = assigned.unit_table(query.computed(), [*query.columns], counts, measures, audit, fates)
+    query.account_for_events(units, uses_history=design.features != "none")
     log_notes = [note for log in logs.values() for note in log.notes]
     notes = [_window_note(spec, clock, logs), *filter(None, [built.note]), *notes, *log_notes]
     return replace(units, daily=daily).noting(*notes)
 
 
 def _enrolment(roster: Relation, logs: Collection[EventLog], spec: UnitSpec) -> Enrolment:
-    """The logs end with the last event, unless a unit was first exposed on a later day."""
+    """Counted again if the last exposure, which only counting finds, moves the end of the logs."""
     opens = EXPOSED if any(log.opens == EXPOSED for log in logs) else floored(EXPOSED, DAY)
-    last_event = max((log.last for log in logs if log.last), default=0)
-    enrolment = Enrolment.count(roster, Clock.of(spec, last_event), opens)
-    clock = Clock.of(spec, max(last_event, *(enrolment.span or (0, 0))))
+    covered = [log.coverage for log in logs if log.coverage]
+    enrolment = Enrolment.count(roster, Clock.of(spec, end_of_logs(covered)), opens)
+    clock = Clock.of(spec, end_of_logs(covered, (enrolment.span or (0, 0))[1]))
     return enrolment if clock == enrolment.clock else Enrolment.count(roster, clock, opens)
 
 
-def _filters(
-    where: str | None, exposures: Source, events: Mapping[str, Source]
-) -> tuple[Formula, dict[str, Formula]]:
-    """`where` filters the exposures or, if they lack its columns, the event logs that have them."""
-    everything = parse_filter(None, exposures)
-    filters = dict.fromkeys(events, everything)
-    try:
-        return parse_filter(where, exposures), filters
-    except InputError:
-        for key, source in events.items():
-            with contextlib.suppress(InputError):
-                filters[key] = parse_filter(where, source)
-        if all(kept is everything for kept in filters.values()):
-            raise
-    return everything, filters
+def _settle_the_end(
+    spec: UnitSpec, clock: Clock, logs: Collection[EventLog]
+) -> dict[str, int] | None:
+    """Without `until`, record what the end rests on. With it, find the logs that stop short."""
+    lasts = {log.table.name: log.coverage for log in logs if log.coverage}
+    if spec.until:
+        return {name: log.last for name, log in lasts.items() if log.stops_before(clock.until)}
+    for log in logs:
+        log.leave_out_stragglers(clock.until)
+    ends = [f"{name} runs to {spelled(log.last)}" for name, log in lasts.items()]
+    evidence = wording.joined(ends) or "the exposures run to that day"
+    if any(log.stray_from for log in logs):
+        evidence += ", but for events that were left out"
+    guess = Presumption("until", f"that the logs end at {spelled(clock.until)}", evidence)
+    next(iter(logs)).table.engine.presumptions.append(guess)
+    return None
 
 
 def _load_log(
@@ -128,16 +146,23 @@ class _UnitQuery:
     """Collects the unit table's columns, then computes them in one pass over each log."""
 
     def __init__(
-        self, assigned: Assignments, roster: Relation, logs: Mapping[str, EventLog], clock: Clock
+        self,
+        assigned: Assignments,
+        roster: Relation,
+        logs: Mapping[str, EventLog],
+        clock: Clock,
+        kinds: Mapping[Aggregate, Formula],
     ) -> None:
+        self.kinds = kinds
         self.assigned, self.roster, self.logs, self.clock = assigned, roster, logs, clock
         self.columns = {name: f"r.{name}" for name in (EXPOSED, *assigned.of_row)}
 
     def measure(self, metric: Metric, place: int) -> Measure:
         if metric.numerator.aggregates:
             measure, columns = measure_columns(metric, place, self._sides(metric))
-            self.columns |= columns
-            return measure
+            inside, counts = blanks.blank_columns(metric, place, self._blank_counts(metric))
+            self.columns |= columns | counts
+            return replace(measure, blank_inside=inside)
         log = self.logs[next(metric.numerator.slots()).source]
         values = log.values(self._timed(log), metric.numerator)
         return Measure(metric, alias("y", place, metric.name), row_values=values)
@@ -158,6 +183,15 @@ class _UnitQuery:
             self.columns |= columns
         return tuple(measures)
 
+    def _blank_counts(self, metric: Metric) -> list[tuple[str, str]]:
+        double, counts = self.roster.dialect.double, []
+        for aggregate in blanks.valued_aggregates(metric):
+            log = self.logs[aggregate.source]
+            if aggregate.argument and log.incomplete.intersection(aggregate.argument.columns):
+                blank, rows = blanks.blank_counts(aggregate, self.kinds.get(aggregate))
+                counts.append((double(log.during(blank)), double(log.during(rows))))
+        return counts
+
     def _sides(self, metric: Metric, start: int = 0, stop: int | None = None) -> list[str]:
         table = self.assigned.table
         return [
@@ -175,15 +209,33 @@ class _UnitQuery:
 
     def computed(self) -> Relation:
         logs = self.logs.values()
-        self.columns |= {f"{_ACTIVE}_{log.place}": flag(log.is_matched) for log in logs}
+        tallies = {
+            name: sql
+            for log in logs
+            for name, sql in zip(_tallies(log), log.tallies(), strict=True)
+        }
         joins = "\n".join(log.join(self._timed(log)) for log in logs)
-        query = f"select {listed(self.columns)}\nfrom {self.roster.sql} r\n{joins}"
+        query = f"select {listed(self.columns | tallies)}\nfrom {self.roster.sql} r\n{joins}"
         return hold(self.roster.query(query))
 
-    def require_matching_ids(self, units: UnitTable) -> None:
-        """Ids are compared in full only when few units have any event."""
-        counts = fetch_totals(units, *(f"sum({_ACTIVE}_{log.place})" for log in self.logs.values()))
-        for log, active in zip(self.logs.values(), counts, strict=True):
-            if int(active) < 0.01 * units.size:
-                exposures = self.assigned.table, str(self.assigned.unit)
+    def account_for_events(self, units: UnitTable, *, uses_history: bool) -> None:
+        """Record each log's ledger, and compare its ids in full if there is cause to."""
+        exposures, logs = (self.assigned.table, str(self.assigned.unit)), self.logs.values()
+        sums = [f"sum({name})" for log in logs for name in _tallies(log)]
+        sums += [f"count(nullif({_tallies(log)[-1]}, 0))" for log in logs]
+        totals = fetch_totals(units, *sums, *Spelling.aggregates(*exposures, UNIT_ID))
+        spelling = Spelling.of([[value] for value in totals[len(sums) :]])
+        names = [log.table.name for log in logs]
+        for key, log in self.logs.items():
+            during, before, matched = (int(total or 0) for total in totals[3 * log.place :][:3])
+            name = log.table.name + (f" as {key}" if names.count(log.table.name) > 1 else "")
+            fates = log.fates(during, before, matched, uses_history=uses_history)
+            ledger.record(units.engine, name, fates)
+            is_quiet = totals[3 * len(logs) + log.place] < 0.01 * units.size
+            has_strangers = matched < sum(log.placed.values())
+            if is_quiet or (has_strangers and spelling.may_differ_from(log.spelling)):
                 require_shared_ids(exposures, (log.table, log.unit))
+
+
+def _tallies(log: EventLog) -> list[str]:
+    return [f"events_{when}_{log.place}" for when in ("during", "before", "ever")]

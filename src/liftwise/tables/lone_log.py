@@ -6,14 +6,18 @@ from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.specs.units import UnitSpec
 from liftwise.sql.dialect import flag
-from liftwise.sql.executor import fetch_totals
+from liftwise.sql.executor import fetch, fetch_totals
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import parse_filter
-from liftwise.sql.instants import DAY, instant, spelled
+from liftwise.sql.instants import DAY, floored, instant, spelled
+from liftwise.sql.requests import Aggregates
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Table
+from liftwise.tables import ledger
+from liftwise.tables.arms import FAILED_WHERE
 from liftwise.tables.assignment import Design
 from liftwise.tables.attributes import WithAttributes
+from liftwise.tables.coverage import Coverage, Day
 from liftwise.tables.exposures import Clock
 from liftwise.tables.logs import units_from_logs
 from liftwise.tables.units import UnitTable
@@ -56,23 +60,29 @@ def units_from_lone_log(
     if may_be_panel:
         _refuse_panel(table, unit, time)
     when = f"case when {keep.sql(table)} then {table.instant(time)} end"
-    failing = f"count(*) - sum({flag(keep.sql(table))})"
-    first, last, dropped = fetch_totals(table, f"min({when})", f"max({when})", failing)
-    if first is None:
+    tallies = [f"min({when})", f"max({when})", "count(*)", f"sum({flag(keep.sql(table))})"]
+    groups = fetch(Aggregates(table, tallies, by=[floored(when, DAY)]))
+    dropped = int(sum(rows - kept for *_, rows, kept in groups))
+    if not (days := [Day(*group[1:4]) for group in groups if group[0] is not None]):
         raise InputError(f"No rows of {log.name} with a time are left to analyse.")
-    start = _start(first, Clock.of(spec, last), since)
+    start = _start(min(days).first, Clock.of(spec, Coverage.of(days).end), since)
 
     exposures: Source = _Rows(log, keep, time, start)
     if attributes:
         exposures = WithAttributes(exposures, attributes, unit)
     events = {"1": _Rows(log, keep, time)}
     units = units_from_logs(exposures, events, replace(spec, where=None), design)
+    # The exposures are rows of the log, whose own lines account for them.
+    lines = log.engine.ledger[log.name]
+    log.engine.ledger.pop(exposures.name)
+    fates = {line.reason: line.count for line in lines} | {FAILED_WHERE: dropped}
+    ledger.record(log.engine, log.name, fates)
     notes = [
         f"The log is read as a test that began on {spelled(start)}, which a unit enters at its "
         "first event from then on. Earlier events are history."
     ]
     if dropped:
-        notes.append(f"Left out: {wording.counted(int(dropped), 'row')} that failed `where`.")
+        notes.append(f"Left out: {wording.counted(dropped, 'row')} that failed `where`.")
     return replace(units, notes=(*notes, *units.notes))
 
 

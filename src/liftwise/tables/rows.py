@@ -5,26 +5,38 @@ from dataclasses import replace
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.results import USED
 from liftwise.specs.units import UnitSpec
-from liftwise.sql.executor import fetch, hold
-from liftwise.sql.expressions.formulas import Formula
+from liftwise.sql.dialect import flag
+from liftwise.sql.executor import fetch, fetch_together, hold
+from liftwise.sql.expressions.formulas import Aggregate, Formula
 from liftwise.sql.expressions.metrics import Metric, parse_filter, parse_metrics
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.source import Selection, Source
-from liftwise.sql.table import alias
+from liftwise.sql.table import Kind, alias
+from liftwise.tables import blanks
 from liftwise.tables.assignment import Assignments, Design, load_assignments
+from liftwise.tables.clusters import find_clusters
+from liftwise.tables.exclusions import count_exclusions
+from liftwise.tables.exposures import IN_SEVERAL_ARMS
 from liftwise.tables.ids import find_repeats, has_repeats, suspected_ids
-from liftwise.tables.units import ARM, SEVERAL, UNIT_ID, Audit, Measure, UnitTable
+from liftwise.tables.ledger import Count
+from liftwise.tables.spare import survey
+from liftwise.tables.units import ARM, SEVERAL, UNIT_ID, Audit, Measure, Mixing, UnitTable
+
+_HOME = "home_arm"
 
 
 def units_from_rows(source: Source, spec: UnitSpec, design: Design) -> UnitTable:
     metrics, keep = parse_metrics(spec.metrics, source), parse_filter(spec.where, source)
     ids = [source.find(spec.unit, "unit")] if spec.unit else suspected_ids(source)
-    selection = Selection().measuring(metrics)
+    arm = source.match(design.arm or "")
+    kinds = blanks.kinds_of(source, metrics, [*ids, arm]) if design.seeks_kinds else {}
+    selection = blanks.selecting(Selection().measuring(metrics), kinds.values())
     assigned = load_assignments(source, spec, design, metrics, keep, selection, ids)
     table, arms = assigned.rows, assigned.arms
     if assigned.unit and has_repeats(table, arms, assigned.unit):
-        return _clustered(assigned, metrics)
+        return _clustered(assigned, metrics, kinds)
 
     columns, measures = dict(assigned.of_row), []
     for place, metric in enumerate(metrics):
@@ -33,8 +45,23 @@ def units_from_rows(source: Source, spec: UnitSpec, design: Design) -> UnitTable
         measure, own = measure_columns(metric, place, [side.sql(table) for side in sides])
         measures.append(replace(measure, features=assigned.covariates[metric.name]))
         columns |= own
-    audit = Audit(sum(arms.rows), repeats=None if spec.unit else find_repeats(table, arms, ids))
-    return assigned.unit_table(table.select(columns), [*columns], arms.rows, measures, audit)
+
+    def with_labels(names: Sequence[str]) -> Assignments:
+        wider = replace(selection, labels=[*selection.labels, *names])
+        return load_assignments(source, spec, design, metrics, keep, wider)
+
+    repeats, spare = None if spec.unit else find_repeats(table, arms, ids), []
+    if design.seeks_clusters and not repeats:
+        numbers = [name for name in table.values if table.values[name].kind is Kind.FLOAT]
+        spare = survey(source, [assigned.unit, *selection.values, *numbers], arm)
+        if design.experiment:  # the first rows hold other tests' arms too
+            spare = [replace(column, mixed=0) for column in spare]
+        repeats = find_clusters(spare, with_labels, metrics)
+    exclusions = count_exclusions(assigned, row_is="1")
+    searched = len({*(() if spec.unit else ids), *(column.name for column in spare)})
+    audit = Audit(sum(arms.rows), exclusions=exclusions, searched=searched, repeats=repeats)
+    fates = {USED: dict(zip(arms.labels, arms.rows, strict=True))}
+    return assigned.unit_table(table.select(columns), [*columns], arms.rows, measures, audit, fates)
 
 
 def measure_columns(
@@ -50,7 +77,9 @@ def measure_columns(
     return Measure(metric, numerator, denominator), columns
 
 
-def _clustered(assigned: Assignments, metrics: Sequence[Metric]) -> UnitTable:
+def _clustered(
+    assigned: Assignments, metrics: Sequence[Metric], kinds: Mapping[Aggregate, Formula]
+) -> UnitTable:
     table, arms, identity = assigned.rows, assigned.arms, assigned.of_row[UNIT_ID]
     double = table.dialect.double
     columns, measures = {**assigned.of_group, "row_count": double("count(*)")}, []
@@ -63,14 +92,56 @@ def _clustered(assigned: Assignments, metrics: Sequence[Metric]) -> UnitTable:
             measure, own = measure_columns(metric, place, sides)
             columns |= own
         if value := _row_value(metric):
-            blanks = alias("b", place, metric.name)
-            measure = replace(measure, blank_rows=(blanks, "row_count"))
-            columns[blanks] = double(f"count(*) - count({value.sql(table)})")
+            blank = alias("b", place, metric.name)
+            measure = replace(measure, blank_rows=(blank, "row_count"))
+            columns[blank] = double(f"count(*) - count({value.sql(table)})")
+        else:
+            counts = [
+                (double(blank.over_rows(table)), double(rows.over_rows(table)))
+                for aggregate in blanks.valued_aggregates(metric)
+                for blank, rows in [blanks.blank_counts(aggregate, kinds.get(aggregate))]
+            ]
+            inside, own = blanks.blank_columns(metric, place, counts)
+            measure = replace(measure, blank_inside=inside)
+            columns |= own
         measures.append(replace(measure, features=assigned.covariates[metric.name]))
-    grouped = hold(table.select(columns, by=[identity]))
-    by_arm = dict(fetch(Aggregates(grouped, ["count(*)"], by=[ARM])))
-    relation, counts, mixed = without_mixed(grouped, by_arm, len(arms.labels))
-    return assigned.unit_table(relation, [*columns], counts, measures, Audit(sum(arms.rows), mixed))
+    grouped = hold(table.select(columns | {_HOME: _home(arms.sql)}, by=[identity]))
+    tallies = fetch(Aggregates(grouped, ["count(*)", "sum(row_count)"], by=[ARM]))
+    by_arm, rows = ({row[0]: int(row[side]) for row in tallies} for side in (1, 2))
+    relation, sizes, mixed = without_mixed(grouped, by_arm, len(arms.labels))
+    audit = Audit(
+        sum(arms.rows),
+        mixed,
+        mixing=_mixing(grouped, measures, len(sizes)) if mixed else None,
+        exclusions=count_exclusions(assigned, row_is=None),
+    )
+    left_out = rows.pop(SEVERAL, 0)
+    fates: dict[str, Count] = {USED: arms.by_label(rows), IN_SEVERAL_ARMS: left_out}
+    return assigned.unit_table(relation, [*columns], sizes, measures, audit, fates)
+
+
+def _home(arm: str) -> str:
+    """Of a unit's two arms, the one that has two thirds of its rows."""
+    low, high, total = f"min({arm})", f"max({arm})", f"3 * sum({arm})"
+    return (
+        f"case when {total} <= count(*) * (2 * {low} + {high}) then {low} "
+        f"when {total} >= count(*) * ({low} + 2 * {high}) then {high} end"
+    )
+
+
+def _mixing(units: Relation, measures: Sequence[Measure], arms: int) -> Mixing:
+    measure = next((measure for measure in measures if not measure.row_values), None)
+    y = units.dialect.divide(measure.numerator, measure.denominator or "1") if measure else "0"
+    is_mixed = f"{ARM} = {SEVERAL}"
+    moments = [f"count({y})", f"sum({y})", f"sum({y} * {y})"]
+    homes, outcomes = fetch_together(
+        [
+            Aggregates(units.where(f"{is_mixed} and {_HOME} is not null"), ["count(*)"], [_HOME]),
+            Aggregates(units, moments, [flag(f"not {is_mixed}")]),
+        ]
+    )
+    mostly_in = dict(homes.astype(int).tolist())
+    return Mixing(tuple(mostly_in.get(arm, 0) for arm in range(arms)), outcomes[:, 1:])
 
 
 def _row_value(metric: Metric) -> Formula | None:

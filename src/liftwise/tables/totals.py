@@ -9,6 +9,8 @@ from liftwise.errors import InputError
 from liftwise.results import Presumption
 from liftwise.specs.ab import AbSpec
 from liftwise.sql.dialect import flag, lookup
+from liftwise.results import USED
+from liftwise.specs.units import UnitSpec
 from liftwise.sql.executor import fetch, fetch_totals
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric, find_metric, parse_filter, parse_metrics
@@ -17,6 +19,8 @@ from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Table, alias
 from liftwise.tables.assignment import Design, load_assignments
 from liftwise.tables.stacked import Stacked
+from liftwise.tables.exclusions import count_exclusions
+from liftwise.tables.frequencies import is_frequency_table
 from liftwise.tables.units import ARM, Audit, Measure, UnitTable
 
 _COUNT = "unit_count"
@@ -54,6 +58,9 @@ def units_from_totals(source: Source, spec: AbSpec, design: Design) -> UnitTable
         column = totals[metric.name]
         if metric.name in variances:
             total, square = _from_moments(table, n, column, variances[metric.name].sql(table))
+        elif metric.name not in squares and is_frequency_table(assigned, table, column):
+            _require(table, f"{table.number(column)} is not null", column, _EMPTY)
+            total, square = f"{table.number(column)} * {n}", ""
         else:
             _require_consistent(table, count, column, squares.get(metric.name))
             total = table.number(column)
@@ -70,7 +77,11 @@ def units_from_totals(source: Source, spec: AbSpec, design: Design) -> UnitTable
     if not any(sizes.values()):
         raise InputError(f"Column {wording.quoted(count)} of {table.name} counts no units.")
     counts = tuple(sizes.get(arm, 0) for arm in range(len(arms.labels)))
-    units = assigned.unit_table(relation, [*columns], counts, measures, Audit(kept))
+    used = {arm: rows for arm, _, rows in by_arm}
+    unused = {arm: rows - used.get(arm, 0) for arm, rows in enumerate(arms.rows)}
+    fates = {USED: arms.by_label(used), "had no figures": arms.by_label(unused)}
+    audit = Audit(kept, exclusions=count_exclusions(assigned, row_is=n))
+    units = assigned.unit_table(relation, [*columns], counts, measures, audit, fates)
     units = replace(units, multiplicity=_COUNT)
     if kept < sum(arms.rows):
         units = units.noting(

@@ -45,6 +45,8 @@ class Measure:
     features: tuple[Feature, ...] = ()
     #: The columns that count a cluster's rows without a value, and all its rows.
     blank_rows: tuple[str, str] | None = None
+    #: The same for the rows inside a metric's aggregates, which pass over blanks in silence.
+    blank_inside: tuple[str, str] | None = None
     #: For a quantile of rows, a relation of (unit_id, value).
     row_values: Relation | None = None
     #: For a quantile, the numerator within each segment column.
@@ -79,6 +81,8 @@ class Repeats:
     column: str
     rows: int
     distinct: int
+    #: If it was found by its structure, how many times larger the true error is.
+    inflation: float | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,32 @@ class Entries:
     counts: Array
     #: From the first exposure to the end of the data.
     days: float
+    #: From the first exposure to the last moment that was measured.
+    days_measured: float
+    #: If `until` was given: each event log that stops before it, with its last event.
+    stale_logs: Mapping[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """What rows without times can tell of the units that are in several arms."""
+
+    #: For each arm, those that have two thirds of their rows in it.
+    mostly_in: tuple[int, ...]
+    #: The count, sum and sum of squares of the first metric: theirs, then the other units'.
+    outcomes: Array
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    """Units that were kept and that were left out, in the cells where the split was constant."""
+
+    #: Each cell's stratum, and hour of first exposure; NaN if it has none.
+    strata: Array
+    hours: Array
+    #: By (cell, arm).
+    kept: Array
+    lost: Array
 
 
 @dataclass(frozen=True)
@@ -98,7 +128,14 @@ class Audit:
     """What loading found. The trust checks judge it."""
 
     rows: int
+    #: Left out for being in several arms.
     mixed_units: int = 0
+    #: Seen in another arm later, and counted in their first.
+    crossovers: int = 0
+    mixing: Mixing | None = None
+    exclusions: Exclusions | None = None
+    #: How many columns were searched for clusters that were not named.
+    searched: int = 0
     repeats: Repeats | None = None
     entries: Entries | None = None
     #: If the split was found to change over time, the units of each (stretch, arm).

@@ -9,7 +9,7 @@ import numpy as np
 from liftwise.decisions.verdict import Goals, decide
 from liftwise.errors import InputError
 from liftwise.io.session import Session
-from liftwise.randomized import checks
+from liftwise.randomized import attrition, checks
 from liftwise.randomized.adjustment import Adjustments, fit_adjustments, sum_adjusted
 from liftwise.randomized.bootstrap import DEFAULT_DRAWS, bootstrap_buckets
 from liftwise.randomized.covariates import linear_regressions, uses_learner
@@ -18,6 +18,7 @@ from liftwise.randomized.harm import harm
 from liftwise.randomized.inference import Inference, moment_order
 from liftwise.randomized.leaks import find_leaks
 from liftwise.randomized.loading import load_units
+from liftwise.randomized.missing import missing_values
 from liftwise.randomized.quantiles import as_shares
 from liftwise.randomized.readings import Evidence, beside_cuped
 from liftwise.randomized.requests import OVERALL
@@ -29,8 +30,10 @@ from liftwise.results.ab import AbEffect, AbResult
 from liftwise.specs.ab import AbSpec
 from liftwise.sql.executor import hold
 from liftwise.sql.expressions.metrics import find_metric
+from liftwise.stats.arrays import Array
 from liftwise.tables import export
 from liftwise.tables.assignment import Design
+from liftwise.tables.breakdown import arms_by_column
 from liftwise.tables.totals import units_from_totals
 from liftwise.tables.units import ARM, UnitTable
 
@@ -39,7 +42,7 @@ if TYPE_CHECKING:
 
 
 def analyse(spec: AbSpec, session: Session) -> AbResult:
-    units = _load(spec, session)
+    units = _load(spec, session, replace(_design(spec), seeks_clusters=True))
     goals, checksums = _goals(spec, units.metric_names), export.checksum_aggregates(units)
     planned_shares(units.arms, spec.split)  # a mistyped arm is refused before the long work
     units, curves = as_shares(units)
@@ -68,9 +71,15 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
     single = replace(evidence, indexes=adjustments.single, sums=single_sums)
     samples = evidence.resampled(buckets[0], draws, spec.seed) if buckets else evidence.overall()
     overall = beside_cuped(evidence.by_arm(samples), single.by_arm(single.overall()))
-    within, heterogeneity = evidence.by_segment(segments)
+    mixes = evidence.segment_checks(segments)
+    moved = [name for name, check in mixes.items() if check.status != "pass"]
+    within, heterogeneity = evidence.by_segment(segments, moved)
 
-    trust = (*_checks(spec, units, summary, leaks.beside(balance)), *harm(evidence, goals))
+    trust = (
+        *_checks(spec, session, units, summary, goals, leaks.beside(balance)),
+        *mixes.values(),
+        *harm(evidence, goals),
+    )
     effects = tuple(_annotated(effect, trust, goals) for effect in (*overall, *within))
     row = "event" if units.is_from_logs else "row" if units.audit.rows > units.size else "unit"
     totals = np.column_stack([summary.aggregates[sql] for sql in checksums])
@@ -79,7 +88,12 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
         verdict=decide(effects, trust, goals),
         effects=effects,
         checks=trust,
-        notes=(*units.notes, *adjustments.notes, *checks.stratum_notes(units, summary)),
+        notes=(
+            *units.notes,
+            *adjustments.notes,
+            *checks.stratum_notes(units, summary),
+            *checks.independence_notes(units),
+        ),
         control=units.arms[0],
         units=dict(zip(units.arms, units.counts, strict=True)),
         primary=goals.primary,
@@ -95,7 +109,7 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
 
 def unit_table(spec: AbSpec, session: Session, result: AbResult) -> Iterator["pa.RecordBatch"]:
     """The rows behind a result, read again."""
-    units = hold(_load(spec, session))  # so that what is compared is what is written
+    units = hold(_load(spec, session, _design(spec)))  # so that what is compared is what is written
     if units.arms != tuple(result.units) or not export.is_unchanged(units, result.checksums):
         raise InputError(
             "The data have changed since this readout was made, so their units are not the ones "
@@ -104,9 +118,13 @@ def unit_table(spec: AbSpec, session: Session, result: AbResult) -> Iterator["pa
     return export.unit_batches(units)
 
 
-def _load(spec: AbSpec, session: Session) -> UnitTable:
+def _design(spec: AbSpec) -> Design:
     daily_metric = (spec.primary or "") if spec.by_day else None
-    design = Design(spec.arm, spec.control, spec.segments, daily_metric)
+    experiment = (spec.experiment_column, str(spec.experiment)) if spec.experiment_column else None
+    return Design(spec.arm, spec.control, spec.segments, daily_metric, experiment=experiment)
+
+
+def _load(spec: AbSpec, session: Session, design: Design) -> UnitTable:
     if spec.count:
         source = session.open(spec.data, spec)
         return units_from_totals(source, spec, design)
@@ -123,16 +141,34 @@ def _goals(spec: AbSpec, names: Sequence[str]) -> Goals:
 
 
 def _checks(
-    spec: AbSpec, units: UnitTable, summary: Summary, balance: Sequence[Check]
+    spec: AbSpec,
+    session: Session,
+    units: UnitTable,
+    summary: Summary,
+    goals: Goals,
+    balance: Sequence[Check],
 ) -> tuple[Check, ...]:
+    """Two of them read the data again, to find the cause of what looks wrong."""
+
+    def by_column() -> dict[str, Array]:
+        if units.is_from_logs or spec.attributes is not None or units.audit.rows > units.size:
+            return {}
+        return arms_by_column(session.open(spec.data, spec), spec, _design(spec))
+
+    def by_kind() -> Summary:
+        design = replace(_design(spec), daily_metric=None, seeks_kinds=True)
+        return summarise(as_shares(_load(spec, session, design))[0])
+
     return (
-        sample_ratio(units, summary, spec.split),
-        *checks.mixed_assignment(units),
+        sample_ratio(units, summary, spec.split, by_column),
+        *attrition.exclusions(units, spec.split),
+        *attrition.mixed_assignment(units),
         *checks.repeated_units(units),
-        *checks.missing_values(units, summary),
+        *missing_values(units, summary, goals.lower_is_better, by_kind),
         *balance,
         *checks.outliers(units, summary),
         *checks.duration(units),
+        *checks.freshness(units),
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from liftwise import wording
 from liftwise.decisions.verdict import Goals, decide
 from liftwise.io.session import Session
-from liftwise.randomized import checks, covariates
+from liftwise.randomized import attrition, checks, covariates
 from liftwise.randomized.inference import Inference, moment_order
 from liftwise.randomized.sample_ratio import sample_ratio
 from liftwise.randomized.summary import summarise
@@ -174,7 +174,8 @@ def _check_assignment(spec: SurrogateSpec, test: Observations) -> tuple[Observat
     balance, leaked = checks.covariate_balance(summary)
     trust = [
         sample_ratio(units, summary, spec.split),
-        *checks.mixed_assignment(units),
+        *attrition.exclusions(units, spec.split),
+        *attrition.mixed_assignment(units),
         *checks.repeated_units(units),
         *balance,
     ]

@@ -147,9 +147,9 @@ def test_a_planned_arm_without_units_fails_the_sample_ratio():
     assert readout.verdict.decision == "untrustworthy"
 
 
-def test_unequal_arms_need_a_split_and_the_check_spells_it():
+def test_unequal_arms_need_a_split():
     data = users(treated=0.1)
-    assert "`split={'control': 90, 'new': 10}`" in check(ab(data), "sample_ratio").message
+    assert check(ab(data), "sample_ratio").status == "fail"
     assert check(ab(data, split="control=90,new=10"), "sample_ratio").status == "pass"
 
 

@@ -113,10 +113,14 @@ def _segments(result: AbResult) -> list[Block]:
     for test in result.segments:
         effects = within[test.column, test.metric, test.arm]
         rows = [(str(effect.value), effect) for effect in effects]
+        lifts = lift_grid(rows, result.spec.confidence, first=test.column)
+        sizes = [f"{effect.n_control:,} / {effect.n_treated:,}" for effect in effects]
+        cells = [[row[0], size, *row[1:]] for row, size in zip(lifts.rows, sizes, strict=True)]
+        void = [effect.note for effect in effects if (effect.note or "").startswith("Void")]
         blocks += [
             Heading(f"{_label(effects[0], len(result.units) > 2)} by {test.column}"),
-            lift_grid(rows, result.spec.confidence, first=test.column),
-            Paragraph(_do_they_differ(test, result.spec.alpha)),
+            TextTable([test.column, "Units", *lifts.header[1:]], cells),
+            Paragraph(str(void[0]) if void else _do_they_differ(test, result.spec.alpha)),
         ]
     return blocks
 

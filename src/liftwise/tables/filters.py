@@ -1,0 +1,74 @@
+"""Says which log each part of `where` filters."""
+
+from collections.abc import Collection, Mapping
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.sql.expressions.formulas import Formula
+from liftwise.sql.expressions.metrics import parse_filter
+from liftwise.sql.table import Schema
+
+_EXPOSURES = ""
+
+
+def log_filters(
+    where: str | None, unit: str, exposures: Schema, events: Mapping[str, Schema]
+) -> tuple[Formula, dict[str, Formula]]:
+    """The filter of the exposures, and that of each event log."""
+    logs = {_EXPOSURES: exposures, **events}
+    parts: dict[str, list[str]] = {key: [] for key in logs}
+    for text, columns, tables in _parts(where, logs.values()):
+        for key in _owners(text, columns, tables, unit, logs):
+            parts[key].append(text)
+    filters = {key: parse_filter(_all_of(parts[key]), log) for key, log in logs.items()}
+    return filters.pop(_EXPOSURES), filters
+
+
+def _parts(
+    where: str | None, logs: Collection[Schema]
+) -> list[tuple[str, Collection[str], Collection[str]]]:
+    if where is None:
+        return []
+    if any(log.match(where) for log in logs):
+        return [(where, [where], [])]
+    from liftwise.sql.expressions.conjuncts import conjuncts
+
+    return [(part.text, part.columns, part.tables) for part in conjuncts(where)]
+
+
+def _all_of(parts: list[str]) -> str | None:
+    return parts[0] if len(parts) == 1 else " and ".join(f"({part})" for part in parts) or None
+
+
+def _owners(
+    text: str,
+    columns: Collection[str],
+    tables: Collection[str],
+    unit: str,
+    logs: Mapping[str, Schema],
+) -> list[str]:
+    def answers_to(key: str, name: str) -> bool:
+        names = [key, "events"] if key else ["exposures", "data"]
+        return wording.folded(name) in map(wording.folded, [*names, logs[key].name.split(".")[0]])
+
+    named = [key for key in logs if all(answers_to(key, name) for name in tables)]
+    owners = [key for key in named if all(map(logs[key].match, columns))]
+    is_known = all(any(logs[key].match(name) for key in named) for name in columns)
+    if not named or (is_known and not owners):
+        raise InputError(
+            f"{wording.quoted(text)} in `where` must be about one table: "
+            f"{wording.joined(['exposures', *filter(None, logs)], 'or')}. Join conditions on "
+            "different tables with and."
+        )
+    if not owners:  # the table that comes nearest names the column that it lacks
+        return [max(named, key=lambda key: sum(bool(logs[key].match(name)) for name in columns))]
+    if _EXPOSURES not in owners or len(owners) == 1:
+        return owners
+    exposures = logs[_EXPOSURES]
+    if shared := sorted(name for name in columns if exposures.match(name) != exposures.match(unit)):
+        raise InputError(
+            f"Both the exposures and the events have the column {wording.quoted(shared[0])}. In "
+            f"`where`, write exposures.{shared[0]} to choose units, or {owners[1]}.{shared[0]} to "
+            "choose events."
+        )
+    return [_EXPOSURES]
