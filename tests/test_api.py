@@ -7,6 +7,7 @@ import re
 import typing
 
 import jedi
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from mypy import api as mypy
@@ -93,18 +94,18 @@ def test_a_missing_or_mistyped_option_is_explained(options, message):
 
 
 def test_advice_is_spelled_as_its_caller_would_type_it(tmp_path):
-    users(treated=0.1).replace("new", "it's new").to_csv(path := tmp_path / "u.csv", index=False)
+    stages = [users(treated=share).assign(stage=share) for share in (0.1, 0.3)]
+    data = pd.concat(stages).drop(columns="user_id").rename(columns={"stage": "it's stage"})
+    data.to_csv(path := tmp_path / "u.csv", index=False)
     readout = ab(path)
-    assert check(readout, "sample_ratio").message.endswith(
-        """`split={'control': 90, "it's new": 10}`"""
-    )
+    assert check(readout, "sample_ratio").message.endswith("""`strata=["it's stage"]`""")
 
     readout.save_plan(plan := tmp_path / "plan.toml")
-    line = check(lw.run(plan), "sample_ratio").message.split("`")[1]
+    line = check(lw.run(plan), "sample_ratio").message.split("`")[-2]
     plan.write_text(f"{line}\n{plan.read_text()}")
-    assert check(lw.run(plan), "sample_ratio").status == "pass"
+    assert check(lw.run(plan), "sample_ratio").status == "warn"
 
     command = f"ab {path} --arm arm --metric y --json"
     message = json.loads(CliRunner().invoke(main, command).stdout)["checks"][0]["message"]
-    flags = message.partition("confirm it with ")[2]
+    flags = message.partition("compare within them: ")[2]
     assert CliRunner().invoke(main, f"{command} {flags}").exit_code == 0

@@ -113,7 +113,7 @@ def test_metrics_parse_from_column_names_alone():
 
 
 def test_a_file_is_parsed_once_for_several_analyses(tmp_path):
-    (data := users()).to_csv(path := tmp_path / "users.csv", index=False)
+    (data := users()[["arm", "y"]]).to_csv(path := tmp_path / "users.csv", index=False)
     with Session() as session:
         effects = [
             analyse(AbSpec(path, arm="arm", control=control, metrics=["y"]), session).effects[0]

@@ -59,7 +59,11 @@ def valued_kinds(
     The kinds are the values of the text column, not `named`, that explains the most blanks.
     """
     is_blank = _is_blank(aggregate)
-    names = [spare.name for spare in survey(source, [*named, *is_blank.columns]) if spare.values <= _MOST_KINDS]
+    names = [
+        spare.name
+        for spare in survey(source, [*named, *is_blank.columns])
+        if spare.values <= _MOST_KINDS
+    ]
     table = source.load(Selection(labels=names).filtered_by(is_blank))
     most, best = 0, None
     for name in (name for name in names if table.labels[name].kind is Kind.TEXT):

@@ -1,7 +1,5 @@
 """Counts each arm's units by the columns that no option names, to explain a split."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from liftwise.specs.ab import AbSpec
@@ -12,12 +10,14 @@ from liftwise.sql.source import Selection, Source
 from liftwise.stats.arrays import Array
 from liftwise.tables.assignment import Design, load_assignments
 from liftwise.tables.spare import survey
+from liftwise.tables.totals import with_a_row_an_arm
 
 _MOST_VALUES = 1000
 
 
 def arms_by_column(source: Source, spec: AbSpec, design: Design) -> dict[str, Array]:
     """For each column with few values, the units by (value, arm). A row must be whole units."""
+    source = with_a_row_an_arm(source, spec) if spec.count else source
     metrics, keep = parse_metrics(spec.metrics, source), parse_filter(spec.where, source)
     count = source.find(spec.count, "count") if spec.count else None
     named = [source.match(name) for name in (*spec.strata, spec.arm, spec.unit or "")]
@@ -30,9 +30,7 @@ def arms_by_column(source: Source, spec: AbSpec, design: Design) -> dict[str, Ar
     if not spare:
         return {}
     selection = Selection(values=[count] if count else [], labels=spare)
-    assigned = load_assignments(
-        source, spec, design, metrics, keep, selection
-    )
+    assigned = load_assignments(source, spec, design, metrics, keep, selection)
     table, arms = assigned.rows, assigned.arms
     size = f"sum({table.number(count)})" if count else "count(*)"
     requests = [

@@ -43,7 +43,9 @@ def units_from_logs(
     logs: dict[str, EventLog] = {}
     kinds: dict[Aggregate, Formula] = {}
     for place, (key, source) in enumerate(events.items()):
-        named = [source.match(name or "") for name in (spec.unit, design.arm, spec.event_time or time)]
+        named = [
+            source.match(name or "") for name in (spec.unit, design.arm, spec.event_time or time)
+        ]
         own = blanks.kinds_of(source, metrics, named, key) if design.seeks_kinds else {}
         selection = blanks.selecting(Selection().measuring(metrics, key), own.values())
         kinds |= own

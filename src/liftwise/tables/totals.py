@@ -6,11 +6,9 @@ from dataclasses import replace
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.results import Presumption
+from liftwise.results import USED, Presumption
 from liftwise.specs.ab import AbSpec
 from liftwise.sql.dialect import flag, lookup
-from liftwise.results import USED
-from liftwise.specs.units import UnitSpec
 from liftwise.sql.executor import fetch, fetch_totals
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric, find_metric, parse_filter, parse_metrics
@@ -18,9 +16,9 @@ from liftwise.sql.requests import Aggregates
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Table, alias
 from liftwise.tables.assignment import Design, load_assignments
-from liftwise.tables.stacked import Stacked
 from liftwise.tables.exclusions import count_exclusions
 from liftwise.tables.frequencies import is_frequency_table
+from liftwise.tables.stacked import Stacked
 from liftwise.tables.units import ARM, Audit, Measure, UnitTable
 
 _COUNT = "unit_count"
@@ -28,7 +26,7 @@ _EMPTY = "is empty; leave such rows out with `where`"
 
 
 def units_from_totals(source: Source, spec: AbSpec, design: Design) -> UnitTable:
-    source = _with_a_row_an_arm(source, spec)
+    source = with_a_row_an_arm(source, spec)
     count = source.find(str(spec.count), "count")
     metrics = parse_metrics(spec.metrics, source)
     totals = {metric.name: _total_column(metric, count) for metric in metrics}
@@ -79,7 +77,10 @@ def units_from_totals(source: Source, spec: AbSpec, design: Design) -> UnitTable
     counts = tuple(sizes.get(arm, 0) for arm in range(len(arms.labels)))
     used = {arm: rows for arm, _, rows in by_arm}
     unused = {arm: rows - used.get(arm, 0) for arm, rows in enumerate(arms.rows)}
-    fates = {USED: arms.by_label(used), "had no figures": arms.by_label(unused)}
+    fates = {
+        USED: arms.by_label(used),
+        "had no figures, or added up other rows": arms.by_label(unused),
+    }
     audit = Audit(kept, exclusions=count_exclusions(assigned, row_is=n))
     units = assigned.unit_table(relation, [*columns], counts, measures, audit, fates)
     units = replace(units, multiplicity=_COUNT)
@@ -92,7 +93,7 @@ def units_from_totals(source: Source, spec: AbSpec, design: Design) -> UnitTable
     return units
 
 
-def _with_a_row_an_arm(source: Source, spec: AbSpec) -> Source:
+def with_a_row_an_arm(source: Source, spec: AbSpec) -> Source:
     """Arms side by side, as in count_c, count_t, mean_c and mean_t, stacked."""
     if source.match(spec.arm) or source.match(str(spec.count)):
         return source
