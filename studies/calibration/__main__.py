@@ -7,6 +7,7 @@ TOPICS = (
     "randomized",
     "adjustment",
     "traps",
+    "spoilt",
     "clusters",
     "published",
     "monitoring",

@@ -1,46 +1,55 @@
 """Corrects a metric's effects for the number of arms, so that one interval tells each story."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from liftwise.randomized.effects import Fit
 from liftwise.randomized.inference import Inference
+from liftwise.results import Effect, Reading
 from liftwise.results.ab import AbEffect
 from liftwise.stats.arms import Comparison
 from liftwise.stats.arrays import divide
 from liftwise.stats.dunnett import Bonferroni, Dunnett, Family
 from liftwise.stats.rules import Tabulated
 
+E = TypeVar("E", bound=Effect)
 
-def family_of(raw: Comparison, tested: Sequence[int], inference: Inference) -> Family:
-    """For those of the comparisons that have a p-value."""
+
+def family_of(comparisons: Sequence[Comparison], inference: Inference) -> Family:
     if inference.share_of_plan is not None:
-        return Bonferroni(len(tested))
-    control, treated = raw.control, raw.treated
-    by_size = divide(treated.n, control.n + treated.n, otherwise=0.0)
-    measured = divide(control.variance, control.variance + treated.variance, otherwise=0.0)
-    # The less the comparisons share, the stricter the correction; so the smaller is the safer.
-    return Dunnett(np.minimum(by_size, measured)[list(tested)])
+        return Bonferroni(len(comparisons))
+    shares = []
+    for raw in comparisons:
+        control, treated = raw.control, raw.treated
+        by_size = divide(treated.n, control.n + treated.n, otherwise=0.0)
+        measured = divide(control.variance, control.variance + treated.variance, otherwise=0.0)
+        # The less the comparisons share, the stricter the correction; so the smaller is the safer.
+        shares.append(min(float(by_size), float(measured)))
+    return Dunnett(np.array(shares))
 
 
-def corrected(fit: Fit, effects: Sequence[AbEffect], inference: Inference) -> list[AbEffect]:
-    """The fit's effects, one an arm, each read again at its share of the level."""
+def together(
+    effects: Sequence[E],
+    family_for: Callable[[Sequence[int]], Family],
+    read_at: Callable[[int, float], Reading],
+    alpha: float,
+) -> list[E]:
+    """Effects, one an arm, each read again at its share of the level.
+
+    `family_for` is given the places of those with a p-value, and `read_at` a place and a level.
+    """
     p_values = {
         place: p for place, effect in enumerate(effects) if (p := effect.p_value) is not None
     }
     if len(p_values) < 2:
         return [effect.as_only_comparison() for effect in effects]
-    family = family_of(fit.estimated.raw, list(p_values), inference)
-    level, corrected = family.level(inference.alpha), list(effects)
+    family = family_for(list(p_values))
+    level, corrected = family.level(alpha), list(effects)
     for place, p in p_values.items():
-        estimated, rule = fit.estimated[place], fit.rules[place][0]
-        # A table holds one level only.
-        rule = None if isinstance(rule, Tabulated) else rule
-        reading = inference.read(
-            estimated.raw, estimated.adjusted, rule, level, is_rate=effects[place].is_rate
-        )
+        reading = read_at(place, level)
         corrected[place] = replace(
             effects[place],
             p_adjusted=family.adjusted(p),
@@ -48,3 +57,16 @@ def corrected(fit: Fit, effects: Sequence[AbEffect], inference: Inference) -> li
             lift_set_adjusted=reading.lift_set,
         )
     return corrected
+
+
+def corrected(fit: Fit, effects: Sequence[AbEffect], inference: Inference) -> list[AbEffect]:
+    def family_for(places: Sequence[int]) -> Family:
+        return family_of([fit.estimated.raw[place] for place in places], inference)
+
+    def read_at(place: int, level: float) -> Reading:
+        estimated, rule = fit.estimated[place], fit.rules[place][0]
+        rule = None if isinstance(rule, Tabulated) else rule  # a table holds one level only
+        is_rate = effects[place].is_rate
+        return inference.read(estimated.raw, estimated.adjusted, rule, level, is_rate=is_rate)
+
+    return together(effects, family_for, read_at, inference.alpha)

@@ -15,9 +15,9 @@ from liftwise.results.aa import ErrorRates
 from liftwise.specs.aa import AaSpec
 from liftwise.stats.arms import DENOMINATOR, NUMERATOR
 from liftwise.stats.arrays import Array, divide
+from liftwise.stats.dunnett import Bonferroni, Dunnett
 from liftwise.stats.grouped import GroupedMoments
 from liftwise.stats.moments import Moments
-from liftwise.stats.multiple import holm
 from liftwise.stats.power import Outcome
 
 
@@ -58,20 +58,26 @@ def split_at_random(
 ) -> list[ErrorRates]:
     inference, blocks = Inference(spec.alpha, spec.interval), []
     smallest_arm = int(shares[1:].argmin()) + 1
+    level = _level(shares, inference)
     for cells in random_splits([metric.buckets for metric in metrics], shares, draws, spec.seed):
         runs.stop_if_cancelled()
         pairs = zip(metrics, cells, strict=True)
-        blocks.append([_read(metric, own, inference, smallest_arm) for metric, own in pairs])
+        blocks.append([_read(metric, own, inference, smallest_arm, level) for metric, own in pairs])
     return list(map(_rates, metrics, zip(*blocks, strict=True)))
 
 
-def _read(metric: PlaceboMetric, cells: Moments, inference: Inference, arm: int) -> _Splits:
-    """`arm` gets the planted change, and it is the one whose coverage is counted."""
+def _read(
+    metric: PlaceboMetric, cells: Moments, inference: Inference, arm: int, level: float
+) -> _Splits:
+    """`arm` gets the planted change, and it is the one whose coverage is counted.
+
+    An arm is significant if its p-value is below `level`.
+    """
     alpha, outcome = inference.alpha, metric.outcome
 
     def draws(estimated: Estimated, lift: float | None = None) -> Draws:
         p_values, own = _p_values(inference, estimated), estimated[:, arm - 1]
-        significant = _corrected(p_values) < alpha
+        significant = p_values < level
         if lift is None:
             found = np.asarray(significant.any(axis=1))
         else:
@@ -81,7 +87,7 @@ def _read(metric: PlaceboMetric, cells: Moments, inference: Inference, arm: int)
     estimated = estimate(cells, metric.level, metric.index.is_pooled)
     placebos, lifted, by_default = draws(estimated), None, None
     if inference.interval != "auto":
-        by_default = np.any(_corrected(_p_values(Inference(alpha), estimated)) < alpha, axis=1)
+        by_default = np.any(_p_values(Inference(alpha), estimated) < level, axis=1)
     if outcome and metric.change:
         moved = planted(cells, arm, outcome, metric.change, metric.level)
         lift = float(divide(metric.change, abs(outcome.baseline)))
@@ -119,8 +125,11 @@ def _p_values(inference: Inference, estimated: Estimated) -> Array:
     return np.where(is_testable(raw), inference.rule(raw, adjusted).p_value(adjusted), np.nan)
 
 
-def _corrected(p_values: Array) -> Array:
-    return p_values if p_values.shape[1] == 1 else np.apply_along_axis(holm, 1, p_values)
+def _level(shares: Array, inference: Inference) -> float:
+    """For each arm, as `ab` shares it among them."""
+    if len(shares) == 2 or inference.share_of_plan is not None:
+        return Bonferroni(len(shares) - 1).level(inference.alpha)
+    return Dunnett(shares[1:] / (shares[0] + shares[1:])).level(inference.alpha)
 
 
 def covers(inference: Inference, estimated: Estimated, lift: float) -> Array:

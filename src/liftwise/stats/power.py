@@ -104,7 +104,7 @@ class Trial:
 
     @property
     def _critical(self) -> float:
-        """When one arm alone has an effect, Holm's correction is Bonferroni's."""
+        """Bonferroni's share, which is a little stricter than the readout's correction."""
         return -normal_quantile(self.alpha / self.sides / (len(self.shares) - 1))
 
     @property

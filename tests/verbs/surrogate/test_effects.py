@@ -116,7 +116,9 @@ def test_a_binary_outcome_in_several_arms():
     assert new.ci[0] < truth < new.ci[1]
     assert new.p_adjusted == approx(2 * new.p_value)
     assert readout.verdict.arms == {"new": "ship", "same": "inconclusive"}
-    assert "Holm" in repr(readout)
+    assert "Bonferroni" in repr(readout)
+    for effect in readout.effects:
+        assert effect.ci_adjusted[0] < effect.ci[0] < effect.ci[1] < effect.ci_adjusted[1]
 
 
 @pytest.mark.parametrize("unit", [None, "id"])

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from liftwise.randomized.effects import covariance_of, with_adjusted_p
+from liftwise.randomized.effects import covariance_of
+from liftwise.randomized.family import together
 from liftwise.randomized.inference import Inference
 from liftwise.randomized.surrogates.scoring import Estimates
+from liftwise.results import Reading
 from liftwise.results.surrogate import Sensitivity, SurrogateEffect, ToSettle
 from liftwise.stats.arrays import divide, finite
 from liftwise.stats.distributions import normal_quantile
-from liftwise.stats.multiple import holm
+from liftwise.stats.dunnett import Bonferroni
 from liftwise.stats.reading import read
 from liftwise.stats.surrogacy import r2_for, traffic_for
 
@@ -46,18 +48,23 @@ def read_effects(
             variance=estimates.parts,
         )
         effects.append(effect)
-    pairs = zip(with_adjusted_p(effects, holm), by_arm, strict=True)
-    return tuple(_with_what_if(effect, estimates, alpha, r2) for effect, estimates in pairs)
+
+    def read_at(place: int, level: float) -> Reading:
+        return inference.read(by_arm[place].unadjusted, by_arm[place].corrected, level=level)
+
+    # The model's errors tie the arms together in ways that Dunnett's method does not allow for.
+    effects = together(effects, lambda places: Bonferroni(len(places)), read_at, alpha)
+    level = alpha / max(1, sum(effect.p_value is not None for effect in effects))
+    pairs = zip(effects, by_arm, strict=True)
+    return tuple(_with_what_if(effect, estimates, level, r2) for effect, estimates in pairs)
 
 
 def _with_what_if(
     effect: SurrogateEffect, estimates: Estimates, alpha: float, r2: float
 ) -> SurrogateEffect:
-    if effect.p_value is None or effect.p_adjusted is None or effect.estimate is None:
+    """`alpha` is the level that this arm has to meet, once the other arms are counted."""
+    if effect.p_value is None or effect.estimate is None:
         return effect
-    # The level that this arm has to meet, once the other arms are counted.
-    if 0 < effect.p_adjusted < 1:
-        alpha *= effect.p_value / effect.p_adjusted
     rule = Inference(alpha).rule(estimates.unadjusted, estimates.corrected)
     low, high = read(estimates.corrected, rule, alpha).ci or (0.0, 0.0)
     direct = -low if effect.estimate > 0 else -high

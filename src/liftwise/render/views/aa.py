@@ -78,7 +78,7 @@ def _splits(result: AaSplitsResult) -> tuple[str, list[str]]:
     ]
     if len(result.split) > 2:
         method.append(
-            "A false positive is any arm that is significant after Holm's correction. Coverage "
+            "A false positive is any arm that is significant after Dunnett's correction. Coverage "
             "and power are those of the smallest arm after the control."
         )
     return title, method

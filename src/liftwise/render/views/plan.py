@@ -135,7 +135,7 @@ def _method(result: PlanResult) -> list[str]:
             f"ab is two-sided: read this test at {wording.level(1 - 2 * spec.alpha)} confidence."
         )
     if len(plan.answer.units) > 2:
-        method.append("The level is shared among the arms, as Holm's correction will share it.")
+        method.append("The level is shared equally among the arms, which errs on the safe side.")
     if len(set(plan.answer.units.values())) > 1:
         sizes = [f"{count:,} in {wording.quoted(arm)}" for arm, count in plan.answer.units.items()]
         method.append(f"Units: {wording.joined(sizes)}.")

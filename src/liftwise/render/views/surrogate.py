@@ -35,7 +35,7 @@ def _arm(result: SurrogateResult, effect: SurrogateEffect) -> list[Block]:
     if len(result.effects) > 1:
         heading += f": {result.verdict.arms[effect.arm]}"
     level = wording.level(result.spec.confidence)
-    readings = {"corrected": effect, "validated": effect.validated, "naive": effect.naive}
+    readings = {"corrected": effect.decisive, "validated": effect.validated, "naive": effect.naive}
     rows = [
         [
             label,
@@ -51,14 +51,14 @@ def _arm(result: SurrogateResult, effect: SurrogateEffect) -> list[Block]:
         if reading
     ]
     header = ["Reading", "Baseline", "Effect", "Lift", f"{level} interval", "p"]
-    remarks = [*_holm(effect), *_overturning(effect), *_settling(effect, result.r2)]
+    remarks = [*_other_arms(effect), *_overturning(effect), *_settling(effect, result.r2)]
     return [Heading(heading), TextTable(header, rows), *([Bullets(remarks)] if remarks else [])]
 
 
-def _holm(effect: SurrogateEffect) -> list[str]:
+def _other_arms(effect: SurrogateEffect) -> list[str]:
     if effect.p_adjusted == effect.p_value:
         return []
-    return [f"With all arms counted (Holm), {wording.p_equals(effect.p_adjusted)}."]
+    return ["The corrected reading allows for the number of arms (Bonferroni); the others do not."]
 
 
 def _overturning(effect: SurrogateEffect) -> list[str]:
