@@ -26,7 +26,20 @@ TESTS |= dict.fromkeys(["randomized/harm.py", "randomized/leaks.py"], "verbs/ab"
 TESTS["randomized/planning/simulated.py"] = "verbs/plan"
 
 TESTS |= {"io": "io", "sql": "io", "tables": "verbs/did"}
+TESTS |= {
+    f"{file}.py": "verbs/ab"
+    for file in (
+        "randomized/attrition",
+        "randomized/missing",
+        "tables/blanks",
+        "tables/clusters",
+        "tables/coverage",
+        "tables/exposures",
+        "tables/spellings",
+    )
+}
 TESTS_FAILED = 1
+_FIRST = ("test_safeguards", "test_spoilt", "test_trust")
 
 
 @contextmanager
@@ -41,7 +54,7 @@ def switched_off(file, on, off):
 def is_missed(rule):
     file, name, on, off = rule
     folder = ROOT / "tests" / (TESTS.get(file) or TESTS[file.split("/")[0]])
-    tests = sorted(folder.glob("test_*.py"), key=lambda path: path.stem != "test_safeguards")
+    tests = sorted(folder.glob("test_*.py"), key=lambda path: path.stem not in _FIRST)
     with switched_off(file, on, off) as environment:
         command = [sys.executable, "-m", "pytest", "-x", "-q", "-p", "no:cacheprovider", *tests]
         status = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True).returncode

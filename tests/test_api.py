@@ -94,10 +94,10 @@ def test_a_missing_or_mistyped_option_is_explained(options, message):
 
 
 def test_advice_is_spelled_as_its_caller_would_type_it(tmp_path):
-    stages = [users(treated=share).assign(stage=share) for share in (0.1, 0.3)]
-    data = pd.concat(stages).drop(columns="user_id").rename(columns={"stage": "it's stage"})
+    sizes = {"arm": ["control", "new"] * 2, "it's stage": [1, 1, 2, 2], "n": [900, 100, 700, 300]}
+    data = pd.DataFrame(sizes).assign(y=[90, 10, 70, 30])
     data.to_csv(path := tmp_path / "u.csv", index=False)
-    readout = ab(path)
+    readout = ab(path, count="n")
     assert check(readout, "sample_ratio").message.endswith("""`strata=["it's stage"]`""")
 
     readout.save_plan(plan := tmp_path / "plan.toml")
@@ -105,7 +105,7 @@ def test_advice_is_spelled_as_its_caller_would_type_it(tmp_path):
     plan.write_text(f"{line}\n{plan.read_text()}")
     assert check(lw.run(plan), "sample_ratio").status == "warn"
 
-    command = f"ab {path} --arm arm --metric y --json"
+    command = f"ab {path} --arm arm --metric y --count n --json"
     message = json.loads(CliRunner().invoke(main, command).stdout)["checks"][0]["message"]
     flags = message.partition("compare within them: ")[2]
     assert CliRunner().invoke(main, f"{command} {flags}").exit_code == 0

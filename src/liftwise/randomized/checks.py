@@ -6,7 +6,7 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.randomized.summary import Summary
-from liftwise.results import Check
+from liftwise.results import Check, Presumption
 from liftwise.sql.instants import spelled
 from liftwise.stats.arms import DENOMINATOR, NUMERATOR, compare, imbalance_p
 from liftwise.stats.arrays import Array
@@ -41,14 +41,21 @@ def repeated_units(units: UnitTable) -> list[Check]:
     return [Check("repeated_units", "pass", f"A search of {columns} found no clusters of rows.")]
 
 
+def independence(units: UnitTable) -> tuple[Presumption, ...]:
+    """What is presumed where no unit was named."""
+    if units.has_ids or units.multiplicity or units.audit.repeats:
+        return ()
+    evidence = (
+        "no other column groups them"
+        if units.audit.searched
+        else "no spare column could group them"
+    )
+    return (Presumption("unit", "that rows were randomized one by one", evidence),)
+
+
 def independence_notes(units: UnitTable) -> list[str]:
-    """What is taken on trust, where `repeated_units` has nothing to test."""
-    if units.audit.repeats or units.audit.searched:
-        return []
     if units.multiplicity:
         return ["Not checked: that each row totals distinct units, and none is in two rows."]
-    if not units.has_ids:
-        return ["Not checked: that each row was randomized on its own. No unit was named."]
     if units.audit.rows > units.size + units.audit.mixed_units and not units.is_from_logs:
         return [f"{units.audit.rows:,} rows are clustered by unit."]
     return []

@@ -62,13 +62,21 @@ def sample_ratio(
     if check.status != "fail" and not units.multiplicity:
         return check
     fewest = 2 if check.status == "fail" else _FEWEST_STAGES
-    if not (cause := _ramp_or_groups(by_column(), fewest)):
+    if not (varying := _ramp_or_groups(by_column(), fewest)):
         return check
-    return replace(check, status="fail", message=f"{check.message} {cause}")
+    name, counts = varying
+    message = (
+        f"{check.message} {_control_range(counts)} with {wording.quoted(name)}. If that is a ramp, "
+        "or groups fixed before the test, compare within them"
+    )
+    # A column of a unit table may as well be something that the change moved, which as a stratum
+    # would hide the fault. So it is not offered for pasting.
+    how = f": {wording.setting('strata', [name])}" if units.multiplicity else " with `strata`."
+    return replace(check, status="fail", message=message + how)
 
 
-def _ramp_or_groups(by_column: Mapping[str, Array], fewest: int) -> str | None:
-    """The advice to compare within the column on which the split depends most clearly."""
+def _ramp_or_groups(by_column: Mapping[str, Array], fewest: int) -> tuple[str, Array] | None:
+    """The column on which the split depends most clearly, if any, and its counts."""
     shared = {name: counts[(counts > 0).sum(1) > 1] for name, counts in by_column.items()}
     p_values = {
         name: shares_differ_p(counts)
@@ -78,10 +86,7 @@ def _ramp_or_groups(by_column: Mapping[str, Array], fewest: int) -> str | None:
     name = min(p_values, key=p_values.__getitem__, default=None)
     if name is None or p_values[name] * len(p_values) >= ALARM:
         return None
-    return (
-        f"{_control_range(shared[name])} with {wording.quoted(name)}. If that is a ramp, or groups "
-        f"fixed before the test, compare within them: {wording.setting('strata', [name])}"
-    )
+    return name, shared[name]
 
 
 def _control_range(counts: Array) -> str:

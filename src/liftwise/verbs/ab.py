@@ -94,6 +94,7 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
             *checks.stratum_notes(units, summary),
             *checks.independence_notes(units),
         ),
+        presumptions=checks.independence(units),
         control=units.arms[0],
         units=dict(zip(units.arms, units.counts, strict=True)),
         primary=goals.primary,

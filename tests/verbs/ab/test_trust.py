@@ -168,7 +168,30 @@ def test_a_column_that_describes_the_arm_is_no_cluster():
 def test_a_check_with_nothing_to_test_is_left_out():
     readout = ab(users()[["arm", "y"]])
     assert "repeated_units" not in names(readout)
-    assert "Not checked" in str(readout)
+    assert [guess["option"] for guess in readout.to_dict()["presumptions"]] == ["unit"]
+
+
+def test_what_the_change_moved_is_not_offered_as_a_stratum():
+    data = users(treated=0.4)
+    data["used"] = data.x + (data.arm == "new") > 0
+    assert "=" not in check(ab(data), "sample_ratio").message.replace("p =", "")
+
+
+def test_a_ramp_whose_totals_are_even_is_found():
+    data = days([[9000] * 7 + [1000] * 7, [1000] * 7 + [9000] * 7], [0.05] * 7 + [0.1] * 7)
+    assert "strata=['day']" in check(ab(data, count="visitors"), "sample_ratio").message
+
+
+def test_a_test_that_follows_old_history_is_no_straggler(world):
+    history = world.events[:2000].assign(ts=world.events.ts[:2000] - 400 * DAY)
+    both = replace(world, events=pd.concat([history, world.events]))
+    assert read(both).details["units"] == read(world).details["units"]
+
+
+def test_a_burst_of_events_with_one_stray_date(world):
+    burst = world.events[: len(world.events) // 15].assign(ts=END + 900 * DAY)
+    both = replace(world, events=pd.concat([world.events, burst]))
+    assert read(both).details["units"] == read(world).details["units"]
 
 
 def days(visitors, rate):
