@@ -17,6 +17,8 @@ from liftwise.tables.units import Measure, UnitTable
 _NAME = "missing_values"
 # A column that is blank more often than this in every arm means "nothing" by a blank.
 _NORMALLY_FILLED = 0.2
+# Kinds of row that are always blank blur a loss among the rest, so a hint of one is followed up.
+_WORTH_A_LOOK = 0.05
 
 
 def missing_values(
@@ -28,7 +30,7 @@ def missing_values(
     """`by_kind` sums the units again, without the kinds of row that have no value by design."""
     measures, gaps = {measure.name: measure for measure in units.measures}, _tested(summary.blanks)
     inside = _tested(summary.blanks_inside)
-    if by_kind and any(p < ALARM for _, p in inside.values()):
+    if by_kind and any(p < _WORTH_A_LOOK for _, p in inside.values()):
         inside = _tested(by_kind().blanks_inside)
     checks = {
         name: _left_out(measures[name], cells, p, name in lower_is_better)
