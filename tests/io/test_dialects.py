@@ -75,7 +75,7 @@ def answer(path, seed):
 
 
 def test_every_dialect_gives_the_clean_answer_or_a_refusal(tmp_path):
-    answers = {seed: answer(tmp_path / "panel.csv", seed) for seed in range(20)}
+    answers = {seed: answer(tmp_path / "panel.csv", seed) for seed in (*range(20), 136)}
     read = {seed: pair for seed, pair in answers.items() if isinstance(pair[0], float)}
     assert len(read) > len(answers) / 2
     for seed, (estimate, expected) in read.items():

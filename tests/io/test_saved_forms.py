@@ -81,6 +81,25 @@ def test_the_only_words_may_come_late_and_often(encoding, arm):
     assert read("late.csv", [], ["arm"])[1][-1] == (arm,)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", ["Nîmes", "NÎMES", "5 €"]),
+        ("cp1252", ["Orléans", "Köln", "ORLÉANS", "KÖLN", "€"]),
+        ("cp1252", ["Málaga", "MÁLAGA", "1\xa0200\xa0€"]),
+        ("cp1252", ["£5 €"]),
+        ("cp1252", ["Århus", "£5"]),
+        ("cp1251", ["МОСКВА", "Омск", "5 €"]),
+        ("cp932", ["ABテスト", "ゲーム"]),
+        ("utf-8", ["NÎMES", "£5", "ABテスト"]),
+        ("utf-16", ["NÎMES", "£5"]),
+    ],
+)
+def test_capitals_and_amounts_do_not_hide_the_encoding(encoding, words):
+    save("few.csv", ",1\n".join(["arm,y\na", *words, ""]).encode(encoding))
+    assert {word for (word,) in read("few.csv", [], ["arm"])[1]} == {"a", *words}
+
+
 def test_drafts_and_markers_are_not_data():
     save("out/0.parquet", {"y": [1]})
     save("out/_temporary/0/1.parquet", {"y": [2]})

@@ -133,7 +133,9 @@ def arms(labels, ids=None):
     return {"arm": labels * 10, "id": ids or list(range(size)), "y": np.arange(size) % 7}
 
 
-@pytest.mark.parametrize("word", ["NULL", "(not set)", "\\N", "NA", "nan", "undefined", "#N/A"])
+@pytest.mark.parametrize(
+    "word", ["NULL", "(not set)", "(unknown)", "Unknown", "\\N", "NA", "nan", "undefined", "#N/A"]
+)
 def test_words_for_no_value_name_no_arm_and_no_unit(word):
     assert [
         e.arm for e in lw.ab(arms(["control", "new", word]), arm="arm", metrics="y").effects

@@ -22,6 +22,9 @@ _SAMPLE_BYTES = 16 << 20
 _SAMPLE_LINES = 5000
 _TAIL_BYTES = 1 << 14
 _LONGEST_CELL = 2_000_000  # the engine's limit for a line
+# The signs of money, and the space that groups digits, unless they are part of a longer character.
+_OF_AMOUNTS = re.compile(rb"(?<![\x80-\xff])[\x80\xa0\xa3\xa5]+(?![\x80-\xff])")
+_IN_CAPITALS = re.compile(rb"(?=.*[A-Z]{2})[ -~\xc0-\xde]+")
 
 
 def find_encoding(path: Path, name: str, given: str | None) -> str:
@@ -33,11 +36,18 @@ def find_encoding(path: Path, name: str, given: str | None) -> str:
                 f"`encoding` must be a name such as utf-8 or cp1252; got {wording.quoted(given)}."
             ) from None
         return codecs.lookup(given).name
-    if not (sample := _sample(path)):  # ASCII is the same in all of them
+    with path.open("rb") as file:
+        start = file.read(_SAMPLE_BYTES) + file.readline(_LONGEST_CELL)
+    if start.isascii():  # which is the same in all of them
         return "utf-8"
     import chardet
 
-    detected = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    detected = chardet.detect(
+        _words(start),
+        include_encodings=_ENCODINGS,
+        empty_input_encoding="cp1252",  # nothing but the signs of amounts
+        compat_names=False,
+    )
     encoding = detected["encoding"]
     if encoding is None:
         raise InputError(
@@ -47,18 +57,21 @@ def find_encoding(path: Path, name: str, given: str | None) -> str:
     return "utf-8" if encoding in _UTF_8 else encoding
 
 
-def _sample(path: Path) -> bytes:
-    """The words that are not ASCII, each once. A detector expects prose, not figures or repeats."""
-    with path.open("rb") as file:
-        start = file.read(_SAMPLE_BYTES) + file.readline(_LONGEST_CELL)
-    if start.isascii():
-        return b""
+def _words(start: bytes) -> bytes:
+    """Those that are not ASCII. A detector expects prose: no amounts, capitals or repeats."""
     with_words = (line for line in io.BytesIO(start) if not line.isascii())
     lines = b"".join(islice(with_words, _SAMPLE_LINES))
     # Unless it is the separator, a bar may be half of a Shift-JIS character.
     separator = max(b",;\t|", key=lines.count)
-    cells = re.split(rb"[\r\n,;\t%c]" % separator, lines.translate(None, b"0123456789."))
-    return b" ".join(cell for cell in dict.fromkeys(cells) if not cell.isascii())
+    prose = _OF_AMOUNTS.sub(b"", lines).translate(None, b"0123456789.")
+    cells = dict.fromkeys(re.split(rb"[\r\n,;\t%c]" % separator, prose))
+    words = dict.fromkeys(_as_in_prose(cell) for cell in cells if not cell.isascii())
+    return b"".join(word + b" " for word in words)
+
+
+def _as_in_prose(cell: bytes) -> bytes:
+    is_in_capitals = _IN_CAPITALS.fullmatch(cell)
+    return cell.decode("latin-1").title().encode("latin-1") if is_in_capitals else cell
 
 
 @contextmanager

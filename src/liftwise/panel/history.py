@@ -151,6 +151,9 @@ def load_history(session: Session, spec: PastSpec) -> History:
             f"Placebos need a control and at least {_FEWEST_UNITS} units in all; "
             f"{count:,} of {len(units):,} would be treated."
         )
+    unused = np.asarray(~usable)
+    fates = panel.fates.without_periods("came from the launch on", periods)
+    fates.without_units("were of units that lack data or are not controls", unused).record()
     alike = _by_likeness(values[units], np.flatnonzero(named[units])) if named.any() else None
     return History(panel, options, units, periods, count, alike, (*panel.notes, *notes))
 

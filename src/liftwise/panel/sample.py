@@ -36,6 +36,19 @@ class Sample:
         units[units] = kept
         return replace(self, launches=replace(self.launches, units=units, periods=periods))
 
+    def record_fates(self, asked: Launches) -> None:
+        """Fill the ledger. `asked` is what the options chose, before it was narrowed."""
+        used, fates = self.launches, self.panel.fates
+        periods = np.arange(len(self.panel.timeline.labels))
+        fates = fates.without_units("were of units not named as controls", ~asked.units)
+        fates = fates.without_units("were of units that could not be compared", ~used.units)
+        fates = fates.without_periods("came after the campaign had ended", asked.periods)
+        fates = fates.without_periods("fell in periods when every unit was treated", used.periods)
+        if used.midway.any():
+            partly = used.midway[:, None] & (periods == used.period[:, None])
+            fates = fates.without("fell in a period that was only partly treated", partly)
+        fates.record()
+
     @property
     def names(self) -> Array:
         return self.panel.roster.names[self.launches.units]

@@ -9,6 +9,7 @@ from liftwise import runs
 from liftwise.randomized.cuped import Regression
 from liftwise.randomized.pilot import Pilot, take_pilot
 from liftwise.randomized.requests import Products, sum_products_and
+from liftwise.randomized.subtotals import refuse_totals
 from liftwise.randomized.terms import balance_products, mean_products, metric_products
 from liftwise.sql.dialect import flag
 from liftwise.sql.expressions.metrics import infinite_values
@@ -16,7 +17,7 @@ from liftwise.stats.arms import NUMERATOR
 from liftwise.stats.arrays import Array
 from liftwise.stats.grouped import GroupedMoments
 from liftwise.stats.moments import Moments
-from liftwise.tables.units import Feature, Measure, UnitTable
+from liftwise.tables.units import ARM, Feature, Measure, UnitTable
 
 _EVERYONE = Products(("0", "1", "0"))
 
@@ -58,6 +59,12 @@ def summarise(
 ) -> Summary:
     runs.step("Summing the units")
     pilot, measures = take_pilot(units), units.measures
+    may_have_totals = not (units.has_ids or units.multiplicity)
+    largest = {
+        measure.name: f"coalesce(max({measure.numerator}), 0)"
+        for measure in measures
+        if may_have_totals and measure.metric.form != "quantile"
+    }
     while True:  # twice at most: again if the pilot overlooked a column's nulls
         outcomes = {measure.name: metric_products(pilot, measure) for measure in measures}
         blanks = {
@@ -76,6 +83,7 @@ def summarise(
             requests += declared.values()
         counted = {f"count({column})": column for column in _presumed_complete(units, pilot)}
         extremes = [sql for measure in measures for sql in _extremes(pilot, measure)]
+        extremes += largest.values()
         sums, values = sum_products_and(units, requests, [*counted, *extremes, *aggregates])
         overlooked = [column for sql, column in counted.items() if values[sql].sum() < units.size]
         if not overlooked:
@@ -90,6 +98,10 @@ def summarise(
         {feature: cells(ways) for feature, ways in balance.items()},
     )
     _require_finite(units, by_metric, by_feature)
+    for measure in (measure for measure in measures if measure.name in largest):
+        of_cells = values[largest[measure.name]]
+        by_arm = np.array([of_cells[values[ARM] == arm].max() for arm in range(len(units.arms))])
+        refuse_totals(measure.name, by_metric[measure.name].total(1), pilot.level(measure), by_arm)
     return Summary(
         pilot,
         order,

@@ -40,6 +40,8 @@ class EventLog:
     spelling: Spelling
     #: The columns that are read, and have blanks.
     incomplete: frozenset[str]
+    #: Of those, the ones that have nothing else.
+    empty: frozenset[str]
     #: Rows that could be used, by the first instant of their day's events.
     placed: Mapping[int, int]
     #: The other rows, by reason.
@@ -71,6 +73,8 @@ class EventLog:
             Day(*day) for day in zip(firsts, lasts, rows, strict=True) if day[0] is not None
         ]
         spelling, filled = rest[: len(rest) - len(values)], rest[len(rest) - len(values) :]
+        known = dict(zip(values, map(sum, filled), strict=False))
+        incomplete = frozenset(name for name, count in known.items() if count < sum(rows))
         return cls(
             place,
             table,
@@ -80,9 +84,8 @@ class EventLog:
             Coverage.of(timed_days) if timed_days else None,
             has_only_dates=not any(timed),
             spelling=Spelling.of(spelling),
-            incomplete=frozenset(
-                name for name, count in zip(values, filled, strict=False) if sum(count) < sum(rows)
-            ),
+            incomplete=incomplete,
+            empty=frozenset(name for name in incomplete if not known[name]),
             placed={first: count for first, count in zip(firsts, placed, strict=True) if count},
             left_out={
                 FAILED_WHERE: sum(rows) - sum(kept),

@@ -189,7 +189,13 @@ class _UnitQuery:
         double, counts = self.roster.dialect.double, []
         for aggregate in blanks.valued_aggregates(metric):
             log = self.logs[aggregate.source]
-            if aggregate.argument and log.incomplete.intersection(aggregate.argument.columns):
+            columns = aggregate.argument.columns if aggregate.argument else ()
+            if empty := log.empty.intersection(columns):
+                raise InputError(
+                    f"Column {wording.quoted(min(empty))} of {log.table.name} is blank in every "
+                    f"row, so {wording.quoted(metric.name)} cannot be measured."
+                )
+            if log.incomplete.intersection(columns):
                 blank, rows = blanks.blank_counts(aggregate, self.kinds.get(aggregate))
                 counts.append((double(log.during(blank)), double(log.during(rows))))
         return counts

@@ -28,6 +28,7 @@ def analyse(spec: DidSpec, session: Session) -> DidResult:
     whole = everyone.rollout(0)
     kept, periods, left_out = with_comparisons(whole, everyone.names, labels, spec)
     sample = everyone.narrowed(kept, periods)
+    sample.record_fates(launches)
     rollout = replace(sample.rollout(0), weights=whole.weights[kept])
 
     runs.step("Estimating the effect")

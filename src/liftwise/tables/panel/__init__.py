@@ -17,6 +17,7 @@ from liftwise.sql.names import TOTALS
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Kind, Table
 from liftwise.stats.arrays import Array
+from liftwise.tables.arms import FAILED_WHERE, NO_UNIT
 from liftwise.tables.panel.cells import (
     MOST_CELLS,
     CellIndex,
@@ -26,12 +27,16 @@ from liftwise.tables.panel.cells import (
     between_rows,
     value_without_rows,
 )
+from liftwise.tables.panel.fates import NO_VALUE, Fates
 from liftwise.tables.panel.periods import cut_periods, given_periods, period_sql
 from liftwise.tables.panel.roster import Roster, first_launch, list_units
 from liftwise.tables.panel.spellings import find_respellings
 from liftwise.tables.panel.subtotals import find_totals
 from liftwise.tables.panel.timeline import Axis, Timeline
 from liftwise.tables.panel.wide import as_long
+from liftwise.tables.stacked import Stacked
+
+_PARTIAL = "fell in a period that the data only partly fill"
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Panel:
     #: The position of `launch` on the timeline.
     launch: float | None
     notes: tuple[str, ...]
+    fates: Fates
 
 
 def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
@@ -76,7 +82,7 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     table = source.load(selection)
     axis = Axis.of(table, spec, where.sql(table))
     table = axis.table
-    keep, notes = _usable_rows(axis, spec, where.sql(table), metrics)
+    keep, notes, left_out, valued = _usable_rows(axis, spec, where.sql(table), metrics)
     launch = None if launch_text is None else axis.position(launch_text, "launch")
     marker = axis.launch_sql(spec.start) if spec.start else live.sql(table) if live else None
     if spec.period:
@@ -90,11 +96,14 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     else:
         timeline, rows = given_periods(axis, keep)
     period = period_sql(axis, timeline) if spec.period else axis.sql
-    index = CellIndex(table, spec.unit, keep, period, timeline.firsts, rows)
+    row_value = metrics[0].numerator if metrics[0].is_per_row else None
+    index = CellIndex(table, spec.unit, keep, period, timeline.firsts, rows, row_value)
     _require_room(index, len(metrics))
 
     runs.step("Rolling up to units and periods")
     cells = index.read(formulas, counts, marker)
+    in_periods = int(cells.valued.sum())
+    left_out[_PARTIAL] = valued - in_periods
     if table.labels[spec.unit].kind is Kind.TEXT:
         if respellings := find_respellings(cells, rows):
             index = index.respelled(respellings)
@@ -103,6 +112,7 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
             names = wording.counted(len(respellings), "name")
             notes.append(f"{other} was read as {usual}: {names} differed only in case or typing.")
         cells, rows = _without_totals(cells, index, metrics[0], spec)
+        left_out["were totals of other units"] = in_periods - int(cells.valued.sum())
     roster, matrices, present = (
         list_units(cells, index, spec.start),
         cells.matrices,
@@ -116,7 +126,10 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     weights = _weights(matrices, spec.weights) if spec.weights else None
     series, combined = _series(table, metrics, matrices, present, rows)
     notes = [*table.notes, *notes, *combined]
-    return Panel(roster, timeline.select(occupied), series, weights, launch, tuple(notes))
+    name = f"{table.name} in long form" if isinstance(source, Stacked) else table.name
+    fates = Fates(table.engine, name, cells.valued[:, occupied], left_out)
+    fates = fates.without(NO_VALUE, np.isnan(series[0].values))
+    return Panel(roster, timeline.select(occupied), series, weights, launch, tuple(notes), fates)
 
 
 def _without_totals(
@@ -172,8 +185,11 @@ def _flag(source: Source, treated: str | None) -> Formula | None:
 
 def _usable_rows(
     axis: Axis, spec: DidSpec, where: str, metrics: Sequence[Metric]
-) -> tuple[str, list[str]]:
-    """The condition that rows must meet, and a count of those that fall at each hurdle."""
+) -> tuple[str, list[str], dict[str, int], int]:
+    """The condition that rows must meet, and notes on those that fall at each hurdle.
+
+    Then the same rows by the ledger's reasons, and how many are left that have a value.
+    """
     table = axis.table
     unit, time = table.labels[spec.unit].sql, table.values[spec.time].sql
     hurdles = {
@@ -206,7 +222,10 @@ def _usable_rows(
         for name, count in zip(blank, counts[len(hurdles) + 1 :], strict=True)
         if count
     ]
-    return met[-1], notes
+    reasons = [FAILED_WHERE, NO_UNIT, "had no time", "came after `end`"][: len(hurdles)]
+    left_out = dict(zip(reasons, (-np.diff(counts)).tolist(), strict=False))
+    left_out[NO_VALUE] = counts[len(hurdles) + 1] if metrics[0].is_per_row else 0
+    return met[-1], notes, left_out, counts[len(hurdles)] - left_out[NO_VALUE]
 
 
 def _require_room(index: CellIndex, metrics: int) -> None:

@@ -39,6 +39,8 @@ class Cells:
 
     names: Array
     present: Array
+    #: How many of a cell's rows have a value. It is true or false if none has several.
+    valued: Array
     matrices: dict[Formula, Array]
     #: The lowest and highest value of the marker among each cell's rows.
     extremes: tuple[Array, Array] | None
@@ -46,7 +48,7 @@ class Cells:
     def select(self, units: Array) -> "Cells":
         matrices = {formula: matrix[units] for formula, matrix in self.matrices.items()}
         extremes = self.extremes and (self.extremes[0][units], self.extremes[1][units])
-        return Cells(self.names[units], self.present[units], matrices, extremes)
+        return Cells(self.names[units], self.present[units], self.valued[units], matrices, extremes)
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class CellIndex:
     period: str
     firsts: Array
     rows: int
+    #: The first metric's value on a row, if it passes over the rows without one.
+    row_value: Formula | None
 
     def respelled(self, respellings: Mapping[str, str]) -> "CellIndex":
         table, column = self.table, self.table.labels[self.unit]
@@ -95,7 +99,9 @@ class CellIndex:
         return self._fetch(columns, markers, ("1", "2"))
 
     def _fetch(self, columns: dict[Formula, str], markers: list[str], by: Sequence[str]) -> Cells:
-        table, distinct = self.table, list(dict.fromkeys([*columns.values(), *markers]))
+        table = self.table
+        tally = [f"count({self.row_value.sql(table) if self.row_value else '*'})"] if by else []
+        distinct = list(dict.fromkeys([*columns.values(), *markers, *tally]))
         column = table.labels[self.unit]
         unit = column.sql if column.kind is Kind.INTEGER else table.label(self.unit)
         selected = [unit, self.period, *map(table.dialect.double, distinct)]
@@ -113,9 +119,12 @@ class CellIndex:
             for matrix, column in zip(matrices.values(), values, strict=True):
                 matrix.ravel()[cells] = column
         extremes = (matrices[markers[0]], matrices[markers[1]]) if markers else None
-        return Cells(
-            names, present, {formula: matrices[sql] for formula, sql in columns.items()}, extremes
-        )
+        by_formula = {formula: matrices[sql] for formula, sql in columns.items()}
+        if tally:
+            valued = np.nan_to_num(matrices[tally[0]])
+        else:
+            valued = ~np.isnan(by_formula[self.row_value]) if self.row_value else present
+        return Cells(names, present, valued, by_formula, extremes)
 
 
 def _numbered(chunks: list["pa.Array"]) -> tuple[Array, list[Array]]:
