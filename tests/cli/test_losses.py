@@ -115,7 +115,7 @@ def test_an_agreed_plan_is_replaced_only_with_leave():
     assert "confidence = 0.9" in path.read_text()
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
 def test_a_signal_leaves_no_copy_of_the_data(ending, data):
     command = [*shlex.split(LIFTWISE), "ab", "-", *AB.split()]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child:

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 import duckdb
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -265,7 +266,8 @@ def test_quotes_compare_the_text(save, where, rows):
 
 
 @pytest.mark.parametrize(
-    "form", ["frame", "csv", "clock", "parquet", "relation", "b - a", "extract(epoch from b - a)"]
+    "form",
+    ["frame", "csv", "clock", "parquet", "xlsx", "relation", "b - a", "extract(epoch from b - a)"],
 )
 def test_durations_are_seconds(form, tmp_path):
     spans = pd.to_timedelta([30, 90.5, 100_000, 61], "s")
@@ -274,6 +276,11 @@ def test_durations_are_seconds(form, tmp_path):
     data["b"] = data.a + spans
     if form == "clock":
         data["y"] = ["0:00:30", "00:01:30.5", "27:46:40", "0:01:01"]
+    elif form == "xlsx":
+        book = openpyxl.Workbook()
+        for row in [("arm", "y"), *zip(data.arm, spans.to_pytimedelta(), strict=True)]:
+            book.active.append(row)
+        book.save(data := tmp_path / "data.xlsx")
     elif form == "relation":
         data = duckdb.connect().from_df(data)
     elif form in ("csv", "parquet"):

@@ -31,6 +31,15 @@ def valued_aggregates(metric: Metric) -> list[Aggregate]:
     ]
 
 
+def measured_slots(metric: Metric) -> list[Slot]:
+    """The columns that it adds up, counts or ranks, unless it deals with their blanks itself."""
+    aggregates = [aggregate for side in metric.formulas for aggregate in side.aggregates]
+    values = [aggregate.argument for aggregate in aggregates] or [metric.numerator]
+    return [
+        slot for value in values if value and not _is_deliberate(value) for slot in value.slots()
+    ]
+
+
 def _is_deliberate(value: Formula) -> bool:
     text = "".join(part for part in value.parts if isinstance(part, str)).lower()
     return any(word in text for word in _DELIBERATE)

@@ -160,6 +160,12 @@ class _UnitQuery:
         self.columns = {name: f"r.{name}" for name in (EXPOSED, *assigned.of_row)}
 
     def measure(self, metric: Metric, place: int) -> Measure:
+        for slot in blanks.measured_slots(metric):
+            if slot.column in (log := self.logs[slot.source]).empty:
+                raise InputError(
+                    f"Column {wording.quoted(slot.column)} of {log.table.name} is blank in every "
+                    f"row, so {wording.quoted(metric.name)} cannot be measured."
+                )
         if metric.numerator.aggregates:
             measure, columns = measure_columns(metric, place, self._sides(metric))
             inside, counts = blanks.blank_columns(metric, place, self._blank_counts(metric))
@@ -189,13 +195,7 @@ class _UnitQuery:
         double, counts = self.roster.dialect.double, []
         for aggregate in blanks.valued_aggregates(metric):
             log = self.logs[aggregate.source]
-            columns = aggregate.argument.columns if aggregate.argument else ()
-            if empty := log.empty.intersection(columns):
-                raise InputError(
-                    f"Column {wording.quoted(min(empty))} of {log.table.name} is blank in every "
-                    f"row, so {wording.quoted(metric.name)} cannot be measured."
-                )
-            if log.incomplete.intersection(columns):
+            if aggregate.argument and log.incomplete.intersection(aggregate.argument.columns):
                 blank, rows = blanks.blank_counts(aggregate, self.kinds.get(aggregate))
                 counts.append((double(log.during(blank)), double(log.during(rows))))
         return counts

@@ -43,7 +43,17 @@ def test_values_may_add_up_by_chance(orders):
     assert effect.estimate == pytest.approx((sum(orders) - 2) / 50)
 
 
-@pytest.mark.parametrize("metric", ["sum(amount)", "max(amount)", "sum(2 * amount) > 0", "amount"])
+@pytest.mark.parametrize(
+    "metric",
+    [
+        "sum(amount)",
+        "count(amount)",
+        "count(distinct amount)",
+        "median(amount)",
+        "max(amount) > 0",
+        "amount",
+    ],
+)
 @pytest.mark.parametrize("blank", ["", "NULL"])
 def test_an_event_column_without_any_value_is_refused(metric, blank, tmp_path):
     exposures = {"user": range(40), "arm": ["control", "new"] * 20, "ts": ["2026-03-01"] * 40}
@@ -51,3 +61,11 @@ def test_an_event_column_without_any_value_is_refused(metric, blank, tmp_path):
     (path := tmp_path / "events.csv").write_text("\n".join(["user,ts,amount", *rows]))
     with pytest.raises(InputError, match=r"Column .amount. of \S*events.csv is blank in every row"):
         lw.ab(exposures, events=path, arm="arm", unit="user", time="ts", metrics=metric)
+
+
+@pytest.mark.parametrize("metric", ["sum(coalesce(x, 0))", "count(*) filter (where x is not null)"])
+def test_blanks_that_a_metric_expects_are_zeros(metric):
+    exposures = {"user": range(40), "arm": ["control", "new"] * 20, "ts": ["2026-03-01"] * 40}
+    events = pd.DataFrame({"user": range(40), "ts": ["2026-03-02"] * 40, "x": [np.nan] * 40})
+    readout = lw.ab(exposures, events=events, arm="arm", unit="user", time="ts", metrics=metric)
+    assert readout.effects[0].estimate == 0
