@@ -65,10 +65,11 @@ def find_leaks(
         for measure in units.measures
     }
     suspects = [measure for measure in units.measures if named[measure.name]]
-    checks = []
-    for measure in suspects:
-        cells = sums[measure.name, axis].cells(len(units.arms))
-        checks.append(_check(units, pilot, measure, named[measure.name], cells, len(suspects)))
+    cells = [sums[measure.name, axis].cells(len(units.arms)) for measure in suspects]
+    checks = (
+        _check(units, pilot, measure, named[measure.name], own, p)
+        for measure, own, p in zip(suspects, cells, _index_p(cells), strict=True)
+    )
     return Leaks([check for check in checks if check])
 
 
@@ -78,8 +79,9 @@ def _check(
     measure: Measure,
     covariates: Sequence[Feature],
     cells: Moments,
-    tests: int,
+    p: float,
 ) -> Check | None:
+    """`p` tests that the index differs by arm."""
     explained = float(correlation(cells)) ** 2
     names = wording.examples([feature.name for feature in covariates], most=5)
     numbers = [feature for feature in covariates if not feature.is_category]
@@ -92,7 +94,7 @@ def _check(
     if is_suspect and _is_sum(units, pilot, measure, numbers):
         message = f"{measure.name} can be worked out exactly from {names}, {advice}"
         return Check(_NAME, "fail", message, metric=measure.name)
-    if explained > _SUBSTANTIAL and (p := tests * _index_p(cells)) < ALARM:
+    if explained > _SUBSTANTIAL and p < ALARM:
         message = f"The arms differ on what {names} predict ({wording.p_equals(p)}), {advice}"
         return Check(_NAME, "fail", message, p, measure.name)
     if explained > _NEAR_PERFECT:
@@ -105,12 +107,13 @@ def _check(
     return None
 
 
-def _index_p(cells: Moments) -> float:
-    """That the index differs between any arm and the control (Bonferroni)."""
-    if len(cells.n) < 2:  # past data, for `aa` or `plan`
-        return 1.0
-    p_values = imbalance_p(compare(cells.project(_INDEX_ALONE)).estimate)
-    return len(p_values) * float(np.nan_to_num(p_values, nan=1.0).min())
+def _index_p(metrics: Sequence[Moments]) -> list[float]:
+    """For each, that its index differs between any arm and the control (Bonferroni)."""
+    if not metrics or len(metrics[0].n) < 2:  # past data, for `aa` or `plan`, have one arm
+        return [1.0] * len(metrics)
+    indexes = Moments.stack(metrics).project(_INDEX_ALONE)
+    p_values = np.nan_to_num(imbalance_p(compare(indexes).estimate), nan=1.0)
+    return [p_values.size * float(p) for p in p_values.min(axis=-1)]
 
 
 def _is_sum_in_pilot(pilot: Pilot, measure: Measure, numbers: Sequence[Feature]) -> bool:

@@ -102,8 +102,16 @@ class Estimate:
 
     def combined(self, weights: Sequence[float]) -> "Estimate":
         """The estimate of a weighted sum of the first components, such as an arm's own mean."""
-        row = np.pad(weights, (0, self.value.shape[-1] - len(weights)))
-        return Estimate(self.value, self.cov, third=self.third)._transform(row[None])
+        row, first = np.asarray(weights, float), slice(len(weights))
+        value, cov = self.value[..., first] @ row, self.cov[..., first, first] @ row @ row
+        third = (
+            None if self.third is None else self.third[..., first, first, first] @ row @ row @ row
+        )
+        return Estimate(
+            np.asarray(value)[..., None],
+            np.asarray(cov)[..., None, None],
+            third=None if third is None else np.asarray(third)[..., None, None, None],
+        )
 
     def shifted(self, change: ArrayLike) -> "Estimate":
         """The estimate with a known amount added to its effect."""

@@ -53,7 +53,8 @@ def units_from_rows(source: Source, spec: UnitSpec, design: Design) -> UnitTable
     repeats, spare = None if spec.unit else find_repeats(table, arms, ids), []
     if design.seeks_clusters and not repeats:
         numbers = [name for name in table.values if table.values[name].kind is Kind.FLOAT]
-        spare = survey(source, [assigned.unit, *selection.values, *numbers], arm)
+        unique = [assigned.unit, *filter(arms.is_known_unique, ids)]
+        spare = survey(source, [*unique, *selection.values, *numbers], arm)
         if design.experiment:  # the first rows hold other tests' arms too
             spare = [replace(column, mixed=0) for column in spare]
         repeats = find_clusters(spare, with_labels, metrics)

@@ -157,6 +157,13 @@ def test_clusters_are_found_in_a_file_sorted_by_arm_and_only_if_they_matter(tmp_
     assert "`unit='place'`" in check(ab(path), "repeated_units").message
 
 
+def test_a_few_clusters_are_found_under_the_name_of_an_id():
+    school = np.repeat(np.arange(8), 50)
+    y = np.random.default_rng(0).normal(school // 2)
+    data = {"arm": np.where(school % 2, "new", "control"), "school_id": school, "y": y}
+    assert check(ab(data), "repeated_units").status == "fail"
+
+
 def test_a_column_that_describes_the_arm_is_no_cluster():
     data = users()
     assert (

@@ -134,8 +134,12 @@ def _of_one_number(labels: Sequence[str], column: str, date_order: str | None) -
 
 def _places(labels: Sequence[str], place: Place) -> list[float]:
     """Each label's place, or nothing unless all have one."""
-    places = [own for label in labels if (own := place(label)) is not None]
-    return places if len(places) == len(labels) else []
+    places = []
+    for label in labels:
+        if (own := place(label)) is None:
+            return []
+        places.append(own)
+    return places
 
 
 def _regularity(places: Sequence[float]) -> float:
