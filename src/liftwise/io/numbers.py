@@ -42,6 +42,8 @@ def _digits(mark: str, other: str) -> re.Pattern[str]:
 
 
 _DIGITS = {"point": _digits(".", ","), "comma": _digits(",", ".")}
+# Which digit stands in a place says nothing of the marks, unless it is a zero.
+_AS_ONES = str.maketrans("23456789", "1" * 8)
 
 
 def marks_of(text: str) -> set[str]:
@@ -57,7 +59,8 @@ def marks_of(text: str) -> set[str]:
 
 def marks_shown(texts: Iterable[str]) -> set[str]:
     """The decimal marks that some of the texts leave no doubt about."""
-    marked = (marks_of(text.strip()) for text in set(texts) if "," in text or "." in text)
+    shapes = {text.translate(_AS_ONES) for text in texts if "," in text or "." in text}
+    marked = (marks_of(shape.strip()) for shape in shapes)
     return {marks.pop() for marks in marked if len(marks) == 1}
 
 
