@@ -1,6 +1,7 @@
 """Says which log each part of `where` filters."""
 
 from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 
 from liftwise import wording
 from liftwise.errors import InputError
@@ -40,6 +41,14 @@ def _all_of(parts: list[str]) -> str | None:
     return parts[0] if len(parts) == 1 else " and ".join(f"({part})" for part in parts) or None
 
 
+def _likeness(columns: Collection[str], log: Schema) -> float:
+    """Each column that the log has counts once, and each that may be a typo for one, half."""
+    return sum(
+        1 if log.match(name) else len(get_close_matches(name, log.columns, n=1)) / 2
+        for name in columns
+    )
+
+
 def _owners(
     text: str,
     columns: Collection[str],
@@ -61,7 +70,7 @@ def _owners(
             "different tables with and."
         )
     if not owners:  # the table that comes nearest names the column that it lacks
-        return [max(named, key=lambda key: sum(bool(logs[key].match(name)) for name in columns))]
+        return [max(named, key=lambda key: _likeness(columns, logs[key]))]
     if _EXPOSURES not in owners or len(owners) == 1:
         return owners
     exposures = logs[_EXPOSURES]

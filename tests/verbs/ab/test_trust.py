@@ -97,6 +97,8 @@ def test_where_asks_which_log_and_can_use_both(world):
     both = replace(world, exposures=world.exposures.assign(kind=["app", "web"] * 300))
     with pytest.raises(lw.InputError, match=r"exposures\.kind to choose units"):
         read(both, where="kind = 'app'")
+    with pytest.raises(lw.InputError, match='Did you mean "amount"'):
+        read(both, where="amuont > 0")
     with pytest.raises(lw.InputError, match="about one table"):
         read(both, where="activity > amount")
     filtered = read(both, where="exposures.kind = 'app' and events.kind = 'order' and amount > 20")
