@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 
-import psycopg
 import pytest
 
 import liftwise as lw
@@ -26,6 +25,8 @@ create view sampled as select * from people where random() < 0.5;
 
 @pytest.fixture(scope="module")
 def server(postgres):
+    import psycopg
+
     with psycopg.connect(postgres.url, autocommit=True) as connection:
         connection.execute(SETUP)
         yield connection
