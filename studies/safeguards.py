@@ -31,6 +31,7 @@ TESTS |= {
     for file in (
         "randomized/attrition",
         "randomized/missing",
+        "randomized/subtotals",
         "tables/blanks",
         "tables/clusters",
         "tables/coverage",

@@ -9,7 +9,8 @@ from scipy import optimize, stats
 import liftwise as lw
 from liftwise.randomized.inference import Inference, estimate, moment_order
 from liftwise.stats import counts
-from liftwise.stats.adjustment import regression_slopes
+from liftwise.stats.adjustment import adjust, regression_slopes
+from liftwise.stats.estimate import Estimate
 from liftwise.stats.power import Outcome, Trial
 from liftwise.stats.quantiles import QuantileCurve
 from liftwise.stats.rules import SkewCorrected, Student
@@ -214,3 +215,10 @@ def test_an_arm_that_is_nearly_one_unit_has_no_p_value():
     sizes = np.tile([1000.0, 1, 1, 1, 1], 2)
     data = two_arms([2000, 1, 3, 2, 4], [3000, 2, 1, 5, 3], n=sizes)
     assert lw.ab(data, arm="arm", metrics="y/n").effects[0].p_value is None
+
+
+def test_an_index_that_is_the_metric_itself_is_not_used():
+    # Subtracting it would leave no effect and no error.
+    cov = np.array([[1.0, 0, 1], [0, 1, 0], [1, 0, 1]])
+    adjusted, theta = adjust(Estimate(np.array([3.0, 10, 3]), cov), np.array(1.0))
+    assert (theta, adjusted.effect, adjusted.se) == (0, 3, 1)
