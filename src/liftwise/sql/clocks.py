@@ -9,12 +9,11 @@ from liftwise import wording
 from liftwise.results import Presumption
 from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch, fetch_example, fetch_totals
-from liftwise.sql.instants import DAY, as_moment, floored, spelled
+from liftwise.sql.instants import DAY, HOUR, as_moment, floored, spelled
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.source import Census, Selection, Source
 from liftwise.sql.table import Column, Kind, Table
 
-_HOUR = DAY // 24
 #: Seconds from 1970 to 1990 and to 2100. No two units of an epoch can both fall between them.
 _EARLIEST, _LATEST = 631_152_000, 4_102_444_800
 _TICKS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
@@ -86,7 +85,7 @@ def _digits(
     def read(sql: str) -> str:
         parts = fields(sql)
         day = f"make_date({', '.join(f'cast({part} as integer)' for part in parts[:3])})"
-        steps = zip(parts[3:], (_HOUR, _HOUR // 60, 10**6), strict=False)
+        steps = zip(parts[3:], (HOUR, HOUR // 60, 10**6), strict=False)
         terms = [dialect.microseconds(day), *(f"{part} * {step}" for part, step in steps)]
         return f"({' + '.join(terms)})"
 
@@ -106,7 +105,7 @@ def with_dates(relation: Relation, title: str, column: Column) -> Column:
     example = fetch_example(relation.where(f"{instant} % {DAY} <> 0"), instant)
     if example is None:
         return Column(dialect.date(column.sql), Kind.DATE)
-    if example % (_HOUR // 2):
+    if example % (HOUR // 2):
         return column
     # Times that fall at several hours nearly always show it in their first rows.
     for rows in (relation.first(1000), relation):
@@ -119,7 +118,7 @@ def with_dates(relation: Relation, title: str, column: Column) -> Column:
     offset, evidence = zone
     presumed = f"that column {title} holds local dates"
     relation.engine.presumptions.append(Presumption("time", presumed, evidence))
-    local = f"{dialect.timestamp(column.sql)} + interval '{(offset + _HOUR) // 60_000_000} minute'"
+    local = f"{dialect.timestamp(column.sql)} + interval '{(offset + HOUR) // 60_000_000} minute'"
     return Column(dialect.date(local), Kind.DATE, utc_offset=offset)
 
 
@@ -131,7 +130,7 @@ def load_log(
     def with_hours(table: Table) -> Aggregates:
         request, when = census(table), table.instant(time)
         # 0 for midnight in UTC, 1 for what may be midnight elsewhere, and 2 for any other time.
-        hour = f"{flag(f'{when} % {DAY} <> 0')} + {flag(f'{when} % {_HOUR // 2} <> 0')}"
+        hour = f"{flag(f'{when} % {DAY} <> 0')} + {flag(f'{when} % {HOUR // 2} <> 0')}"
         return replace(request, values=[*request.values, f"max({hour})"])
 
     table, rows = source.load_counted(selection, with_hours)
@@ -152,7 +151,7 @@ def day_of(sql: str, dates: Column) -> str:
         return floored(sql, DAY)
     # The instant may be a date itself, or midnight in summer. Other times take winter's offset,
     # which can only start the day early, so that nothing after the instant is counted before it.
-    summer = dates.utc_offset + _HOUR
+    summer = dates.utc_offset + HOUR
     offset = (
         f"case when {sql} % {DAY} = 0 then 0 when ({sql} + {summer}) % {DAY} = 0 then {summer} "
         f"else {dates.utc_offset} end"
@@ -166,16 +165,16 @@ def _zone_of_midnights(times: list[int], is_zoned: bool) -> tuple[int, str] | No
         return None
     hours = {time % DAY for time in times}
     for offset in _STEADY_OFFSETS if is_zoned else ():
-        if hours == {-offset * _HOUR % DAY}:
-            return int(offset * _HOUR), f"every time is midnight at UTC{offset:+g}"
+        if hours == {-offset * HOUR % DAY}:
+            return int(offset * HOUR), f"every time is midnight at UTC{offset:+g}"
     changes = [pair for pair in pairwise(times) if (pair[1] - pair[0]) % DAY]
     is_rare = len(changes) <= 2 + (times[-1] - times[0]) // (180 * DAY)
     if not (is_rare and all(_may_change_clocks(*pair) for pair in changes)):
         return None
     for offset in _WINTER_OFFSETS:
-        if hours == {-offset * _HOUR % DAY, -(offset + 1) * _HOUR % DAY}:
+        if hours == {-offset * HOUR % DAY, -(offset + 1) * HOUR % DAY}:
             evidence = f"every time is midnight at UTC{offset:+g}, or at its summer time"
-            return int(offset * _HOUR), evidence
+            return int(offset * HOUR), evidence
     return None
 
 
