@@ -39,9 +39,16 @@ def spark(tmp_path_factory, connect_port):
     settings = {
         "spark.master": "local[2]",
         "spark.driver.host": "127.0.0.1",
-        "spark.driver.memory": "2g",
-        # Short runs are over before the optimising compiler pays for itself.
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.driver.memory": "4g",
+        # Short runs are over before the optimising compiler pays for itself. Without it the JVM
+        # keeps only 48 MB for compiled code, which Spark's generated classes fill, and then exits.
+        "spark.driver.extraJavaOptions": (
+            "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m -XX:+UseSerialGC"
+        ),
+        # Spark keeps the plans of past queries for its web page even when that is off.
+        "spark.sql.ui.retainedExecutions": "1",
+        "spark.ui.retainedJobs": "10",
+        "spark.ui.retainedStages": "10",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "2",
