@@ -13,7 +13,6 @@ from click.testing import CliRunner
 from mypy import api as mypy
 
 import liftwise as lw
-from liftwise import api
 from liftwise.cli import main
 from liftwise.specs import VERBS, spec_type
 from liftwise.specs.options import Choice
@@ -48,7 +47,8 @@ def test_a_signature_has_its_specs_options_defaults_and_choices(verb):
 @pytest.mark.parametrize("name", [*VERBS, "run", "load"])
 def test_a_docstrings_example_holds(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    example = doctest.DocTestParser().get_doctest(getattr(lw, name).__doc__, vars(api), name, "", 0)
+    names = {name: getattr(lw, name) for name in lw.__all__}
+    example = doctest.DocTestParser().get_doctest(names[name].__doc__, names, name, "", 0)
     failed, tried = doctest.DocTestRunner().run(example)
     assert (failed, tried > 0) == (0, True)
 

@@ -8,7 +8,13 @@ from liftwise.version import __version__
 
 #: Where each other name lives. They load on first use, so that a command loads only its own verb.
 _HOMES = {
-    "api": ("aa", "ab", "calc", "did", "load", "plan", "run", "surrogate"),
+    "api.aa": ("aa",),
+    "api.ab": ("ab",),
+    "api.calc": ("calc",),
+    "api.did": ("did",),
+    "api.files": ("load", "run"),
+    "api.plan": ("plan",),
+    "api.surrogate": ("surrogate",),
     "readout": ("Readout",),
     "results": ("Check", "Effect", "Reading", "Result", "Verdict"),
     "results.aa": ("AaResult",),
@@ -21,7 +27,13 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from liftwise.api import aa, ab, calc, did, load, plan, run, surrogate
+    from liftwise.api.aa import aa
+    from liftwise.api.ab import ab
+    from liftwise.api.calc import calc
+    from liftwise.api.did import did
+    from liftwise.api.files import load, run
+    from liftwise.api.plan import plan
+    from liftwise.api.surrogate import surrogate
     from liftwise.readout import Readout
     from liftwise.results import Check, Effect, Reading, Result, Verdict
     from liftwise.results.aa import AaResult

@@ -6,9 +6,9 @@ from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
 import liftwise as lw
-from liftwise.api import execute
 from liftwise.demos import make_demo
 from liftwise.demos.surrogate import BOOST, TRUE_LIFT, simulate_seekers
+from liftwise.readout import execute
 from tests.helpers import check
 from tests.verbs.surrogate.worlds import gap, given, learned, people
 
