@@ -2,6 +2,9 @@
 
 It names the rules whose tests still pass, and exits with status 1 if there are any. Words choose
 the rules whose file or name holds one of them.
+
+The files in studies/rules list the rules by source file. `tests` is the folder or file under tests/
+that guards it. Each rule has a name, its text in the source, and the text that switches it off.
 """
 
 import os
@@ -17,28 +20,12 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "src" / "liftwise"
 RULES = [
-    (file, name, *texts)
-    for file, rules in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
+    (file, name, *texts, rules["tests"])
+    for listing in sorted((ROOT / "studies" / "rules").glob("*.toml"))
+    for file, rules in tomllib.loads(listing.read_text()).items()
     for name, texts in rules.items()
+    if name != "tests"
 ]
-TESTS = {"stats": "stats", "randomized": "stats", "panel": "panel", "learn": "learn"}
-TESTS |= dict.fromkeys(["randomized/harm.py", "randomized/leaks.py"], "verbs/ab")
-TESTS["randomized/planning/simulated.py"] = "verbs/plan"
-
-TESTS |= {"io": "io", "sql": "io", "tables": "verbs/did"}
-TESTS |= {
-    f"{file}.py": "verbs/ab"
-    for file in (
-        "randomized/attrition",
-        "randomized/missing",
-        "randomized/subtotals",
-        "tables/blanks",
-        "tables/clusters",
-        "tables/coverage",
-        "tables/exposures",
-        "tables/spellings",
-    )
-}
 TESTS_FAILED = 1
 _FIRST = ("test_safeguards", "test_spoilt", "test_trust")
 
@@ -53,9 +40,10 @@ def switched_off(file, on, off):
 
 
 def is_missed(rule):
-    file, name, on, off = rule
-    folder = ROOT / "tests" / (TESTS.get(file) or TESTS[file.split("/")[0]])
-    tests = sorted(folder.glob("test_*.py"), key=lambda path: path.stem not in _FIRST)
+    file, name, on, off, place = rule
+    place = ROOT / "tests" / place
+    tests = [place] if place.is_file() else place.glob("test_*.py")
+    tests = sorted(tests, key=lambda path: path.stem not in _FIRST)
     with switched_off(file, on, off) as environment:
         command = [sys.executable, "-m", "pytest", "-x", "-q", "-p", "no:cacheprovider", *tests]
         status = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True).returncode
