@@ -24,12 +24,16 @@ NAMED_SERVERS = "LIFTWISE_DB"
 
 
 def plan_to_run(path: str | os.PathLike[str], data: Any = None, db: str | None = None) -> Spec:
-    """The spec in a plan file, on no server but one that the user named.
+    """The spec in a plan file, on no server but one that the user named."""
+    return on_named_server(read_plan(path, data, db), path, db)
+
+
+def on_named_server(spec: Spec, path: str | os.PathLike[str], db: str | None) -> Spec:
+    """The spec from this file, made safe to run.
 
     Connecting sends the user's password, and a URL's settings can redirect it or write files. So
     the URL that is used is always the user's own, and the plan's only picks among those.
     """
-    spec = read_plan(path, data, db)
     if db or not isinstance(spec, DataSpec) or not spec.db:
         return spec
     if not any(isinstance(table, str) for table in _tables(spec)):
@@ -48,7 +52,12 @@ def plan_to_run(path: str | os.PathLike[str], data: Any = None, db: str | None =
 
 def read_plan(path: str | os.PathLike[str], data: Any = None, db: str | None = None) -> Spec:
     """The spec in a plan file, to look at. `data` and `db` take the place of the plan's own."""
-    options = _parsed(Path(path)) | ({"db": db} if db else {})
+    return spec_in(read_toml(Path(path)) | ({"db": db} if db else {}), path, data)
+
+
+def spec_in(content: Mapping[str, Any], path: str | os.PathLike[str], data: Any = None) -> Spec:
+    """The spec that this content gives, in a plan file at this path."""
+    options = dict(content)
     version, verb = options.pop("format", FORMAT), options.pop("verb", "")
     verb = wording.folded(str(verb))
     if str(version) != str(FORMAT):
@@ -61,13 +70,13 @@ def read_plan(path: str | os.PathLike[str], data: Any = None, db: str | None = N
         for name, declared in kind.options().items():
             if isinstance(declared.kind, Object) and name in options:
                 raise InputError(f"`{name}` is a Python object, which a plan cannot hold.")
-        options = _with_paths(kind, options, lambda file: _located(file, Path(path).parent))
+        options = with_paths(kind, options, lambda file: located(file, Path(path).parent))
         return kind.build(options | ({} if data is None else {"data": data}))
     except ValueError as error:
         raise InputError(f"In {path}: {error}") from None
 
 
-def _parsed(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     import tomllib
 
     try:
@@ -96,7 +105,7 @@ def plan_text(spec: Spec, folder: Path | None = None) -> str:
     if missing := [name for name in written_options(spec) if name not in (*options, "data")]:
         raise InputError(f"`{missing[0]}` is an object in memory, which a plan cannot hold.")
     if folder is not None:
-        options = _with_paths(type(spec), options, lambda file: _relative(file, folder))
+        options = with_paths(type(spec), options, lambda file: _relative(file, folder))
     for name, value in options.items():  # tables without names are plainer as a list
         if isinstance(declared[name].kind, NamedData) and all(key.isdigit() for key in value):
             options[name] = list(value.values())
@@ -121,7 +130,7 @@ def _is_named(value: Any) -> bool:
     )
 
 
-def _located(path: str, folder: Path) -> str:
+def located(path: str, folder: Path) -> str:
     """Where a plan's path leads. Brackets in the name of the plan's folder are no pattern."""
     if path.startswith("~/") or "://" in path:
         return path
@@ -135,7 +144,7 @@ def _relative(path: str, folder: Path) -> str:
     return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
 
 
-def _with_paths(
+def with_paths(
     kind: type[Spec], options: Mapping[str, Any], move: Callable[[str], object]
 ) -> dict[str, Any]:
     """The options with every path moved. With a database, they are names of tables and stay."""
