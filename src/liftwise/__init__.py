@@ -14,6 +14,7 @@ _HOMES = {
     "api.did": ("did",),
     "api.files": ("load", "run"),
     "api.plan": ("plan",),
+    "api.review": ("review",),
     "api.surrogate": ("surrogate",),
     "readout": ("Readout",),
     "results": ("Check", "Effect", "Reading", "Result", "Verdict"),
@@ -22,6 +23,7 @@ _HOMES = {
     "results.calc": ("CalcResult",),
     "results.did": ("DidResult",),
     "results.plan": ("PlanResult", "RolloutPlanResult"),
+    "results.review": ("ReviewResult",),
     "results.surrogate": ("SurrogateEffect", "SurrogateResult"),
     "sql.engines": ("table",),
 }
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from liftwise.api.did import did
     from liftwise.api.files import load, run
     from liftwise.api.plan import plan
+    from liftwise.api.review import review
     from liftwise.api.surrogate import surrogate
     from liftwise.readout import Readout
     from liftwise.results import Check, Effect, Reading, Result, Verdict
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
     from liftwise.results.calc import CalcResult
     from liftwise.results.did import DidResult
     from liftwise.results.plan import PlanResult, RolloutPlanResult
+    from liftwise.results.review import ReviewResult
     from liftwise.results.surrogate import SurrogateEffect, SurrogateResult
     from liftwise.sql.engines import table
 else:
@@ -68,6 +72,7 @@ __all__ = [
     "Reading",
     "Readout",
     "Result",
+    "ReviewResult",
     "RolloutPlanResult",
     "SurrogateEffect",
     "SurrogateResult",
@@ -79,6 +84,7 @@ __all__ = [
     "did",
     "load",
     "plan",
+    "review",
     "run",
     "surrogate",
     "table",

@@ -14,6 +14,7 @@ TOPICS = (
     "did",
     "surrogate",
     "planning",
+    "review",
 )
 
 for topic in sys.argv[1:] or TOPICS:

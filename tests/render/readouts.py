@@ -70,6 +70,12 @@ def surrogate():
     )
 
 
+def review(tests):
+    lifts = np.random.default_rng(0).normal(0.01, 0.04, tests)
+    names = [f"{HOSTILE[number % len(HOSTILE)]} {number}" for number in range(tests)]
+    return lw.review(pd.DataFrame({"test": names, "metric": HOSTILE[1], "lift": lifts, "se": 0.02}))
+
+
 MAKERS = {
     "ab": lambda: ab(users(lift=0.05), covariates=["x"], adjust="cuped"),
     "logs": logs,
@@ -85,6 +91,8 @@ MAKERS = {
     "plan-panel": lambda: placebo_rollouts(lw.plan),
     "aa": lambda: lw.aa(users(), metrics=["y"], draws=200, effect=0.02),
     "aa-panel": lambda: placebo_rollouts(lw.aa),
+    "review": lambda: review(30),
+    "review-few": lambda: review(3),
     "calc": lambda: lw.calc((900, 18_000), (972, 18_000)),
     "calc-zero": lambda: lw.calc((0, 50), (0, 50)),
     "calc-before": lambda: lw.calc((90, 1800), (97, 1800), before=((95, 1800), (90, 1800))),

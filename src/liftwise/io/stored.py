@@ -14,6 +14,7 @@ from liftwise.results.ab import AbResult
 from liftwise.results.calc import CalcResult
 from liftwise.results.did import DidResult
 from liftwise.results.plan import PlanResult, RolloutPlanResult
+from liftwise.results.review import ReviewResult
 from liftwise.results.surrogate import SurrogateResult
 from liftwise.specs import spec_type
 from liftwise.specs.options import Kind, Omitted
@@ -26,6 +27,7 @@ _TYPES: dict[tuple[str, bool], type[Result]] = {
     ("did", False): DidResult,
     ("surrogate", False): SurrogateResult,
     ("calc", False): CalcResult,
+    ("review", False): ReviewResult,
     ("plan", False): PlanResult,
     ("plan", True): RolloutPlanResult,
     ("aa", False): AaSplitsResult,

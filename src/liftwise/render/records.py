@@ -11,11 +11,14 @@ from liftwise.io.export import FORMULA_START
 from liftwise.results import Effect, Reading, Result
 from liftwise.results.aa import AaResult, ErrorRates
 from liftwise.results.plan import MetricPlan, PlanResult, RolloutPlanResult
+from liftwise.results.review import ReviewedLift, ReviewResult
 
 Record = dict[str, Any]
 
 #: Every other column holds numbers, even where all of them are missing.
-TEXT_COLUMNS = frozenset(["metric", "arm", "segment", "decision", "method", "note", "adjust"])
+TEXT_COLUMNS = frozenset(
+    ["test", "metric", "arm", "segment", "decision", "method", "note", "adjust"]
+)
 _PLANNED = ("variance_reduction", "per_arm", "total", "days", "recommended_days")
 _FOUND = ("mde", "mde_absolute", "power")
 
@@ -28,6 +31,8 @@ def records(result: Result) -> list[Record]:
         return [row for planned in result.metrics for row in _sizings(planned)]
     if isinstance(result, AaResult):
         return list(map(_placebos, result.rates))
+    if isinstance(result, ReviewResult):
+        return list(map(_past_lift, result.tests))
     return [_effect(result, effect) for effect in result.effects]
 
 
@@ -71,6 +76,14 @@ def _placebos(rate: ErrorRates) -> Record:
         **_picked(rate, "metric", "false_positive_rate"),
         **_ends("ci", rate.ci),
         **_picked(rate, "coverage", "power", "variance_reduction", "method"),
+    }
+
+
+def _past_lift(arm: ReviewedLift) -> Record:
+    return {
+        **_picked(arm, "test", "arm", "metric", "lift", "se", "won", "shipped", "shrunk_lift"),
+        **_ends("shrunk", arm.shrunk_interval),
+        "chance_better": arm.chance_better,
     }
 
 

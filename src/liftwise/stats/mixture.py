@@ -1,0 +1,156 @@
+"""The spread of true effects as a mixture of normals, and what each estimate then says.
+
+The normals are fixed beforehand and only their weights are fitted, as in Stephens (2017), "False
+discovery rates: a new deal". Some stand off the centre, so that the mixture can be skewed.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtrc
+
+from liftwise.stats.arrays import Array
+
+#: Between the errors of two arms that are compared with one control of their own size.
+SHARED_CONTROL = 0.5
+#: Between the true effects of one test's arms: unrelated ideas, or variations of one.
+_LIKENESSES = (0.0, 0.5, 0.9)
+#: How many of its own widths a normal stands from zero, or from the centre of the estimates.
+_OFFSETS = (0.0, -2.0, 2.0)
+_MOST_WIDTHS = 12
+#: Imagined tests, spread over all the normals, so that a few real ones rule out no width.
+_IMAGINED_TESTS = 2.0
+_FIRST_STEPS, _REFIT_STEPS = 150, 60
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Effects with their standard errors. The arms of a test stand together."""
+
+    effect: Array
+    se: Array
+    #: The test of each: 0, 0, 1, 2 and so on.
+    test: NDArray[np.intp]
+
+    def sum_by_test(self, values: Array) -> Array:
+        return np.add.reduceat(values, np.flatnonzero(np.diff(self.test, prepend=-1)))
+
+    def inner(self, left: Array, right: Array) -> float:
+        """left' V^-1 right, where V is the covariance of the errors."""
+        left, right, arms = left / self.se, right / self.se, np.bincount(self.test)
+        common = self.sum_by_test(left) * self.sum_by_test(right)
+        common *= SHARED_CONTROL / (1 + (arms - 1) * SHARED_CONTROL)
+        return float((left @ right - common.sum()) / (1 - SHARED_CONTROL))
+
+    def could_all_be(self, effect: float, alpha: float) -> bool:
+        residual = self.effect - effect
+        return bool(chdtrc(len(residual), self.inner(residual, residual)) > alpha)
+
+    def pooled(self) -> tuple[float, float]:
+        """The one effect that fits them all best, and its standard error."""
+        ones = np.ones_like(self.effect)
+        precision = self.inner(ones, ones)
+        return self.inner(ones, self.effect) / precision, precision**-0.5
+
+
+@dataclass(frozen=True)
+class Normals:
+    mean: Array
+    sd: Array
+    likeness: Array
+
+
+@dataclass(frozen=True)
+class Conditionals:
+    """What would follow if a test's true effects came from each normal, which is the last axis."""
+
+    #: Of each test's estimates, up to a constant.
+    log_likelihood: Array
+    #: Of each arm's true effect.
+    mean: Array
+    variance: Array
+
+    @property
+    def likelihood(self) -> Array:
+        """Relative to each test's likeliest normal."""
+        return np.asarray(np.exp(self.log_likelihood - self.log_likelihood.max(1, keepdims=True)))
+
+
+def candidates(effect: Array, se: Array, *, has_arms: bool) -> Normals:
+    """Widths from too small to tell from zero, up to the largest effect that stands out."""
+    narrowest = np.quantile(se, 0.1) / 8
+    widest = np.sqrt(max(np.max(effect**2 - se**2), np.median(se) ** 2))
+    count = min(int(np.ceil(np.log2(widest / narrowest))) + 1, _MOST_WIDTHS)
+    centre = np.quantile(effect, 0.5, weights=1 / se, method="inverted_cdf")
+    grid = product(
+        (0.0, centre),
+        _OFFSETS,
+        np.geomspace(narrowest, widest, count),
+        _LIKENESSES if has_arms else (0.0,),
+    )
+    origin, offset, sd, likeness = np.array(list(grid)).T
+    return Normals(origin + offset * sd, sd, likeness)
+
+
+def conditionals(estimates: Estimates, normals: Normals, scale: Array) -> Conditionals:
+    """`scale` stretches the normals for each arm.
+
+    An estimate is mean + u a + v b + its own part, where the standard normals a (the control's
+    error) and b (what the true effects share) are common to a test. Given those, arms are
+    independent, so the likelihood needs only a 2 x 2 inverse (Woodbury's identity).
+    """
+    test, total = estimates.test, estimates.sum_by_test
+    se, sd, mean = estimates.se[:, None], np.outer(scale, normals.sd), np.outer(scale, normals.mean)
+    u, v = np.sqrt(SHARED_CONTROL) * se, np.sqrt(normals.likeness) * sd
+    own_error, own_effect = se**2 - u**2, sd**2 - v**2
+    own = own_error + own_effect
+    residual = estimates.effect[:, None] - mean
+
+    # The precision of (a, b) given the test's estimates, and their means.
+    aa, ab, bb = 1 + total(u * u / own), total(u * v / own), 1 + total(v * v / own)
+    determinant = aa * bb - ab**2
+    score_a, score_b = total(u * residual / own), total(v * residual / own)
+    a = (bb * score_a - ab * score_b) / determinant
+    b = (aa * score_b - ab * score_a) / determinant
+    deviance = total(np.log(own) + residual**2 / own) - a * score_a - b * score_b
+
+    kept = own_effect / own
+    on_a, on_b = -kept * u, (1 - kept) * v
+    shared = on_a**2 * bb[test] - 2 * on_a * on_b * ab[test] + on_b**2 * aa[test]
+    return Conditionals(
+        log_likelihood=-(deviance + np.log(determinant)) / 2,
+        mean=mean + kept * residual + on_a * a[test] + on_b * b[test],
+        variance=kept * own_error + shared / determinant[test],
+    )
+
+
+def fitted_weights(likelihood: Array) -> Array:
+    tests, normals = likelihood.shape
+    imagined = np.full((normals, 1), _IMAGINED_TESTS / normals)
+    return _em(likelihood, imagined, np.ones((tests, 1)), imagined, _FIRST_STEPS)[:, 0]
+
+
+def plausible_weights(likelihood: Array, draws: int, rng: np.random.Generator) -> Array:
+    """A column of weights for each draw, fitted with every test counted a random amount.
+
+    This is the Bayesian bootstrap. How the columns differ is the mixture's own uncertainty.
+    """
+    tests, normals = likelihood.shape
+    counts = rng.exponential(size=(tests, draws))
+    imagined = rng.gamma(_IMAGINED_TESTS / normals, size=(normals, draws))
+    start = fitted_weights(likelihood)[:, None] * rng.exponential(size=(normals, draws))
+    return _em(likelihood, start, counts, imagined, _REFIT_STEPS)
+
+
+def _em(likelihood: Array, weights: Array, counts: Array, imagined: Array, steps: int) -> Array:
+    """With momentum, as plain steps would take thousands to tell narrow normals apart."""
+    # Single precision halves the time. The floors keep clear of its slow, subnormal numbers.
+    chance, counts = np.maximum(likelihood, 1e-15).astype("f"), counts.astype("f")
+    stepped = weights = np.maximum(weights / weights.sum(axis=0), 1e-12)
+    for step in range(steps):
+        expected = weights * (chance.T @ (counts / (chance @ weights.astype("f")))) + imagined
+        earlier, stepped = stepped, np.maximum(expected / expected.sum(axis=0), 1e-12)
+        weights = stepped * np.clip(stepped / earlier, 0.5, 2) ** (step / (step + 3))
+    return np.asarray(stepped)
