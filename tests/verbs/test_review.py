@@ -13,7 +13,7 @@ import liftwise as lw
 from liftwise.cli import main
 from liftwise.decisions.review import experience
 from liftwise.results.review import PastLift
-from liftwise.stats.mixture import Estimates, Normals, conditionals
+from liftwise.stats.mixture import LONE, Estimates, Normals, conditionals
 from liftwise.stats.shrinkage import Posterior
 
 
@@ -45,6 +45,29 @@ def test_arms_that_share_a_control_match_the_matrix_formulas():
         assert given.variance[:, k] == approx(np.diag(prior - gain @ prior))
         density = multivariate_normal.logpdf(lift - mean, cov=prior + noise)
         assert given.log_likelihood[0, k] - 1.5 * np.log(2 * np.pi) == approx(density)
+
+
+def test_one_arm_alone_may_have_the_effect():
+    lift, se = np.array([0.05, -0.01, 0.03]), np.array([0.02, 0.03, 0.025])
+    normals = Normals(np.array([0.01]), np.array([0.03]), np.array([LONE]))
+    given = conditionals(Estimates(lift, se, np.zeros(3, int)), normals, np.ones(3))
+    noise, densities, means = np.outer(se, se) * (0.5 + 0.5 * np.eye(3)), [], []
+    for arm in np.eye(3):
+        prior, residual = 0.03**2 * np.diag(arm), lift - 0.01 * arm
+        densities.append(multivariate_normal.pdf(residual, cov=prior + noise))
+        means.append(0.01 * arm + prior @ np.linalg.solve(prior + noise, residual))
+    assert given.mean[:, 0] == approx(np.average(means, axis=0, weights=densities))
+    assert np.exp(given.log_likelihood[0, 0]) / (2 * np.pi) ** 1.5 == approx(np.mean(densities))
+
+
+def test_good_arms_are_not_held_back_by_idle_ones():
+    rng, shape = np.random.default_rng(0), (1500, 3)
+    truth = (rng.random(shape) < 0.1) * rng.normal(0.05, 0.01, shape)
+    lift = truth + 0.02 * (rng.normal(size=shape) + rng.normal(size=(1500, 1))) / np.sqrt(2)
+    lifts = Estimates(lift.ravel(), np.full(lift.size, 0.02), np.arange(lift.size) // 3)
+    best = (lift > 0.04) & (lift == lift.max(axis=1, keepdims=True))
+    total = Posterior(lifts, 20).total(best.ravel(), 0.05)
+    assert total.lift == approx(truth[best].sum(), rel=0.08)
 
 
 def test_with_as_much_signal_as_noise_a_lift_keeps_half():

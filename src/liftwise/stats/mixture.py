@@ -4,7 +4,7 @@ The normals are fixed beforehand and only their weights are fitted, as in Stephe
 discovery rates: a new deal". Some stand off the centre, so that the mixture can be skewed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -17,6 +17,8 @@ from liftwise.stats.arrays import Array
 SHARED_CONTROL = 0.5
 #: Between the true effects of one test's arms: unrelated ideas, or variations of one.
 _LIKENESSES = (0.0, 0.5, 0.9)
+#: In place of a likeness: one of the test's arms has the effect, and the others do nothing.
+LONE = -1.0
 #: How many of its own widths a normal stands from zero, or from the centre of the estimates.
 _OFFSETS = (0.0, -2.0, 2.0)
 _MOST_WIDTHS = 12
@@ -34,8 +36,12 @@ class Estimates:
     #: The test of each: 0, 0, 1, 2 and so on.
     test: NDArray[np.intp]
 
+    @property
+    def starts(self) -> NDArray[np.intp]:
+        return np.flatnonzero(np.diff(self.test, prepend=-1))
+
     def sum_by_test(self, values: Array) -> Array:
-        return np.add.reduceat(values, np.flatnonzero(np.diff(self.test, prepend=-1)))
+        return np.add.reduceat(values, self.starts)
 
     def inner(self, left: Array, right: Array) -> float:
         """left' V^-1 right, where V is the covariance of the errors."""
@@ -88,18 +94,51 @@ def candidates(effect: Array, se: Array, *, has_arms: bool) -> Normals:
         (0.0, centre),
         _OFFSETS,
         np.geomspace(narrowest, widest, count),
-        _LIKENESSES if has_arms else (0.0,),
+        (*_LIKENESSES, LONE) if has_arms else (0.0,),
     )
     origin, offset, sd, likeness = np.array(list(grid)).T
     return Normals(origin + offset * sd, sd, likeness)
 
 
 def conditionals(estimates: Estimates, normals: Normals, scale: Array) -> Conditionals:
-    """`scale` stretches the normals for each arm.
+    """`scale` stretches the normals for each arm."""
+    given = _of_all_arms(estimates, replace(normals, likeness=normals.likeness.clip(0)), scale)
+    is_lone = normals.likeness == LONE
+    if is_lone.any():
+        mean, sd = (np.outer(scale, values[is_lone]) for values in (normals.mean, normals.sd))
+        lone = _of_one_arm(estimates, mean, sd)
+        for name, values in vars(given).items():
+            values[:, is_lone] = getattr(lone, name)
+    return given
 
-    An estimate is mean + u a + v b + its own part, where the standard normals a (the control's
-    error) and b (what the true effects share) are common to a test. Given those, arms are
-    independent, so the likelihood needs only a 2 x 2 inverse (Woodbury's identity).
+
+def _of_one_arm(estimates: Estimates, mean: Array, sd: Array) -> Conditionals:
+    """Any one arm may be the one. The others then show how lucky the control was."""
+    test, total = estimates.test, estimates.sum_by_test
+    z, others = estimates.effect / estimates.se, np.bincount(test)[test] - 1
+    slope = SHARED_CONTROL / (1 + (others - 1) * SHARED_CONTROL)
+    effect = (estimates.se * (z - slope * (total(z)[test] - z)))[:, None]
+    noise = (estimates.se**2 * (1 - slope * others * SHARED_CONTROL))[:, None]
+    kept = sd**2 / (sd**2 + noise)
+    log_odds = (np.log1p(-kept) + (effect**2 - (1 - kept) * (effect - mean) ** 2) / noise) / 2
+    log_total = np.logaddexp.reduceat(log_odds, estimates.starts)
+    chance, if_chosen = np.exp(log_odds - log_total[test]), mean + kept * (effect - mean)
+
+    zero = np.zeros(1)
+    nothing = _of_all_arms(estimates, Normals(zero, zero, zero), np.ones_like(z))
+    variance = chance * (kept * noise + (1 - chance) * if_chosen**2)
+    return Conditionals(
+        log_likelihood=nothing.log_likelihood + log_total - np.log(np.bincount(test))[:, None],
+        mean=chance * if_chosen,
+        variance=np.maximum(variance, 1e-6 * noise),
+    )
+
+
+def _of_all_arms(estimates: Estimates, normals: Normals, scale: Array) -> Conditionals:
+    """An estimate is mean + u a + v b + a part of its own.
+
+    The standard normals a (the control's error) and b (what the true effects share) are common to
+    a test. Given those, arms are independent, so a 2 x 2 inverse will do (Woodbury's identity).
     """
     test, total = estimates.test, estimates.sum_by_test
     se, sd, mean = estimates.se[:, None], np.outer(scale, normals.sd), np.outer(scale, normals.mean)
