@@ -16,7 +16,8 @@ from functools import partial
 
 import numpy as np
 
-from liftwise.panel.estimators.inference import Method, measure
+from liftwise.panel.estimators.inference import measure
+from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout, early_mean
 from liftwise.stats.distributions import two_sided_p
 from studies.calibration.tables import ALPHA, public, share, table

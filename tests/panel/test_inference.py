@@ -7,7 +7,8 @@ from scipy import stats
 
 from liftwise.panel.estimators.comparisons import Summaries, compare
 from liftwise.panel.estimators.curve import trace
-from liftwise.panel.estimators.inference import Method, measure
+from liftwise.panel.estimators.inference import measure
+from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout
 from liftwise.stats.reading import read
 from studies.calibration.did import markets
@@ -126,13 +127,13 @@ def test_a_sample_of_a_large_panel_gives_its_error(treated, controls):
     assert found.estimate.se == pytest.approx(np.sqrt((1 / treated + 1 / controls) / 2), rel=0.12)
 
 
-@pytest.mark.parametrize(("each", "clustered"), [(5, False), (60, True)])
-def test_bands_cover_every_period_at_once(each, clustered):
+@pytest.mark.parametrize("each", [5, 60])
+def test_bands_cover_every_period_at_once(each):
     rng, launch, covered = np.random.default_rng(0), np.repeat([3, 5, 8, 8], each), []
     for _ in range(100):
         values = rng.normal(size=(len(launch), 8)).cumsum(axis=1)
         found = measure(Rollout(values, launch, np.ones(len(launch))), LEVEL)
-        curve = trace(found, LEVEL, 0.2, clustered=clustered)
+        curve = trace(found, LEVEL, 0.2)
         low, high = curve.band[curve.summaries.events].T
         covered.append(((low <= 0) & (high >= 0)).all())
     assert np.mean(covered) == pytest.approx(0.8, abs=3 * np.sqrt(0.8 * 0.2 / 100))

@@ -11,7 +11,8 @@ from scipy import linalg, special, stats
 import liftwise as lw
 from liftwise.panel.estimators import curve, noise, size_aware
 from liftwise.panel.estimators.comparisons import Summaries, compare
-from liftwise.panel.estimators.inference import Method, measure
+from liftwise.panel.estimators.inference import measure
+from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout
 from liftwise.panel.estimators.scale import choose_scale
 from liftwise.panel.estimators.synthetic import synthesize
@@ -74,7 +75,7 @@ def test_a_vanishing_unit_counts_as_no_smaller_than_a_400th_of_the_usual():
 
 
 def test_a_gap_takes_the_value_before_it_or_else_the_first():
-    assert noise._filled(np.array([[np.nan, 3, np.nan, 5]])).tolist() == [[3, 3, 3, 5]]
+    assert noise.carried_forward(np.array([[np.nan, 3, np.nan, 5]])).tolist() == [[3, 3, 3, 5]]
 
 
 def jitter(paths):
@@ -188,7 +189,7 @@ def test_errors_are_clustered_from_40_units_on_the_smaller_side(treated, inferen
 
 
 def test_bands_allow_for_errors_that_are_estimated():
-    draws = curve._student_draws(np.eye(20), 5, seed=0)[0].noise
+    draws = curve._student_draws(np.eye(20), 5, seed=0).noise
     assert np.quantile(np.abs(draws), 0.95) == approx(stats.t.ppf(0.975, 5), rel=0.04)
 
 
@@ -196,7 +197,7 @@ def test_a_steady_trend_is_not_lost_among_many_periods():
     times = np.arange(41) - 19.5
     slope = 2.7 * np.sqrt(2 / 50 / (times[:40] ** 2).sum())  # 2.7 standard errors: p = 0.007
     rollout = rollout_of(np.r_[normal(50, 41) + slope * times, normal(50, 41)], treated=50)
-    study = curve.trace(measure(rollout, LEVEL), LEVEL, 0.05, clustered=True)
+    study = curve.trace(measure(rollout, LEVEL), LEVEL, 0.05)
     assert curve.pre_trend(study).p_value < 0.04
 
 
@@ -212,16 +213,23 @@ def test_donors_that_are_alike_share_the_weight():
 
 
 def test_synthetic_placebos_are_scaled_to_the_treated_units_own_noise():
-    method = replace(LEVEL, synthetic=True, draws=49)
+    method = replace(LEVEL, draws=49)
     small, large = (
-        measure(panel(np.random.default_rng(0), treated, before=12), method).estimate.se
+        measure(panel(np.random.default_rng(0), treated, before=12), method, synthesize).estimate.se
         for treated in (SMALLEST, LARGEST)
     )
     assert small > 2.5 * large
 
 
 def test_synthetic_controls_allow_for_drift_shared_by_size():
-    assert rejections("drift, large", 40, synthetic=True) <= 0.15
+    assert rejections("drift, large", 40, estimator=synthesize) <= 0.15
+
+
+def test_synthetic_controls_fill_gaps_from_the_common_path():
+    values = np.arange(12.0)[:, None] + 5 * normal(16)
+    values[:2, 12:] += 3
+    values[[0, 1, 4, 7], [2, 12, 11, 15]] = np.nan
+    assert measure(rollout_of(values, 2, 12), LEVEL, synthesize).estimate.effect == approx(3)
 
 
 def test_a_unit_seen_only_in_good_weeks_gets_no_high_baseline():

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from liftwise.panel.estimators.inference import Method, measure
+from liftwise.panel.estimators.differences import differences
+from liftwise.panel.estimators.inference import measure
+from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout
 
 
@@ -37,10 +39,10 @@ WORLDS = {
 }
 
 
-def rejections(name, runs, effect=0.0, **method):
+def rejections(name, runs, effect=0.0, estimator=differences):
     (treated, options), rng, count = WORLDS[name], np.random.default_rng(0), 0
     for seed in range(runs):
         rollout = panel(rng, treated, **options)
         rollout = replace(rollout, values=rollout.values + effect * rollout.live)
-        count += measure(rollout, Method("level", draws=99, seed=seed, **method)).p_value <= 0.05
+        count += measure(rollout, Method("level", draws=99, seed=seed), estimator).p_value <= 0.05
     return count / runs

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from liftwise import wording
-from liftwise.panel.estimators.curve import EventStudy, has_many_in_each_cohort, pre_trend, trace
-from liftwise.panel.estimators.inference import Measurement, Method, earlier_launch, measure
+from liftwise.panel.estimators.curve import EventStudy, pre_trend, trace
+from liftwise.panel.estimators.differences import differences
+from liftwise.panel.estimators.inference import Measurement, earlier_launch, measure
+from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout
 from liftwise.results import Check, Status
 from liftwise.results.did import Composition, Diagnostics, PlaceboMetric, PlaceboPeriod, PreTrend
@@ -31,8 +33,8 @@ class Evidence:
 
 def run_checks(evidence: Evidence, method: Method) -> tuple[list[Check], Diagnostics]:
     """The checks, and the figures behind them."""
-    draws = method.draws if method.synthetic else _DRAWS
-    method = replace(method, inference="auto", draws=draws)
+    has_blend = evidence.measurement.fitted.unit_weights is not None  # its placebos cost more
+    method = replace(method, inference="auto", draws=method.draws if has_blend else _DRAWS)
     trends, trend = _pre_trends(evidence, method)
     period, earlier = _placebo_period(evidence, method)
     metrics, moved = _placebo_metrics(evidence, method)
@@ -66,8 +68,7 @@ def _smallest_p(fit: Measurement) -> float:
 
 def _pre_trends(evidence: Evidence, method: Method) -> tuple[Check, PreTrend | None]:
     fit = evidence.measurement
-    clustered = has_many_in_each_cohort(fit)
-    trend = pre_trend(evidence.curve or trace(fit, method, LEVEL, clustered=clustered))
+    trend = pre_trend(evidence.curve or trace(fit, method, LEVEL))
     if trend is None:
         message = "With one period before launch, earlier trends cannot be compared."
         return Check("pre_trends", "warn", message), None
@@ -87,7 +88,8 @@ def _placebo_period(evidence: Evidence, method: Method) -> tuple[Check, PlaceboP
     rollout = evidence.measurement.rollout
     earlier = earlier_launch(rollout)
     scale = "proportional" if rollout.proportional else "level"
-    fit = measure(earlier, replace(method, scale=scale)) if earlier else None
+    estimator = evidence.measurement.fitted.estimator
+    fit = measure(earlier, replace(method, scale=scale), estimator) if earlier else None
     if fit is None:
         return Check(
             "placebo_period", "warn", "Too little history to try a fake earlier launch."
@@ -108,8 +110,8 @@ def _placebo_metrics(evidence: Evidence, method: Method) -> tuple[list[Check], l
     measured, checks = {}, []
     for name, rollout in evidence.placebo_metrics.items():
         scale = "level" if name in evidence.ratios else "auto"
-        synthetic = method.synthetic and rollout.balanced
-        if fit := measure(rollout, replace(method, scale=scale, synthetic=synthetic)):
+        estimator = evidence.measurement.fitted.estimator if rollout.balanced else differences
+        if fit := measure(rollout, replace(method, scale=scale), estimator):
             measured[name] = fit
         else:
             checks.append(Check("placebo_metric", "warn", f"{name} has too few values to test."))
@@ -131,8 +133,8 @@ def _composition(evidence: Evidence, method: Method) -> tuple[Check, Composition
     if evidence.denominator is None:
         message = "Each unit is compared with itself, and there is no denominator to shift."
         return Check("composition", "pass", message), None
-    method = replace(method, scale="proportional", synthetic=False, draws=_DRAWS)
-    fit = measure(evidence.denominator, method)
+    method = replace(method, scale="proportional", draws=_DRAWS)
+    fit = measure(evidence.denominator, method, differences)
     if fit is None or not fit.estimate.effect:
         return Check("composition", "pass", f"The launch brought no shift in {name}."), None
     lift, p = float(fit.estimate.lift), _p_value(fit)

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from liftwise.panel.estimators import bacon
-from liftwise.panel.estimators.comparisons import Summaries, compare
+from liftwise.panel.estimators.comparisons import Summaries
 from liftwise.panel.estimators.curve import EventStudy
 from liftwise.panel.estimators.inference import Measurement
 from liftwise.panel.estimators.rollout import Rollout
-from liftwise.panel.estimators.synthetic import synthesize
 from liftwise.results import Interval, NaiveReadings, Reading, did
 from liftwise.sql.expressions.metrics import Metric
 from liftwise.stats.arrays import Array, divide, finite
@@ -98,7 +97,7 @@ def series(fit: Measurement, labels: Labels) -> did.Series:
             weights @ seen,
         )
     observed, control = divide(totals[:, 0], totals[:, 1])
-    if fit.synthetic:
+    if fit.fitted.unit_weights is not None:
         blends = comparisons.mean(comparisons.control, comparisons.control.now)
         control = np.average(blends, axis=0, weights=weight[:, 0])
     gap = divide((comparisons.effect * weight).sum(axis=0), weight.sum(axis=0))
@@ -142,7 +141,7 @@ def other_scale(fit: Measurement) -> did.OtherScale | None:
     if np.nanmin(rollout.values) < 0:
         return None
     other = replace(rollout, proportional=not rollout.proportional)
-    overall = Summaries(synthesize(other).comparisons if fit.synthetic else compare(other))
+    overall = Summaries(fit.fitted.estimator(other).comparisons)
     effect = float(overall.effects[0])
     lift = finite(divide(effect, abs(overall.observed[0] - effect)))
     scale: did.Scale = "proportional" if other.proportional else "level"
@@ -166,7 +165,7 @@ def cumulative(
 
 def explaining_trend(fit: Measurement, ci: Interval | None) -> did.ExplainingTrend:
     rollout, effect = fit.rollout, float(fit.estimate.effect)
-    base = fit.synthetic.period_weights if fit.synthetic else rollout.base_periods
+    base = fit.fitted.period_weights
     times = np.arange(rollout.periods)
     elapsed = float(Summaries(fit.comparisons).average(times - (base @ times)[:, None])[0])
     nearest = min(ci, key=abs) if ci and ci[0] * ci[1] > 0 else None
@@ -198,11 +197,11 @@ def two_way(rollout: Rollout, labels: Labels) -> did.Bacon:
 
 def synthetic(fit: Measurement, names: Array, labels: Labels) -> did.SyntheticWeights | None:
     """The weights of the controls, largest first, and of the periods; averaged over cohorts."""
-    if fit.synthetic is None:
+    if fit.fitted.unit_weights is None:
         return None
     shares = (fit.comparisons.weight * fit.rollout.after).sum(axis=1)
-    units = np.average(fit.synthetic.unit_weights, axis=0, weights=shares)
-    periods = np.average(fit.synthetic.period_weights, axis=0, weights=shares)
+    units = np.average(fit.fitted.unit_weights, axis=0, weights=shares)
+    periods = np.average(fit.fitted.period_weights, axis=0, weights=shares)
     largest_first = np.argsort(-units, kind="stable")[: np.count_nonzero(units > 1e-9)]
     return did.SyntheticWeights(
         tuple(did.UnitWeight(names[unit], float(units[unit])) for unit in largest_first),

@@ -12,7 +12,7 @@ from liftwise.io.session import Session
 from liftwise.panel.estimators.inference import Measurement, measure
 from liftwise.panel.estimators.rollout import Rollout, row_means
 from liftwise.panel.launches import find_units
-from liftwise.panel.sample import choose_method, weighted_rollout, with_controls
+from liftwise.panel.sample import choose_estimator, choose_method, weighted_rollout, with_controls
 from liftwise.specs.did import DidSpec
 from liftwise.specs.past import WEEK, PastSpec
 from liftwise.sql.instants import DAY
@@ -109,7 +109,8 @@ class History:
 
     def measure(self, rollout: Rollout) -> Measurement | None:
         is_ratio = self.panel.series[0].metric.form == "ratio"
-        return measure(rollout, choose_method(self.options, rollout, is_ratio=is_ratio))
+        method = choose_method(self.options, rollout, is_ratio=is_ratio)
+        return measure(rollout, method, choose_estimator(self.options, rollout))
 
     def _treated(self, rng: np.random.Generator) -> Array:
         if self.alike is None:

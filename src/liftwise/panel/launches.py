@@ -7,6 +7,7 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.panel.estimators.blend import MOST_GAPS, gap_share
 from liftwise.panel.estimators.rollout import Rollout, comparable
 from liftwise.specs.did import DidSpec
 from liftwise.stats.arrays import Array
@@ -135,15 +136,17 @@ def with_comparisons(
         "without any weight or denominator before launch": weightless,
         "not seen both before and after a launch": ~kept & ~always & ~weightless,
     }
-    if spec.controls == "synthetic":
-        gaps = kept & np.isnan(rollout.values).any(axis=1)
+    if spec.controls == "synthetic" and (kept & (rollout.launch < periods)).any():
+        gaps = kept.copy()
+        gaps[kept] = gap_share(rollout.select(kept, periods)) > MOST_GAPS
         if (gaps & rollout.treated).any():
             raise InputError(
-                f"Synthetic `controls` need every period, but there are gaps for "
+                f"Synthetic `controls` fill gaps in up to {wording.level(MOST_GAPS)} of the "
+                "periods on each side of a launch, but more are missing for "
                 f"{some(names[gaps & rollout.treated], 'treated unit')}. Keep the periods that "
                 "they have with `where`, or use other `controls`."
             )
-        reasons["with gaps, which a synthetic control cannot use"], kept = gaps, kept & ~gaps
+        reasons["with too many gaps for a synthetic control"], kept = gaps, kept & ~gaps
     lost = [f"{some(names[units])} {reason}" for reason, units in reasons.items() if units.any()]
     if (
         not (kept & (rollout.launch < periods)).any()

@@ -1,7 +1,8 @@
 """Says in words which test was used, why, and when it is not to be relied on."""
 
 from liftwise import wording
-from liftwise.panel.estimators.inference import MANY, Measurement, fewest
+from liftwise.panel.estimators.differences import MANY, fewest
+from liftwise.panel.estimators.inference import Measurement
 from liftwise.results import Check
 from liftwise.specs.did import DidSpec
 
@@ -11,14 +12,15 @@ _TESTS = {
     "cluster": "errors clustered by unit",
     "collapse": "t-test on one change per unit",
     "placebo": "placebo test",
+    "backtest": "studentized placebo test",
+    "history": "t-test on fake launches",
 }
 _FEW = 15
 
 
 def method_name(fit: Measurement) -> str:
-    kind = "synthetic " if fit.synthetic else "staggered " if len(fit.rollout.starts) > 1 else ""
     scale = "proportional " if fit.rollout.proportional else ""
-    return f"{scale}{kind}difference-in-differences, {_TESTS[fit.inference]}"
+    return f"{scale}{fit.fitted.name}, {_TESTS[fit.inference]}"
 
 
 def why_inference(fit: Measurement, spec: DidSpec) -> str:
@@ -27,7 +29,7 @@ def why_inference(fit: Measurement, spec: DidSpec) -> str:
         draws = wording.counted(len(fit.placebos.noise), "placebo")
         every = "all " if fit.placebos.complete else ""
         test += f" ({every}{draws}; smallest possible {wording.p_equals(fit.smallest_p)})"
-    if fit.synthetic:
+    if fit.inference == "placebo":
         return f"{test}: controls take the treated units' place, and the weights are fitted again."
     if spec.inference != "auto":
         return f"{test}, as asked."
@@ -47,7 +49,7 @@ def without_p_value(fit: Measurement, alpha: float) -> str | None:
     if not fit.estimate.se > 0:
         return "The units' changes do not vary, so there is no p-value."
     if fit.smallest_p >= alpha:
-        scarce = fit.placebos and fit.placebos.floor < alpha and not fit.synthetic
+        scarce = fit.placebos and fit.placebos.floor < alpha and fit.inference != "placebo"
         cause = "so few draws" if scarce else wording.counted(units, "unit")
         return (
             f"With {cause} the p-value cannot fall below {wording.p_value(fit.smallest_p)}, "

@@ -6,8 +6,10 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.panel.estimators.inference import Method
+from liftwise.panel.estimators.differences import differences
+from liftwise.panel.estimators.protocol import Estimator, Method
 from liftwise.panel.estimators.rollout import Rollout, early_mean
+from liftwise.panel.estimators.synthetic import donors_of, synthesize
 from liftwise.panel.launches import Launches
 from liftwise.specs.did import DidSpec
 from liftwise.stats.arrays import Array
@@ -80,16 +82,27 @@ def choose_method(spec: DidSpec, rollout: Rollout, *, is_ratio: bool) -> Method:
             f"The metric is below zero in {wording.counted(count, 'cell')}, so `scale` cannot be "
             "proportional. Use level."
         )
-    treated, synthetic = int(rollout.treated.sum()), spec.controls == "synthetic"
-    if synthetic and len(rollout.launch) <= 2 * treated:
+    scale = "level" if is_ratio and spec.scale == "auto" else spec.scale
+    return Method(scale, spec.inference, spec.draws, spec.seed)
+
+
+def choose_estimator(spec: DidSpec, rollout: Rollout) -> Estimator:
+    if spec.controls == "synthetic":
+        _require_donors(rollout)
+        return synthesize
+    return differences
+
+
+def _require_donors(rollout: Rollout) -> None:
+    treated, donors = int(rollout.treated.sum()), len(donors_of(rollout))
+    if donors <= treated:
+        seen = "" if rollout.balanced else " that were seen in most periods"
         raise InputError(
             f"Synthetic `controls` need more untreated units than treated ones, to draw placebos "
-            f"from; there are {len(rollout.launch) - treated:,} and {treated:,}."
+            f"from; there are {donors:,}{seen} and {treated:,}."
         )
-    if synthetic and len(rollout.launch) > _MOST_SYNTHETIC_UNITS:
+    if len(rollout.launch) > _MOST_SYNTHETIC_UNITS:
         raise InputError(
             f"Synthetic `controls` take at most {_MOST_SYNTHETIC_UNITS:,} units, and there are "
             f"{len(rollout.launch):,}. Name fewer in `control_units`."
         )
-    scale = "level" if is_ratio and spec.scale == "auto" else spec.scale
-    return Method(scale, spec.inference, synthetic, spec.draws, spec.seed)

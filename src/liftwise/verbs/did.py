@@ -7,11 +7,11 @@ from liftwise.decisions.verdict import Goals, decide
 from liftwise.io.session import Session
 from liftwise.panel import figures
 from liftwise.panel.checks import Evidence, run_checks
-from liftwise.panel.estimators.curve import EventStudy, has_many_in_each_cohort, trace
+from liftwise.panel.estimators.curve import EventStudy, trace
 from liftwise.panel.estimators.inference import Measurement, measure
 from liftwise.panel.launches import assign_launches, nothing_to_compare, with_comparisons
 from liftwise.panel.reasons import few_units, method_name, why_inference, without_p_value
-from liftwise.panel.sample import Sample, choose_method
+from liftwise.panel.sample import Sample, choose_estimator, choose_method
 from liftwise.results import Effect
 from liftwise.results.did import DidResult
 from liftwise.specs.did import DidSpec
@@ -33,16 +33,14 @@ def analyse(spec: DidSpec, session: Session) -> DidResult:
 
     runs.step("Estimating the effect")
     method = choose_method(spec, rollout, is_ratio=metric.form == "ratio")
-    fit = measure(rollout, method)
+    fit = measure(rollout, method, choose_estimator(spec, rollout))
     if fit is None:
         raise nothing_to_compare()
-    effect, has_many = _effect(fit, sample), has_many_in_each_cohort(fit)
-    clustered = has_many or spec.inference == "cluster"
-    study = trace(fit, method, spec.alpha, clustered=clustered)
+    effect, study = _effect(fit, sample), trace(fit, method, spec.alpha)
 
     runs.step("Running the checks")
     checks, diagnostics = run_checks(
-        _evidence(fit, sample, study if clustered == has_many else None), method
+        _evidence(fit, sample, None if spec.inference == "cluster" else study), method
     )
     checks += few_units(fit, spec)
     notes = [*panel.notes, *launches.notes, *left_out]

@@ -56,7 +56,7 @@ def is_justified(message, data, options):
         "below zero": options["metric"] == "y - 3" and (rows.y < 3).any(),
         "need more untreated units": options["controls"] == "synthetic"
         and (never <= treated or lacks_values),
-        "need every period": options["controls"] == "synthetic" and lacks_values,
+        "more are missing": options["controls"] == "synthetic" and lacks_values,
         "No treated unit can be compared": lacks_values,
         "No unit that is never treated has data": lacks_values,
     }

@@ -1,26 +1,18 @@
 """Effects by time since launch and by cohort, with bands, and the test of the earlier periods."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from liftwise.panel.estimators.analytic import clustered_covariance
 from liftwise.panel.estimators.comparisons import Summaries
-from liftwise.panel.estimators.inference import (
-    MANY,
-    Measurement,
-    Method,
-    clustered_df,
-    draw_placebos,
-    fewest,
-)
+from liftwise.panel.estimators.differences import CURVE_DRAWS
+from liftwise.panel.estimators.inference import Measurement
 from liftwise.panel.estimators.placebos import Placebos, as_extreme
+from liftwise.panel.estimators.protocol import Method
 from liftwise.results.did import PreTrend
 from liftwise.stats.arrays import Array, divide, root
 from liftwise.stats.rules import Student
-
-_DRAWS = 1999
 
 
 @dataclass(frozen=True)
@@ -41,26 +33,19 @@ class EventStudy:
         return np.asarray(self.summaries.average(comparisons.rollout.base_periods < 1) > 0)
 
 
-def has_many_in_each_cohort(measurement: Measurement) -> bool:
-    rollout = measurement.rollout
-    return not measurement.synthetic and round(fewest(rollout, rollout.members), 6) >= MANY
-
-
-def trace(measurement: Measurement, method: Method, alpha: float, *, clustered: bool) -> EventStudy:
+def trace(measurement: Measurement, method: Method, alpha: float) -> EventStudy:
     summaries = Summaries(measurement.comparisons, detailed=True)
-    if clustered:
-        df = clustered_df(measurement.rollout, method)
-        placebos, se = _student_draws(clustered_covariance(summaries), df, method.seed)
-        se = se * (se > measurement.rollout.rounding)
-        below = above = se * Student(df).multiplier(alpha)
-        reaches = np.abs(placebos.noise)
-    else:
-        fit = measurement.synthetic
-        drawing = method if fit else replace(method, draws=_DRAWS)
-        placebos = draw_placebos(summaries, "size-aware", fit, drawing)
+    errors = measurement.fitted.errors(summaries, method)
+    if isinstance(errors.source, Placebos):
+        placebos = errors.source
         se, both = placebos.se, placebos.reaches()
         below, above = (placebos.cutoff(reach, alpha) for reach in both)
         reaches = np.maximum(*both)
+    else:
+        placebos = _student_draws(errors.source, errors.df, method.seed)
+        se = errors.se * (errors.se > measurement.rollout.rounding)
+        below = above = se * Student(errors.df).multiplier(alpha)
+        reaches = np.abs(placebos.noise)
     events = summaries.events
     largest = divide(reaches[:, events], se[events], otherwise=0.0).max(axis=1)
     wide = np.where(se > 0, se, np.nan) * placebos.cutoff(largest, alpha)
@@ -70,13 +55,13 @@ def trace(measurement: Measurement, method: Method, alpha: float, *, clustered: 
     return EventStudy(summaries, se, ci, band, placebos)
 
 
-def _student_draws(covariance: Array, df: float, seed: int) -> tuple[Placebos, Array]:
+def _student_draws(covariance: Array, df: float, seed: int) -> Placebos:
     """Draws like the multiplier bootstrap's, at a cost that does not grow with the units."""
-    rng, shape = np.random.default_rng(seed), (_DRAWS, len(covariance))
+    rng, shape = np.random.default_rng(seed), (CURVE_DRAWS, len(covariance))
     variances, axes = np.linalg.eigh(covariance)
     noise = rng.standard_normal(shape) @ ((axes * root(variances)) @ axes.T)
     noise *= np.sqrt(df / rng.chisquare(df, shape))  # each column's error is itself estimated
-    return Placebos(noise, np.zeros((1, 1))), root(np.diag(covariance))
+    return Placebos(noise, np.zeros((1, 1)))
 
 
 def pre_trend(curve: EventStudy) -> PreTrend | None:

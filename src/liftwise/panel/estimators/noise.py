@@ -42,8 +42,8 @@ def model_noise(rollout: Rollout, effects: Array) -> Noise:
         jitter = _jitter(_centred(paths, 1 / jitter), untreated, log_size)
     if is_guess and _slope(log_size, np.log(jitter), np.ones(len(jitter))) > -0.5:
         log_size = np.zeros(len(jitter))  # higher units are no steadier, so they are no larger
-    variance = _change_variance(rollout, _filled(_centred(paths, 1 / jitter)), jitter)
-    residuals = _filled(_centred(paths, 1 / variance))
+    variance = _change_variance(rollout, carried_forward(_centred(paths, 1 / jitter)), jitter)
+    residuals = carried_forward(_centred(paths, 1 / variance))
     residuals[np.abs(residuals) * rollout.unit_scale[:, None] <= rollout.rounding] = 0
     sd = np.sqrt(variance)
     return Noise(residuals / sd[:, None], sd, -2 * np.exp(-np.maximum(log_size, -6) / 2))
@@ -84,7 +84,7 @@ def _centred(paths: Array, weights: Array) -> Array:
     return np.asarray(paths - divide(weights @ np.where(seen, paths, 0), weights @ seen))
 
 
-def _filled(paths: Array) -> Array:
+def carried_forward(paths: Array) -> Array:
     """Gaps take the unit's previous value, or its first: zeros would make it look quiet."""
     seen = ~np.isnan(paths)
     if seen.all():

@@ -1,19 +1,22 @@
 """Synthetic difference-in-differences (Arkhangelsky et al. 2021), one cohort at a time."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from liftwise.panel.estimators.comparisons import Comparisons, Summaries, compare
+from liftwise.panel.estimators.blend import MOST_GAPS, against_blend, filled_paths, gap_share
+from liftwise.panel.estimators.comparisons import Comparisons, Summaries
 from liftwise.panel.estimators.noise import model_noise, size_shocks
 from liftwise.panel.estimators.placebos import Placebos, every_assignment, shuffles
+from liftwise.panel.estimators.protocol import Errors, Estimator, Method
 from liftwise.panel.estimators.rollout import Rollout
 from liftwise.panel.estimators.size_aware import event_effects
 from liftwise.stats.arrays import Array
 
 #: Beyond this many controls, only those nearest in trend are candidates.
 MOST_DONORS = 200
+_DRAWS = 199
 
 
 @dataclass(frozen=True)
@@ -22,32 +25,36 @@ class Synthetic:
     #: Cohorts x units, and cohorts x periods.
     unit_weights: Array
     period_weights: Array
+    name = "synthetic difference-in-differences"
+
+    @property
+    def estimator(self) -> Estimator:
+        return synthesize
+
+    def errors(self, summaries: Summaries, method: Method) -> Errors:
+        return Errors("placebo", _placebos(self, summaries, method.draws or _DRAWS, method.seed))
+
+
+def donors_of(rollout: Rollout) -> Array:
+    """The units that are never treated and were mostly seen, in drawing order."""
+    usable = ~rollout.treated & (gap_share(rollout) <= MOST_GAPS)
+    return np.asarray(rollout.order[usable[rollout.order]])
 
 
 def synthesize(rollout: Rollout) -> Synthetic:
-    """The panel must be balanced. Controls are the units that are never treated."""
-    compared = compare(replace(rollout, never_only=True))
-    paths, donors = rollout.values / rollout.unit_scale[:, None], rollout.members[-1]
-    units, periods = np.zeros((len(rollout.starts), len(paths))), np.zeros(compared.weight.shape)
+    paths, donors = filled_paths(rollout), donors_of(rollout)
+    units, periods = np.zeros((len(rollout.starts), len(paths))), np.zeros(rollout.after.shape)
     for cohort, members in enumerate(rollout.members[:-1]):
         units[cohort, donors], periods[cohort] = _weights(rollout, paths, members, donors, cohort)
-
-    def rebased(total: Array) -> Array:
-        return np.asarray((total * periods).sum(axis=1, keepdims=True) * np.ones_like(total))
-
-    treated = replace(compared.treated, before=rebased(compared.treated.now))
-    # Shown at the size of the units that it is made of.
-    blend = units @ paths * (units @ rollout.unit_scale)[:, None] * compared.control.weight
-    control = replace(compared.control, now=blend, before=rebased(blend))
-    return Synthetic(Comparisons(compared.rollout, treated, control), units, periods)
+    return Synthetic(against_blend(rollout, paths, units, periods), units, periods)
 
 
-def synthetic_placebos(fit: Synthetic, summaries: Summaries, draws: int, seed: int) -> Placebos:
+def _placebos(fit: Synthetic, summaries: Summaries, draws: int, seed: int) -> Placebos:
     """Give the launch dates to controls and fit again, scaling each result to the real noise."""
     rollout = fit.comparisons.rollout
     noise = model_noise(rollout, event_effects(fit.comparisons))
-    paths, mass = rollout.values / rollout.unit_scale[:, None], rollout.mass
-    pool = rollout.order[~rollout.treated[rollout.order]]
+    paths, mass = filled_paths(rollout), rollout.mass
+    pool = donors_of(rollout)
     counts = [len(cohort) for cohort in rollout.members[:-1]]
     counts.append(len(pool) - sum(counts))
     ways = math.lgamma(len(pool) + 1) - sum(math.lgamma(count + 1) for count in counts)
