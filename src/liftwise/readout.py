@@ -37,9 +37,12 @@ File = str | PathLike[str]
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
 
-def execute(spec: Spec, plan: Path | None = None, caller: Caller = "python") -> "Readout[Any]":
+def execute(
+    spec: Spec, plan: Path | None = None, caller: Caller = "python", opened: Opened | None = None
+) -> "Readout[Any]":
     """Run a spec. Its verb, and the libraries that the verb needs, load on first use."""
-    with refusing_what_cannot_fit(), progress.showing("Reading the data"), Session() as session:
+    session = Session(opened)
+    with refusing_what_cannot_fit(), progress.showing("Reading the data"), session:
         result: Result = import_module(f"liftwise.verbs.{spec.verb}").analyse(spec, session)
     result = replace(
         result,

@@ -16,7 +16,7 @@ from liftwise.io.delimited import Delimited, find_encoding, open_text
 from liftwise.io.layout import Sheet
 from liftwise.io.numbers import Mark, marks_shown
 from liftwise.io.parquet import PARQUET, parquet_parts
-from liftwise.io.paths import Opened, expanded, matching
+from liftwise.io.paths import Offered, Opened, expanded, matching
 from liftwise.io.saved import FILE, SHEET, SavedFile, origins_named, with_columns
 from liftwise.io.source import Field, LocalSource, Part
 from liftwise.io.workbook import read_workbook
@@ -75,6 +75,10 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _find(pattern: str, engine: Embedded, opened: Opened) -> list[SavedFile]:
+    if isinstance(opened, Offered):
+        if not (names := opened.matching(pattern)):
+            raise InputError(f"{wording.quoted(pattern)} is not among the files that were given.")
+        return [SavedFile(name, opened.files[name]) for name in names]
     if pattern == STANDARD_INPUT:
         return [SavedFile("standard input", opened.standard_input())]
     if not (paths := matching(pattern)):

@@ -5,9 +5,9 @@ import glob
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
-from fnmatch import fnmatch
+from fnmatch import fnmatch, fnmatchcase
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -97,3 +97,17 @@ class Opened:
                 shutil.copyfileobj(pipe, file)
             self._copies[stream] = copy
         return self._copies[stream]
+
+
+class Offered(Opened):
+    """Files that go by given names. A session that has these opens no other file or database."""
+
+    def __init__(self, files: Mapping[str, Path]) -> None:
+        super().__init__()
+        self.files = dict(files)
+
+    def matching(self, pattern: str) -> list[str]:
+        """This very name or, failing that, the names that match it as a glob."""
+        if pattern in self.files:
+            return [pattern]
+        return sorted(name for name in self.files if fnmatchcase(name, pattern))

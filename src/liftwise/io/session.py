@@ -3,7 +3,8 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from liftwise.io.paths import Opened
+from liftwise.errors import InputError
+from liftwise.io.paths import Offered, Opened
 from liftwise.results import LedgerLine, Presumption
 from liftwise.specs.base import DataSpec
 from liftwise.sql.engines import DatabaseTable, server_type
@@ -51,6 +52,8 @@ class Session(ExitStack):
         from liftwise.io.files import open_files
         from liftwise.io.frames import open_frame
 
+        if spec.db and isinstance(self.opened, Offered):
+            raise InputError("Only the files that were given are read here, and no database.")
         if isinstance(data, DatabaseTable):
             return self._open_table(data.database, data.text, role, is_trusted=True)
         if isinstance(data, str) and spec.db:

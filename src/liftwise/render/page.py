@@ -30,11 +30,16 @@ _SIGNS = {
 
 
 def render_report(result: Result) -> str:
+    return _filled("report.html", result, content=report_content(result))
+
+
+def report_content(result: Result) -> Markup:
+    """The report without its page, for a page that has its styles and more round it."""
     from liftwise.render.charts import canvas, charts_of
 
     charts = charts_of(result)
-    return _filled(
-        "report.html",
+    content = _filled(
+        "content.html",
         result,
         charts=[(chart, Markup(canvas.svg(chart, place))) for place, chart in enumerate(charts)],
         tally=_tally(result.checks),
@@ -43,6 +48,7 @@ def render_report(result: Result) -> str:
         command=command(result.spec),
         in_memory=_in_memory(result),
     )
+    return Markup(content)
 
 
 def render_fragment(result: Result) -> str:
@@ -59,11 +65,11 @@ def _filled(template: str, result: Result, **parts: Any) -> str:
         "method": document.method(result, view),
         "provenance": provenance(result.spec, result.version),
     }
-    return _templates().get_template(template).render(shared | parts)
+    return environment().get_template(template).render(shared | parts)
 
 
 @cache
-def _templates() -> Environment:
+def environment() -> Environment:
     templates = Environment(
         loader=PackageLoader("liftwise.render"),
         autoescape=True,

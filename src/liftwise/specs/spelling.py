@@ -16,8 +16,8 @@ S = TypeVar("S", bound=Spec)
 Caller = Literal["python", "command", "plan"]
 _TOML = (", ", " = ")  # JSON with these separators is a TOML value
 
-# An option in a message: `name`, or `name=value` with the value as Python writes it.
-_MENTION = re.compile(r"""`(\w+)(?:=((?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^`'"])+))?`""")
+#: An option in a message: `name`, or `name=value` with the value as Python writes it.
+MENTION = re.compile(r"""`(\w+)(?:=((?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^`'"])+))?`""")
 
 _SECRET_SETTING = r"[\w-]*(password|token|secret|key|authorization)="
 _PUBLIC_SETTING = re.compile(
@@ -70,7 +70,7 @@ def respelled(message: str, spec_type: type[Spec], caller: Caller) -> str:
                 return shlex.join(words or [spec_type.flag(name)])
         return mention[0]
 
-    return _MENTION.sub(respell, message)
+    return MENTION.sub(respell, message)
 
 
 def _flags(spec_type: type[Spec], name: str, value: Any) -> list[str]:
