@@ -44,15 +44,19 @@ def execute(
     session = Session(opened)
     with refusing_what_cannot_fit(), progress.showing("Reading the data"), session:
         result: Result = import_module(f"liftwise.verbs.{spec.verb}").analyse(spec, session)
+    return Readout(completed(result, session, caller), plan, Inputs.of(spec, session.opened))
+
+
+def completed(result: Result, session: Session, caller: Caller) -> Result:
+    """A verb's result with the session's records, without the data, and in the caller's words."""
     result = replace(
         result,
-        spec=detached(spec),
+        spec=detached(result.spec),
         ledger=session.ledger,
         presumptions=(*session.presumptions, *result.presumptions),
         queries=tuple(session.queries),
     )
-    result = result.reworded(partial(respelled, spec_type=type(spec), caller=caller))
-    return Readout(result, plan, Inputs.of(spec, session.opened))
+    return result.reworded(partial(respelled, spec_type=type(result.spec), caller=caller))
 
 
 def require_free(path: File, spec: Spec, plan: Path | None, opened: Opened | None = None) -> None:

@@ -26,7 +26,13 @@ class Session(ExitStack):
         self.queries: list[str] = []
         self._engines: dict[object, Any] = {}
         # The data are kept beside their source, or another object could take their id.
-        self._sources: dict[tuple[object, ...], tuple[Any, Source]] = {}
+        self._sources: dict[tuple[object, ...], tuple[Any, Source, list[Presumption]]] = {}
+
+    def begin_analysis(self) -> None:
+        """Call it before each of several analyses, so that none gets the records of another."""
+        self.queries.clear()
+        for engine in self._engines.values():
+            engine.begin_analysis()
 
     @property
     def presumptions(self) -> tuple[Presumption, ...]:
@@ -45,8 +51,13 @@ class Session(ExitStack):
         reading = spec.encoding, spec.sheet, spec.decimal, spec.date_order, spec.dash
         key = _key(data), spec.db, *reading, origins_named(spec), role
         if key not in self._sources:
-            self._sources[key] = data, self._open(data, spec, role)
-        return self._sources[key][1]
+            earlier = {engine: len(engine.presumptions) for engine in self._engines.values()}
+            source = self._open(data, spec, role)
+            guesses = source.engine.presumptions[earlier.get(source.engine, 0) :]
+            self._sources[key] = data, source, guesses
+        _, source, guesses = self._sources[key]
+        source.engine.presumptions += guesses  # they hold for every analysis that reads it
+        return source
 
     def _open(self, data: Any, spec: DataSpec, role: str) -> Any:
         from liftwise.io.files import open_files

@@ -35,13 +35,13 @@ _TYPES: dict[tuple[str, bool], type[Result]] = {
 }
 
 
-def result_text(result: Result) -> str:
+def result_text(result: Result, **beside: Any) -> str:
     """Strict JSON, with "inf" and "nan" as text.
 
     The spec is written with its defaults, so that a later change to one cannot alter its meaning.
     """
     fields = msgspec.to_builtins(result, enc_hook=lambda scalar: scalar.item())  # NumPy's scalars
-    content = {"format": FORMAT, "verb": result.design, "result": plain(fields, str)}
+    content = {"format": FORMAT, "verb": result.design, **beside, "result": plain(fields, str)}
     return json.dumps(content, indent=1, allow_nan=False) + "\n"
 
 

@@ -105,7 +105,7 @@ def plan_text(spec: Spec, folder: Path | None = None) -> str:
     if missing := [name for name in written_options(spec) if name not in (*options, "data")]:
         raise InputError(f"`{missing[0]}` is an object in memory, which a plan cannot hold.")
     if folder is not None:
-        options = with_paths(type(spec), options, lambda file: _relative(file, folder))
+        options = with_paths(type(spec), options, lambda file: relative(file, folder))
     for name, value in options.items():  # tables without names are plainer as a list
         if isinstance(declared[name].kind, NamedData) and all(key.isdigit() for key in value):
             options[name] = list(value.values())
@@ -138,7 +138,7 @@ def located(path: str, folder: Path) -> str:
     return str(Path(glob.escape(str(folder)) if is_glob else folder) / path)
 
 
-def _relative(path: str, folder: Path) -> str:
+def relative(path: str, folder: Path) -> str:
     if path.startswith("~/"):
         return path
     return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()

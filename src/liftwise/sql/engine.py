@@ -39,6 +39,13 @@ class Engine(ABC):
         self.ledger: dict[str, tuple[LedgerLine, ...]] = {}
         #: For each expression that a user wrote, by its name in messages, a query of it alone.
         self.expressions: list[tuple[str, Callable[[], str]]] = []
+        #: The small answers so far, by their query, if several analyses may ask the same.
+        self.answers: dict[str, list[tuple[Any, ...]]] | None = None
+
+    def begin_analysis(self) -> None:
+        """Start one of several analyses, which has records of its own and shares the answers."""
+        self.presumptions, self.ledger, self.expressions = [], {}, []
+        self.answers = self.answers or {}
 
     @abstractmethod
     def rows(self, sql: str) -> list[tuple[Any, ...]]:

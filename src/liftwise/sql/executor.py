@@ -31,7 +31,11 @@ _MOST_IN_A_QUERY = 8
 def fetch(request: Aggregates | Rows) -> list[tuple[Any, ...]]:
     """A small answer, as Python values."""
     with _running_on(request.relation.engine) as engine:
-        return engine.rows(request.sql)
+        if engine.answers is None:
+            return engine.rows(request.sql)
+        if (sql := request.sql) not in engine.answers:
+            engine.answers[sql] = engine.rows(sql)
+        return list(engine.answers[sql])
 
 
 def fetch_totals(relation: Relation, *aggregates: str) -> tuple[Any, ...]:

@@ -37,6 +37,7 @@ class Embedded(Engine):
         self._numbers = count(1)
         self._thread = ThreadPoolExecutor(1)
         self._held: dict[str, str] = {}
+        self._in_use: set[str] = set()
         self.connection = _database(os.getpid())[0].cursor()
         self.connection.execute("set enable_progress_bar = false")
 
@@ -69,7 +70,15 @@ class Embedded(Engine):
             name = f"held_{next(self._numbers)}"
             self.rows(f"create temporary table {name} as {sql}")
             self._held[sql] = name
+        self._in_use.add(sql)
         return self._held[sql]
+
+    def begin_analysis(self) -> None:
+        """Tables that the last analysis had no use for are dropped, so memory does not grow."""
+        super().begin_analysis()
+        for sql in self._held.keys() - self._in_use:
+            self.connection.execute(f"drop table {self._held.pop(sql)}")
+        self._in_use.clear()
 
     def register(self, frame: Any) -> str:
         """Make a table in memory visible to queries, without copying it."""
