@@ -12,6 +12,10 @@ class InputError(ValueError):
     """
 
 
+class NoFinishedWindowError(InputError):
+    """It is too early to measure any unit, though a running test can already be checked."""
+
+
 @contextmanager
 def refusing_what_cannot_fit() -> Iterator[None]:
     try:

@@ -63,21 +63,27 @@ def _never_happened(effect: Effect) -> bool:
     return effect.is_rate and effect.estimate == 0 and effect.baseline in (0, 1)
 
 
+def withheld(checks: Sequence[Check], goals: Goals, arms: Sequence[str], reason: str) -> Verdict:
+    """The verdict of the checks alone. `reason` says why there is no other, if they pass."""
+    failed = [check for check in checks if check.status == "fail"]
+    fatal = [check for check in failed if check.metric in (None, goals.primary, *goals.guardrails)]
+    if not fatal:
+        return Verdict("inconclusive", reason, dict.fromkeys(arms, "inconclusive"))
+    names = wording.joined(list(dict.fromkeys(check.name.replace("_", " ") for check in fatal)))
+    plural = "s" if len({check.name for check in fatal}) > 1 else ""
+    reason = f"Do not act on these numbers: the {names} check{plural} failed."
+    return Verdict("untrustworthy", reason, dict.fromkeys(arms, "untrustworthy"))
+
+
 def decide(effects: Sequence[Effect], checks: Sequence[Check], goals: Goals) -> Verdict:
     """Decide each arm on the primary metric and the guardrails, and lead with the best arm."""
     overall = [effect.decisive for effect in effects if effect.segment is None]
     primaries = [effect for effect in overall if effect.metric == goals.primary]
-    failed = [check for check in checks if check.status == "fail"]
-    fatal = [check for check in failed if check.metric in (None, goals.primary, *goals.guardrails)]
-    if fatal:
-        names = wording.joined(list(dict.fromkeys(check.name.replace("_", " ") for check in fatal)))
-        plural = "s" if len({check.name for check in fatal}) > 1 else ""
-        reason = f"Do not act on these numbers: the {names} check{plural} failed."
-        return Verdict(
-            "untrustworthy", reason, {effect.arm: "untrustworthy" for effect in primaries}
-        )
+    of_checks = withheld(checks, goals, [effect.arm for effect in primaries], "")
+    if of_checks.decision == "untrustworthy":
+        return of_checks
 
-    void = {check.metric for check in failed}
+    void = {check.metric for check in checks if check.status == "fail"}
     by_arm = {}
     for primary in primaries:
         same_arm = [

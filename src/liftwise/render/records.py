@@ -33,7 +33,16 @@ def records(result: Result) -> list[Record]:
         return list(map(_placebos, result.rates))
     if isinstance(result, ReviewResult):
         return list(map(_past_lift, result.tests))
-    return [_effect(result, effect) for effect in result.effects]
+    effects = result.effects or _unread(result)
+    return [_effect(result, effect) for effect in effects]
+
+
+def _unread(result: Result) -> list[Effect]:
+    """Before any effect is read, each arm still has its row, with the same columns."""
+    return [
+        Effect(metric="", arm=arm, method="", n_control=0, n_treated=0, note=result.verdict.reason)
+        for arm in result.verdict.arms
+    ]
 
 
 def _effect(result: Result, effect: Effect) -> Record:

@@ -83,6 +83,20 @@ class DayReading(Reading):
     last_day: int
 
 
+@dataclass(frozen=True)
+class Timeline:
+    """How far a test has got, by its logs. Times are ISO 8601, in UTC."""
+
+    #: The earliest and the latest of the units' first exposures.
+    first_exposure: str
+    last_exposure: str
+    #: The first instant that the data do not cover.
+    end: str
+    #: The units exposed by then, and those of them whose window has closed.
+    exposed: int
+    finished: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class AbResult(Result):
     spec: AbSpec
@@ -97,10 +111,11 @@ class AbResult(Result):
     quantiles: tuple[str, ...]
     #: Those that were built from events.
     features: tuple[str, ...]
-    segments: tuple[Heterogeneity, ...]
-    by_day: tuple[DayReading, ...]
+    segments: tuple[Heterogeneity, ...] = ()
+    by_day: tuple[DayReading, ...] = ()
+    timeline: Timeline | None = field(default=None, metadata=OPTIONAL)
     #: Totals of the unit table, by which an export knows that the data are still the same.
-    checksums: tuple[float, ...] = field(metadata=HIDDEN)
+    checksums: tuple[float, ...] = field(default=(), metadata=HIDDEN)
 
     @property
     def overall(self) -> list[AbEffect]:

@@ -7,17 +7,18 @@ from typing import Any, Self
 import numpy as np
 
 from liftwise import wording
-from liftwise.errors import InputError
+from liftwise.errors import NoFinishedWindowError
 from liftwise.results import USED
 from liftwise.specs.units import UnitSpec, as_timedelta
 from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch, hold
 from liftwise.sql.instants import DAY, HOUR, MICROSECOND, floored, instant, spelled
 from liftwise.sql.requests import Aggregates, Relation
+from liftwise.stats.arrays import Array
 from liftwise.tables.arms import FAILED_WHERE, Arms
 from liftwise.tables.assignment import Assignments
 from liftwise.tables.ledger import Count
-from liftwise.tables.units import ARM, SEVERAL, UNIT_ID, Entries
+from liftwise.tables.units import ARM, SEVERAL, UNIT_ID, Arrivals, Entries
 
 EXPOSED = "exposed_at"
 #: A unit's first exposure to the test, whether or not `where` keeps that row.
@@ -30,6 +31,7 @@ _NOT_FINISHED = (
     "whose window had not finished",
 )
 _FINISHED = len(_NOT_FINISHED)
+_RUNNING = _FINISHED - 1
 IN_SEVERAL_ARMS = "of units in more than one arm"
 
 
@@ -161,22 +163,32 @@ class Enrolment:
             if by_state[state]
         ]
         if not by_arm:
-            raise InputError(
+            raise NoFinishedWindowError(
                 f"No unit has a finished window by {spelled(self.clock.until)}. {' '.join(notes)} "
                 "Shorten `window`, or set `until` if the logs are complete to a later time."
             )
         return by_arm, notes
 
-    def entries(self, arms: int, first: int) -> Entries:
-        kept = [row[1:4] for row in self.groups if row[0] == _FINISHED and row[1] != SEVERAL]
+    def _by_hour(self, arms: int, least_state: int) -> tuple[Array, Array]:
+        """The hours in which units that have got so far arrived, and how many by (hour, arm)."""
+        kept = [row[1:4] for row in self.groups if row[0] >= least_state and row[1] != SEVERAL]
         arm, hour, units = np.array(kept, dtype=np.int64).T
         hours, place = np.unique(hour, return_inverse=True)
         counts = np.zeros((len(hours), arms))
-        counts[place, arm] = units
+        np.add.at(counts, (place, arm), units)
+        return hours, counts
+
+    def _arrivals(self, arms: int, first: int) -> Arrivals:
+        last = max(row[-1] for row in self.groups if row[0] >= _RUNNING)
+        return Arrivals(*self._by_hour(arms, _RUNNING), first, last, self.clock.until)
+
+    def entries(self, arms: int, first: int) -> Entries:
+        hours, counts = self._by_hour(arms, _FINISHED)
         until, window = self.clock.until, self.clock.window
         spans = [(row[-2], row[-1], row[3]) for row in self.groups if row[0] == _FINISHED]
         starts, ends, sizes = np.array(sorted(spans), dtype=np.int64).T
         # A few early testers, or stray times, do not make a test longer.
         start = starts[np.searchsorted(np.cumsum(sizes), 0.01 * sizes.sum())]
         end = min(until, ends.max() + window) if window else until
-        return Entries(hours, counts, (until - first) / DAY, float(end - start) / DAY)
+        days, days_measured = (until - first) / DAY, float(end - start) / DAY
+        return Entries(hours, counts, days, days_measured, self._arrivals(arms, first))

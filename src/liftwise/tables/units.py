@@ -86,8 +86,20 @@ class Repeats:
 
 
 @dataclass(frozen=True)
+class Arrivals:
+    """Every unit exposed by the `end` of the data, finished or not. Times are in microseconds."""
+
+    #: The start of each hour in which any was first exposed, and the units by (hour, arm).
+    hours: Array
+    counts: Array
+    first: int
+    last: int
+    end: int
+
+
+@dataclass(frozen=True)
 class Entries:
-    """When the units of a log were first exposed."""
+    """When the units that are analysed were first exposed."""
 
     #: The start of each hour in which any was, in microseconds.
     hours: Array
@@ -97,6 +109,7 @@ class Entries:
     days: float
     #: From the first exposure to the last moment that was measured.
     days_measured: float
+    arrivals: Arrivals
     #: If `until` was given: each event log that stops before it, with its last event.
     stale_logs: Mapping[str, int] | None = None
 

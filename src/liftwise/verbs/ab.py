@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liftwise.decisions.verdict import Goals, decide
-from liftwise.errors import InputError
+from liftwise.decisions.verdict import Goals, decide, withheld
+from liftwise.errors import InputError, NoFinishedWindowError
 from liftwise.io.session import Session
 from liftwise.randomized import attrition, checks
 from liftwise.randomized.adjustment import Adjustments, fit_adjustments, sum_adjusted
@@ -19,6 +19,7 @@ from liftwise.randomized.inference import Inference, moment_order
 from liftwise.randomized.leaks import find_leaks
 from liftwise.randomized.loading import load_units
 from liftwise.randomized.missing import missing_values
+from liftwise.randomized.progress import timeline
 from liftwise.randomized.quantiles import as_shares
 from liftwise.randomized.readings import Evidence, beside_cuped
 from liftwise.randomized.requests import OVERALL
@@ -81,16 +82,62 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
         *harm(evidence, goals),
     )
     effects = tuple(_annotated(effect, trust, goals) for effect in (*overall, *within))
-    row = "event" if units.is_from_logs else "row" if units.audit.rows > units.size else "unit"
     totals = np.column_stack([summary.aggregates[sql] for sql in checksums])
-    return AbResult(
-        spec=spec,
+    return replace(
+        _without_effects(spec, units, summary, trust, adjustments.notes),
         verdict=decide(effects, trust, goals),
         effects=effects,
-        checks=trust,
+        segments=tuple(heterogeneity),
+        by_day=tuple(evidence.by_day(days)),
+        checksums=export.checksums(summary.aggregates[ARM], totals),
+    )
+
+
+def check_only(spec: AbSpec, session: Session) -> AbResult:
+    """The checks and the progress, with no effects: a look that costs no false positives."""
+    unadjusted = replace(spec, adjust="none", model=None, history=None, by_day=False)
+    try:
+        return _checked(spec, unadjusted, session)
+    except NoFinishedWindowError:
+        return _before_any_window(spec, unadjusted, session)
+
+
+def _before_any_window(spec: AbSpec, unadjusted: AbSpec, session: Session) -> AbResult:
+    """Every exposed unit is checked, on its events so far."""
+    result = _checked(spec, replace(unadjusted, window=None), session)
+    assert result.timeline
+    note = f"No unit's window of {spec.window} has closed, so the checks read the events so far."
+    return replace(
+        result, timeline=replace(result.timeline, finished=0), notes=(note, *result.notes)
+    )
+
+
+def _checked(spec: AbSpec, loaded: AbSpec, session: Session) -> AbResult:
+    """`loaded` has the options that the units are read with."""
+    units = _load(loaded, session, replace(_design(loaded), seeks_clusters=True))
+    goals, units = _goals(spec, units.metric_names), as_shares(units)[0]
+    summary = summarise(units)
+    balance, _ = checks.covariate_balance(summary)
+    trust = _checks(loaded, session, units, summary, goals, balance)
+    return _without_effects(spec, units, summary, trust)
+
+
+def _without_effects(
+    spec: AbSpec,
+    units: UnitTable,
+    summary: Summary,
+    trust: Sequence[Check],
+    notes: Sequence[str] = (),
+) -> AbResult:
+    goals = _goals(spec, units.metric_names)
+    row = "event" if units.is_from_logs else "row" if units.audit.rows > units.size else "unit"
+    return AbResult(
+        spec=spec,
+        verdict=withheld(trust, goals, units.arms[1:], "No effect has been read yet."),
+        checks=tuple(trust),
         notes=(
             *units.notes,
-            *adjustments.notes,
+            *notes,
             *checks.stratum_notes(units, summary),
             *checks.independence_notes(units),
         ),
@@ -102,9 +149,7 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
         metrics={measure.name: measure.metric.meaning(row=row) for measure in units.measures},
         quantiles=tuple(measure.name for measure in units.measures if measure.metric.quantile),
         features=tuple(feature.name for feature in units.features if feature.is_built),
-        segments=tuple(heterogeneity),
-        by_day=tuple(evidence.by_day(days)),
-        checksums=export.checksums(summary.aggregates[ARM], totals),
+        timeline=timeline(units),
     )
 
 

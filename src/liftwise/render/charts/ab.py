@@ -20,6 +20,8 @@ _MOST_OF_A_KIND = 4
 
 
 def charts(result: AbResult) -> Iterator[Chart]:
+    if not result.effects:
+        return
     confidence = result.spec.confidence
     order = [result.primary, *result.metrics]
     overall = sorted(result.overall, key=lambda effect: order.index(effect.metric))

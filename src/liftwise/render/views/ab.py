@@ -7,7 +7,7 @@ from liftwise import wording
 from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
 from liftwise.results import Effect, Reading
-from liftwise.results.ab import AbEffect, AbResult, DayReading, Heterogeneity
+from liftwise.results.ab import AbEffect, AbResult, DayReading, Heterogeneity, Timeline
 from liftwise.specs.ab import AbSpec
 
 _INTERVALS = {
@@ -23,7 +23,7 @@ _INTERVALS = {
 def view(result: AbResult) -> View:
     spec, overall = result.spec, [effect.decisive for effect in result.overall]
     findings: list[Block] = []
-    for arm in list(result.units)[1:]:
+    for arm in dict.fromkeys(effect.arm for effect in overall):
         findings += _arm(result, [effect for effect in overall if effect.arm == arm])
     findings += effect_notes(overall)
     findings += _guardrails(overall, result.lower_is_better)
@@ -32,7 +32,16 @@ def view(result: AbResult) -> View:
     findings += _by_day(result.by_day, spec.confidence)
     units, arms = sum(result.units.values()), len(result.units)
     title = f"Randomized test: {wording.counted(units, 'unit')} in {arms} arms"
+    if not overall:
+        return View(title, _progress(result.timeline), [])
     return View(title, findings, _method(spec, result))
+
+
+def _progress(timeline: Timeline | None) -> list[Block]:
+    if not timeline:
+        return []
+    exposed = wording.counted(timeline.exposed, "unit")
+    return [Paragraph(f"Of {exposed} exposed, {timeline.finished:,} have finished their window.")]
 
 
 def _arm(result: AbResult, effects: Sequence[AbEffect]) -> list[Block]:
