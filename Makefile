@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The studies run beside peers, which need Python 3.12 or later.
 PEER_PYTHON ?= python3.12
+export TRINO_PREFIX ?= $(CURDIR)/.trino
 
 .PHONY: demo test test-engines lint safeguards calibration bench
 
@@ -12,8 +13,14 @@ demo: .venv/.product
 test: .venv/.dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto
 
-test-engines: .venv/.engines
-	$(BIN)/pytest -q -m engines tests/engines
+# A process for each engine on a JVM, whose memory is then free before the next one starts.
+test-engines: .venv/.engines $(TRINO_PREFIX)/opt/trino-server
+	$(BIN)/pytest -q -m engines tests/engines -k "not trino and not spark"
+	$(BIN)/pytest -q -m engines tests/engines -k "trino"
+	$(BIN)/pytest -q -m engines tests/engines -k "spark and not trino"
+
+$(TRINO_PREFIX)/opt/trino-server:
+	micromamba create -y -q -p $(TRINO_PREFIX) --override-channels -c conda-forge trino-server
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -27,13 +34,13 @@ safeguards: .venv/.dev
 calibration: .venv-peers/.ready
 	.venv-peers/bin/python -m studies.calibration $(ONLY)
 
-bench: .venv-peers/.ready .venv-increment/.ready
+bench: .venv-peers/.ready .venv-increment/.ready $(TRINO_PREFIX)/opt/trino-server
 	.venv-peers/bin/python -m compileall -q src
 	INCREMENT_PYTHON=.venv-increment/bin/python .venv-peers/bin/python -m studies.benchmarks $(ONLY)
 
 .venv-peers/.ready: pyproject.toml studies/requirements-peers.txt
 	$(PEER_PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install -q -e ".[postgres,spark]" pandas polars -r studies/requirements-peers.txt
+	.venv-peers/bin/pip install -q -e ".[clickhouse,postgres,spark,trino]" chdb pandas polars -r studies/requirements-peers.txt
 	touch $@
 
 .venv-increment/.ready:
@@ -55,5 +62,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.engines: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[dev,postgres,spark]"
+	$(BIN)/python -m pip install -q -e ".[dev,clickhouse,postgres,spark,trino,test-engines]"
 	touch $@

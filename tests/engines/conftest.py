@@ -1,27 +1,54 @@
-"""Puts the same Arrow table into each engine."""
+"""The engines. A test that takes `put` runs on each of them.
 
-import io
+`-k trino` picks the tests that need that engine. They run one engine after another.
+"""
+
 import os
 import sys
-from itertools import count
+from functools import partial
 
-import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 import pytest
 
-import liftwise as lw
-from tests.engines.servers import free_port, postgres_server
+from tests.engines import loading
+from tests.engines.servers import QUICK_JVM, free_port, postgres_server, trino_server
 
-_NUMBERS = count()
-_TYPES = {"bool": "boolean", "int32": "integer", "int64": "bigint", "double": "float8"}
-_TYPES |= {"float": "real", "string": "text", "date32[day]": "date"}
-_TYPES |= {"timestamp[us]": "timestamp", "timestamp[us, tz=UTC]": "timestamptz"}
+ENGINES = ["postgres", "clickhouse", "trino", "spark"]
+
+
+def _engine_of(item):
+    chosen = getattr(item, "callspec", None) and item.callspec.params.get("put")
+    used = [chosen] if chosen else getattr(item, "fixturenames", ())
+    return max((place for place, name in enumerate(ENGINES) if name in used), default=-1)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (place := _engine_of(item)) >= 0:
+            item.extra_keyword_matches.add(ENGINES[place])
+    yield
+    items.sort(key=_engine_of)
 
 
 @pytest.fixture(scope="session")
 def postgres():
     with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def clickhouse():
+    """A connection to chDB, which is ClickHouse in this process."""
+    import chdb
+
+    with chdb.connect() as connection:
+        connection.query("set session_timezone = 'America/New_York'")
+        yield connection
+
+
+@pytest.fixture(scope="session")
+def trino():
+    with trino_server() as server:
         yield server
 
 
@@ -40,11 +67,7 @@ def spark(tmp_path_factory, connect_port):
         "spark.master": "local[2]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": "4g",
-        # Short runs are over before the optimising compiler pays for itself. Without it the JVM
-        # keeps only 48 MB for compiled code, which Spark's generated classes fill, and then exits.
-        "spark.driver.extraJavaOptions": (
-            "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m -XX:+UseSerialGC"
-        ),
+        "spark.driver.extraJavaOptions": " ".join(QUICK_JVM),
         # Spark keeps the plans of past queries for its web page even when that is off.
         "spark.sql.ui.retainedExecutions": "1",
         "spark.ui.retainedJobs": "10",
@@ -66,37 +89,26 @@ def spark(tmp_path_factory, connect_port):
 
 @pytest.fixture(scope="session")
 def into_postgres(postgres):
-    import psycopg
+    return partial(loading.into_postgres, postgres)
 
-    def put(table):
-        name = f"table_{next(_NUMBERS)}"
-        columns = ", ".join(
-            f"{psycopg.sql.Identifier(each.name).as_string()} {_TYPES[str(each.type)]}"
-            for each in table.schema
-        )
-        text = io.BytesIO()
-        pa.csv.write_csv(table, text)
-        with psycopg.connect(postgres.url) as connection:
-            connection.execute(f"create table {name} ({columns})")
-            with connection.cursor().copy(f"copy {name} from stdin csv header") as copy:
-                copy.write(text.getvalue())
-            connection.execute(f"analyze {name}")
-        return lw.table(postgres.url, name)
 
-    return put
+@pytest.fixture(scope="session")
+def into_clickhouse(clickhouse, tmp_path_factory):
+    return partial(loading.into_clickhouse, clickhouse, tmp_path_factory.mktemp("clickhouse"))
+
+
+@pytest.fixture(scope="session")
+def into_trino(trino):
+    return partial(loading.into_trino, trino)
 
 
 @pytest.fixture(scope="session")
 def into_spark(spark, tmp_path_factory):
-    def put(table):
-        path = tmp_path_factory.mktemp("table") / "data.parquet"
-        pa.parquet.write_table(table, path)
-        return spark.read.parquet(str(path))
-
-    return put
+    return partial(loading.into_spark, spark, tmp_path_factory.mktemp("spark"))
 
 
-@pytest.fixture(scope="session", params=["postgres", "spark"])
+@pytest.fixture(scope="session", params=ENGINES)
 def put(request):
-    """Stores a table in an engine, and returns what a user would pass as the data."""
-    return request.getfixturevalue(f"into_{request.param}")
+    """Stores an Arrow table or a frame in an engine, and returns what to pass as the data."""
+    store = request.getfixturevalue(f"into_{request.param}")
+    return lambda table: store(loading.as_arrow(table))

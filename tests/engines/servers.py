@@ -1,15 +1,20 @@
-"""A PostgreSQL server of the tests' own, on loopback."""
+"""PostgreSQL and Trino servers of the tests' own, on loopback."""
 
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 PASSWORD = "correct-horse"
+# Short runs are over before the optimising compiler pays for itself. Without it the JVM keeps
+# only 48 MB for compiled code, which generated classes fill, and then exits.
+QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=1g", "-XX:+UseSerialGC")
+_LONGEST_START = 600  # seconds, on a busy machine
 
 
 def free_port():
@@ -60,8 +65,99 @@ def postgres_server():
             f"-p {server.port} -h 127.0.0.1 -c unix_socket_directories= -c fsync=off "
             "-c timezone=America/New_York"
         )
-        server.run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+        server.run("pg_ctl", "start", "-w", "-t", str(_LONGEST_START), "-l", "log", "-o", options)
         try:
             yield server
         finally:
             server.stop()
+
+
+@dataclass(frozen=True)
+class TrinoServer:
+    port: int
+    pid: int
+
+    @property
+    def url(self):
+        return f"trino://analyst@127.0.0.1:{self.port}/memory/default"
+
+    def connect(self, **options):
+        from trino import dbapi
+
+        place = {"catalog": "memory", "schema": "default", "timezone": "America/New_York"}
+        return dbapi.connect("127.0.0.1", self.port, "analyst", **(place | options))
+
+    def run(self, sql):
+        with self.connect() as connection:
+            return connection.cursor().execute(sql).fetchall()
+
+
+@contextmanager
+def trino_server(jvm=QUICK_JVM, heap_gb=4):
+    """From conda-forge's trino-server, in the folder that `make test-engines` names."""
+    prefix = Path(os.environ.get("TRINO_PREFIX", ".trino")).resolve()
+    home = prefix / "opt" / "trino-server"
+    assert home.is_dir(), f"no Trino in {prefix}: run `make test-engines`, or set TRINO_PREFIX"
+    with tempfile.TemporaryDirectory(prefix="liftwise-trino-") as name:
+        folder, port = Path(name), free_port()
+        _configure_trino(folder, home, port, heap_gb)
+        command = [prefix / "bin" / "java", f"-Xmx{heap_gb}g", "-Xss4m", *jvm]
+        command += ["-Djdk.attach.allowAttachSelf=true", "-Dconfig=etc/config.properties"]
+        command += ["-cp", home / "lib" / "*", "io.trino.server.TrinoServer"]
+        with (folder / "log").open("w") as log:
+            process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        try:
+            server = TrinoServer(port, process.pid)
+            _wait_for_trino(server, process, folder / "log")
+            yield server
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _configure_trino(folder, home, port, heap_gb):
+    settings = {
+        "node.environment": "tests",
+        "node.bind-ip": "127.0.0.1",
+        "node.internal-address": "127.0.0.1",
+        "http-server.http.port": port,
+        "http-server.log.enabled": "false",
+        "discovery.uri": f"http://127.0.0.1:{port}",
+        "web-ui.enabled": "false",
+        "plugin.dir": folder / "plugin",
+        # It keeps the plans of past queries in memory.
+        "query.max-history": 10,
+        "query.min-expire-age": "30s",
+        "query.max-length": 50_000_000,
+        "query.max-memory-per-node": f"{heap_gb // 2}GB",
+        # A busy machine must not pass for a node that has failed.
+        "failure-detector.enabled": "false",
+        "query.client.timeout": "30m",
+        "sql.forced-session-time-zone": "America/New_York",
+    }
+    for path in ("etc/catalog", "plugin"):
+        (folder / path).mkdir(parents=True)
+    # Only the one plugin, as loading them all is slow.
+    (folder / "plugin" / "memory").symlink_to(home / "plugin" / "memory")
+    lines = "".join(f"{name}={value}\n" for name, value in settings.items())
+    (folder / "etc/config.properties").write_text(lines)
+    memory = f"connector.name=memory\nmemory.max-data-per-node={heap_gb // 2}GB\n"
+    (folder / "etc/catalog/memory.properties").write_text(memory)
+
+
+def _wait_for_trino(server, process, log):
+    """Until it can store a row: it answers queries some time before it has found its own node."""
+    from trino import exceptions
+
+    deadline = time.monotonic() + _LONGEST_START
+    while process.poll() is None and time.monotonic() < deadline:
+        if "SERVER STARTED" in log.read_text():
+            try:
+                server.run("drop table if exists ready")
+                server.run("create table ready as select 1 as one")
+                if server.run("select count(*) from ready group by one") == [[1]]:
+                    return
+            except (exceptions.Error, exceptions.HttpError):
+                pass
+        time.sleep(0.5)
+    raise RuntimeError(f"Trino did not start:\n{log.read_text()[-4000:]}")

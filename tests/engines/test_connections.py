@@ -66,7 +66,7 @@ def test_large_results_stream_and_keys_are_uniform(put, session):
     engine, n = table.engine, table.numeric("n")
     sql = f"select {n} as n, {engine.dialect.key([n], 3)} as k from {table.sql} t"
     sizes = [batch.num_rows for batch in engine.batches(sql)]
-    assert (sum(sizes), len(sizes)) == (rows, 2)
+    assert sum(sizes) == rows > max(sizes)
     totals = sum(engine.map_batches(sql, lambda block: block.sum(axis=0)))
     assert totals[0] == rows * (rows - 1) / 2
     assert totals[1] / rows / 2**52 == pytest.approx(0.5, abs=4 / np.sqrt(12 * rows))

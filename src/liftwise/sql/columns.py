@@ -57,7 +57,7 @@ def narrowed(
         too_long = relation.where(f"abs({column.sql}) >= {2**bits}")
         if rounded := fetch_example(too_long, column.sql):
             raise inexact_ids(wanted.title(source), rounded)
-    return column
+    return replace(column, is_single=bits == 24)
 
 
 def inexact_ids(title: str, example: object) -> InputError:

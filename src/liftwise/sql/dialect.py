@@ -1,4 +1,7 @@
-"""The few pieces of SQL that differ between engines. All other SQL here is portable."""
+"""Pieces of SQL with a meaning that every engine must keep.
+
+All SQL is written once, as DuckDB's. A server gets each whole query from `engines.translation`.
+"""
 
 from collections.abc import Sequence
 
@@ -6,14 +9,8 @@ KEY_BITS = 52  # a key must survive the trip through a double
 
 
 class Dialect:
-    """DuckDB's spellings. The other engines override what they spell differently."""
-
     name = "duckdb"  # as SQLGlot knows it
-    timestamp_type = "timestamp"
-    double_type = "double"
-    text_type = "varchar"
     most_columns = 4000
-    like_escapes = False  # whether a backslash in a LIKE pattern is special
 
     def identifier(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -26,16 +23,21 @@ class Dialect:
         return self.double(f"'{float(value)!r}'")
 
     def double(self, sql: str) -> str:
-        return f"cast({sql} as {self.double_type})"
+        return f"cast({sql} as double)"
 
     def text(self, sql: str) -> str:
-        return f"cast({sql} as {self.text_type})"
+        return f"cast({sql} as varchar)"
+
+    def fraction_text(self, sql: str) -> str:
+        """A number that may not be whole, as text."""
+        return self.text(sql)
 
     def divide(self, numerator: str, denominator: str) -> str:
         """Null, never an error or infinity, where the denominator is zero."""
         return f"({self.double(numerator)} / nullif({denominator}, 0))"
 
     def remainder(self, dividend: str, divisor: str) -> str:
+        """Of numbers that may not be whole. For integers, % serves."""
         return f"(({dividend}) % nullif({divisor}, 0))"
 
     def rounded(self, sql: str) -> str:
@@ -52,7 +54,7 @@ class Dialect:
         return f"cast({sql} as date)"
 
     def timestamp(self, sql: str) -> str:
-        return f"cast({sql} as {self.timestamp_type})"
+        return f"cast({sql} as timestamp)"
 
     def truncated(self, unit: str, sql: str) -> str:
         """The start of the year, week, day or other unit that holds a time."""

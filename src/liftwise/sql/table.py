@@ -40,6 +40,8 @@ class Column:
     utc_offset: int | None = None
     #: For times, whether they were converted to UTC from a zone that was not kept.
     is_zoned: bool = False
+    #: Floating point of 32 bits, in which 19.99 is a little less than the double of that name.
+    is_single: bool = False
 
     @property
     def holds_times(self) -> bool:
@@ -88,14 +90,7 @@ class Table(Relation):
 
     def label(self, name: str) -> str:
         """A label column as text, the same in every engine: 7.0 is 7 and TRUE is true."""
-        column, text = self.labels[name], self.engine.dialect.text
-        if column.kind is Kind.TEXT:
-            return column.sql
-        if column.kind is not Kind.FLOAT:
-            return text(column.sql)
-        whole = f"{column.sql} = floor({column.sql}) and abs({column.sql}) < 9e18"
-        as_integer = text(f"cast({column.sql} as bigint)")
-        return f"case when {whole} then {as_integer} else {text(column.sql)} end"
+        return as_text(self.labels[name].sql, self.labels[name].kind, self.dialect)
 
     def word(self, name: str) -> str:
         """A label column that must hold text, as it is compared with words."""
@@ -158,6 +153,16 @@ class Schema:
         if len(names) == len(self.columns) or choices.startswith("Did you mean"):
             return choices
         return "Its first row does not look like names of columns, so it is not shown."
+
+
+def as_text(sql: str, kind: Kind, dialect: Dialect) -> str:
+    if kind is Kind.TIMESTAMP:  # engines differ in the zeros that end its seconds
+        return f"regexp_replace(regexp_replace({dialect.text(sql)}, '[.]0+$', ''), '000$', '')"
+    if kind is not Kind.FLOAT:
+        return sql if kind is Kind.TEXT else dialect.text(sql)
+    whole = f"{sql} = floor({sql}) and abs({sql}) < 9e18"
+    as_integer = dialect.text(f"cast({sql} as bigint)")
+    return f"case when {whole} then {as_integer} else {dialect.fraction_text(sql)} end"
 
 
 def alias(role: str, place: int, name: str) -> str:

@@ -2,51 +2,29 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
 from uuid import uuid4
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.runs import stoppable
-from liftwise.sql.dialect import KEY_BITS, Dialect
-from liftwise.sql.engines.server import (
-    PADDING,
-    QUERYING,
-    RemoteSource,
-    Server,
-    Stored,
-    missing_extra,
-    plain,
-    rows_a_fetch,
-    secrets_in,
-)
-from liftwise.sql.source import Source
-from liftwise.sql.table import Kind
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-try:
-    import psycopg
-except ImportError:
-    raise missing_extra("PostgreSQL", "postgres") from None
+from liftwise.sql.engines import is_from
+from liftwise.sql.engines.database import Database, changing_rows
+from liftwise.sql.engines.drivers import Adbc, Driver, Page, Pages
+from liftwise.sql.engines.server import CONNECTING, QUERYING, missing_extra, reading, rows_a_fetch
+from liftwise.sql.engines.translation import KEY_MASK, Translation
 
 # Types by their fixed numbers in the catalogue. Any other is read as text.
-_REAL, _NUMERIC, _MONEY, _TIMESTAMPTZ, _INTERVAL = 700, 1700, 790, 1184, 1186
-_KINDS = {
-    16: Kind.BOOLEAN,
-    **dict.fromkeys((20, 21, 23), Kind.INTEGER),
-    **dict.fromkeys((_REAL, 701, _NUMERIC, _MONEY), Kind.FLOAT),
-    1082: Kind.DATE,
-    **dict.fromkeys((1114, _TIMESTAMPTZ), Kind.TIMESTAMP),
-}
-_SYNTAX_OR_ACCESS, _NO_PRIVILEGE = "42", "42501"  # SQLSTATE
+_TYPES = {16: "bool", 20: "int8", 21: "int2", 23: "int4", 700: "float4", 701: "float8"}
+_TYPES |= {790: "money", 1700: "numeric", 1186: "interval"}
+_TYPES |= {1082: "date", 1114: "timestamp", 1184: "timestamptz"}
+_SYNTAX_OR_ACCESS = "42"  # SQLSTATE
+_IDLE = 0  # a transaction's status
+# The time zone stays, as the user's views may depend on it.
 _SETTINGS = {
     "transaction_read_only": "on",
-    "timezone": "UTC",
     "datestyle": "ISO",
     "standard_conforming_strings": "on",
     "extra_float_digits": "3",
@@ -54,6 +32,12 @@ _SETTINGS = {
     # Compiling hundreds of sums takes longer than it saves.
     "jit": "off",
 }
+# The best of the collations that know the case of every letter, whatever the database's locale.
+_ABOUT_TEXT = """
+select current_setting('server_encoding') = 'UTF8' and current_setting('client_encoding') = 'UTF8',
+  (select name from unnest(array['pg_c_utf8', 'C.utf8', 'C.UTF-8', 'und-x-icu', 'default'])
+   with ordinality c(name, rank) where to_regcollation(quote_ident(name)) is not null
+   order by rank limit 1)"""
 # The server then ends a query whose client was killed. Before version 14, or on Windows, it cannot.
 _WATCH_CLIENT = "set local client_connection_check_interval = '1s'"
 # With these, LIMIT stops at the same rows each time, though no order or a tie leaves it open.
@@ -71,61 +55,146 @@ select proname::text from pg_catalog.pg_proc
 where proname = any(array[{}]::name[]) and provolatile = 'v'"""
 
 
-class PostgresDialect(Dialect):
+class PostgresDialect(Translation):
     name = "postgres"
-    double_type = "double precision"
-    text_type = "text"
     most_columns = 1664
-    like_escapes = True
+    spellings = {
+        "text_key": f"(hashint8extended(hashtextextended({{0}}, 0), 1) & {KEY_MASK})",
+        "epoch_us": "cast(date_part('epoch', {0}) * 1000000 as bigint)",
+        # A double cast straight to numeric keeps only 15 digits.
+        "remainder": "(({0})::text::numeric % ({1})::text::numeric)",
+        "round": "round(({0})::text::numeric)::float8",
+    }
+    storages = {"money": "decimal", "interval": "interval"}
+    readings = {
+        "text": "nullif(btrim({0}::text, {padding}) collate \"C\", '')",
+        **dict.fromkeys(("single", "double", "decimal"), "nullif({0}, 'NaN')"),
+        "money": "{0}::numeric",
+        "interval": "date_part('epoch', {0})",
+        **dict.fromkeys(("date", "timestamp"), "case when isfinite({0}) then {0} end"),
+        "zoned": "case when isfinite({0}) then {0} at time zone 'UTC' end",
+    }
+    #: For a database that is not in UTF-8, whether its encoding has a letter.
+    can_store: Callable[[str], bool] | None = None
 
-    def key(self, parts: Sequence[str], seed: int = 0) -> str:
-        joined = " || chr(31) || ".join(f"coalesce({self.text(part)}, chr(30))" for part in parts)
-        return f"(hashint8extended(hashtextextended({joined}, {seed}), 1) & {2**KEY_BITS - 1})"
-
-    def microseconds(self, sql: str) -> str:
-        return f"cast(date_part('epoch', {sql}) * 1000000 as bigint)"
-
-    def remainder(self, dividend: str, divisor: str) -> str:
-        return super().remainder(self._exact(dividend), self._exact(divisor))
-
-    def rounded(self, sql: str) -> str:
-        return self.double(f"round({self._exact(sql)})")
-
-    def _exact(self, sql: str) -> str:
-        """A double cast straight to numeric keeps only 15 digits."""
-        return f"cast({self.text(sql)} as numeric)"
+    def server_string(self, text: str) -> str:
+        """A letter that cannot be stored becomes the code for a substitute, and matches nothing."""
+        if can_store := self.can_store:
+            text = "".join(c if c.isascii() or can_store(c) else "\x1a" for c in text)
+        return self.string(text)
 
 
-class Postgres(Server):
+class _Psycopg2(Driver):
+    def type_name(self, column: Any) -> str:
+        name = _TYPES.get(column.type_code, "text")
+        return "int" if name == "numeric" and column.scale == 0 else name
+
+    def cancel(self) -> None:
+        self.connection.cancel()
+
+
+class _Psycopg(_Psycopg2):
+    def new_cursor(self) -> Any:
+        import psycopg
+
+        return psycopg.Cursor(self.connection, row_factory=psycopg.rows.tuple_row)
+
+    def answer(self, cursor: Any, sql: str) -> Pages:
+        cursor.execute(sql, prepare=False, binary=True)  # which takes one statement only
+        return self.fetched(cursor)
+
+    def cancel(self) -> None:
+        self.connection.cancel_safe(timeout=2)
+
+
+class Postgres(Database):
     dialect = PostgresDialect()
     title = "PostgreSQL"
+    password_variable = "PGPASSWORD"
+    fixes = {
+        "underflow": (
+            "Some value, such as 1e-200, is too near zero for it to square. "
+            "Round that column in a query."
+        ),
+        "transaction is aborted": "Call rollback() on the connection.",
+    }
 
-    def __init__(self, database: Any, queries: list[str]) -> None:
-        super().__init__(queries)
-        self._cleanup = ExitStack()
-        if isinstance(database, str):
-            self.secrets = secrets_in(database)
-            database = self.attempt(partial(_connect, database), "could not be reached")
-            self._cleanup.callback(database.close)
-        self.connection = database
+    def connect(self, url: str) -> Any:
         try:
-            self.attempt(self._begin, "could not be reached")
-        except InputError:
-            self.close()
+            import psycopg
+        except ImportError:
+            raise missing_extra("PostgreSQL", "postgres") from None
+        # The driver would take part of such a password for the host, and look it up.
+        if re.match(r"[^:]*://([^/?]*@[^/?]*@|[^/@:]*:(?!\d*(/[^@?]*)?(\?|$))[^@]*/.*@)", url):
+            raise InputError(
+                "The database URL has @ or / in its user name or password. Write them as %40 and "
+                "%2F, or set the password in PGPASSWORD."
+            )
+        options = psycopg.conninfo.conninfo_to_dict(re.sub(r"^(\w+)\+\w+:", r"\1:", url))
+        usual = {"connect_timeout": 10, "application_name": "liftwise", "client_encoding": "utf8"}
+        return psycopg.connect(**(usual | options), autocommit=True)
+
+    def driver_for(self, connection: Any) -> Driver:
+        return _Psycopg(connection) if is_from(connection, "psycopg") else _Psycopg2(connection)
+
+    def begin(self) -> None:
+        """Inside the user's own transaction this is a savepoint, which undoes the settings too."""
+        self._savepoint = ""
+        if self.attempt(self._is_idle, CONNECTING):
+            # Every pass over the data then sees the same rows, though others are writing.
+            self.cleanup.callback(self.driver.connection.rollback)
+            self.cleanup.callback(self._command, "rollback")
+            self._set("begin", "set transaction isolation level repeatable read")
+        else:
+            self._set("savepoint liftwise")
+            self.cleanup.callback(self._command, "release liftwise")
+            self.cleanup.callback(self._command, "rollback to liftwise")
+        self._set(*(f"set local {name} = '{value}'" for name, value in _SETTINGS.items()))
+        with suppress(InputError):
+            self._set(_WATCH_CLIENT)
+        self._suit_dialect()
+
+    def _is_idle(self) -> bool:
+        connection = self.driver.connection
+        if isinstance(self.driver, Adbc):
+            status = connection.adbc_connection.get_option("adbc.postgresql.transaction_status")
+            return bool(status == "idle")
+        return bool(connection.info.transaction_status == _IDLE)
+
+    def _command(self, sql: str) -> None:
+        list(self.driver.pages(sql))
+
+    def _set(self, *commands: str) -> None:
+        """Then a savepoint, to which a failed query goes back."""
+        for command in (*commands, "savepoint liftwise_set"):
+            self.run(command, CONNECTING)
+        self._savepoint = "liftwise_set"
+
+    def run(self, sql: str, doing: str = QUERYING) -> list[Page]:
+        try:
+            return super().run(sql, doing)
+        except Exception:
+            if self._savepoint:
+                with suppress(Exception):  # the server may be gone
+                    self._command(f"rollback to {self._savepoint}")
             raise
 
-    def _begin(self) -> None:
-        """Inside the user's own transaction this is a savepoint, which undoes the settings too."""
-        is_idle = self.connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
-        self._cleanup.enter_context(self.connection.transaction(force_rollback=True))
-        # Every pass over the data then sees the same rows, though others are writing.
-        snapshot = ["set transaction isolation level repeatable read"] if is_idle else []
-        settings = [f"set local {name} = '{value}'" for name, value in _SETTINGS.items()]
-        self.connection.execute("; ".join(snapshot + settings), prepare=False)
-        with suppress(psycopg.Error), self.connection.transaction():
-            self.connection.execute(_WATCH_CLIENT, prepare=False)
+    def _suit_dialect(self) -> None:
+        [(is_unicode, collation)] = self.ask(_ABOUT_TEXT, CONNECTING)
+        self.dialect = dialect = PostgresDialect()
+        dialect.spellings = PostgresDialect.spellings | {
+            case: f'({case}(({{0}}) collate "{collation}") collate "C")'
+            for case in ("lower", "upper")
+        }
+        if not is_unicode:
+            dialect.can_store = cache(self._can_store)
 
-    def require_columns(self, names: Sequence[str], table: str) -> None:
+    def _can_store(self, letter: str) -> bool:
+        with suppress(InputError):
+            return bool(self.run(f"select '{letter}'", CONNECTING))
+        return False
+
+    def require_columns(self, names: Iterable[str], table: str) -> None:
         if functions := self._functions(_ROW_FUNCTIONS, names):
             raise InputError(
                 f"The query for {table} cannot be used as a table: after a table's name, "
@@ -133,96 +202,46 @@ class Postgres(Server):
                 "it is a column, write it alone; or put the query in a view."
             )
 
-    def open(self, query: str, name: str) -> Source:
-        relation = f"({query}\n)"
-        described = self._run(f"select * from {relation} as t limit 0", f"could not read {name}")[0]
-        relation = self._repeatable(relation, name)
-        return RemoteSource(self, name, relation, [self._stored(column) for column in described])
-
-    def _repeatable(self, relation: str, name: str) -> str:
-        """The relation, if it has the same rows each time: one join may read it several times.
-
-        A read-only transaction has nowhere to keep them. The query plan also shows what views do.
-        """
-        doing = f"could not read {name}"
-        explained = self._run(f"explain (verbose, format json) select * from {relation} t", doing)
-        steps = list(_steps(explained[1][0][0][0]["Plan"]))
+    def repeatable(self, relation: str, name: str) -> str:
+        """By the query plan, which also shows what views do."""
+        doing = reading(name)
+        [(plan,)] = self.ask(f"explain (verbose, format json) select * from {relation} t", doing)
+        steps = list(_steps((json.loads(plan) if isinstance(plan, str) else plan)[0]["Plan"]))
         if any(step["Node Type"] == "Limit" for step in steps):
-            for setting in _IN_ONE_ORDER:
-                self._run(f"set local {setting}")
-            relation = f"(with once as materialized {relation} select * from once)"
+            self._set(*(f"set local {setting}" for setting in _IN_ONE_ORDER))
+            relation = f"(with once as materialized (select * from {relation} t) table once)"
         is_sampled = any("Sampling Method" in s and "Repeatable Seed" not in s for s in steps)
         volatile = self._functions(_VOLATILE_FUNCTIONS, _called(steps))
         if is_sampled or "random" in volatile or (volatile and self._changes(relation, doing)):
-            cause = "TABLESAMPLE" if is_sampled else f"{volatile[0]}()"
-            raise InputError(
-                f"The rows of {name} change each time they are read, because of {cause}, and an "
-                "analysis reads them several times. Save them as a table first, or sample by id, "
-                "as in: where md5(cast(user_id as text)) < '2'."
-            )
+            raise changing_rows(name, "TABLESAMPLE" if is_sampled else f"{volatile[0]}()")
         return relation
 
     def _changes(self, relation: str, doing: str) -> bool:
         """A function counts as volatile unless its author said otherwise, so most are not."""
-        row = self.dialect.key(["row(t.*)"])
-        checksum = f"select count(*), sum({row}) from {relation} t"
-        return self._run(checksum, doing)[1] != self._run(checksum, doing)[1]
+        checksum = f"select count(*), sum(hashtextextended(row(t.*)::text, 0)) from {relation} t"
+        return self.ask(checksum, doing) != self.ask(checksum, doing)
 
-    def _functions(self, query: str, names: Sequence[str]) -> list[str]:
-        listed = ", ".join(map(self.dialect.string, names))
-        return sorted(name for (name,) in self._run(query.format(listed))[1]) if names else []
+    def _functions(self, query: str, names: Iterable[str]) -> list[str]:
+        listed = ", ".join(map(self.dialect.server_string, names))
+        return sorted(name for (name,) in self.ask(query.format(listed))) if listed else []
 
-    def _stored(self, column: Any) -> Stored:
-        dialect, code = self.dialect, column.type_code
-        sql, kind = dialect.identifier(column.name), _KINDS.get(code, Kind.TEXT)
-        if code == _INTERVAL:
-            sql, kind = f"date_part('epoch', {sql})", Kind.FLOAT
-        elif kind is Kind.TEXT:
-            sql = f"nullif(btrim({dialect.text(sql)}, {dialect.string(PADDING)}), '')"
-        elif code == _MONEY:
-            sql = f"cast({sql} as numeric)"
-        elif kind is Kind.FLOAT:
-            sql = f"nullif({sql}, 'NaN')"
-        if code == _NUMERIC and column.scale == 0:
-            kind = Kind.INTEGER
-        return Stored(column.name, sql, kind, {_REAL: 24, 701: 53}.get(code), code == _TIMESTAMPTZ)
-
-    def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        self.queries.append(sql)
-        return [plain(row) for row in self._run(sql)[1]]
-
-    def batches(self, sql: str) -> Iterator["pa.RecordBatch"]:
-        self.queries.append(sql)
+    def streamed(self, sql: str) -> Iterator[Page]:
+        """By a cursor on the server, since psycopg holds a whole answer in memory."""
+        if isinstance(self.driver, Adbc):
+            yield from super().streamed(sql)
+            return
         cursor = f"liftwise_{uuid4().hex}"
-        self._run(f"declare {cursor} no scroll cursor for {sql}")
-        fetch = f"fetch {rows_a_fetch(len(self._run(f'fetch 0 from {cursor}')[0]))} from {cursor}"
-        described, rows = self._run(fetch)
-        yield _batch(described, rows)
-        while rows := self._run(fetch)[1]:
-            yield _batch(described, rows)
-        self._run(f"close {cursor}")
-
-    def _run(self, sql: str, doing: str = QUERYING) -> tuple[Any, list[Any]]:
-        def run() -> tuple[Any, list[Any]]:
-            cursor = psycopg.Cursor(self.connection, row_factory=psycopg.rows.tuple_row)
-            # The savepoint outlives a failed query; the binary protocol takes one statement only.
-            with self.connection.transaction(), cursor:
-                cursor.execute(sql, prepare=False, binary=True)
-                return cursor.description, cursor.fetchall() if cursor.description else []
-
-        with stoppable(self.connection.cancel_safe):
-            return self.attempt(run, doing)
-
-    def is_failure(self, error: Exception) -> bool:
-        return isinstance(error, psycopg.Error | UnicodeError)
+        self.run(f"declare {cursor} no scroll cursor for {sql}")
+        [empty] = self.run(f"fetch 0 from {cursor}")
+        fetch = f"fetch {rows_a_fetch(len(empty.columns))} from {cursor}"
+        yield from self.run(fetch)
+        while (page := self.run(fetch)[0]).size:
+            yield page
+        self.run(f"close {cursor}")
 
     def is_malformed(self, error: Exception) -> bool:
-        code = getattr(error, "sqlstate", None) or ""
-        return code.startswith(_SYNTAX_OR_ACCESS) and code != _NO_PRIVILEGE
-
-    def close(self) -> None:
-        with suppress(psycopg.Error):  # the server may be gone
-            self._cleanup.close()
+        code = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
+        return code.startswith(_SYNTAX_OR_ACCESS)
 
 
 def _steps(plan: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -235,28 +254,3 @@ def _called(steps: Sequence[dict[str, Any]]) -> list[str]:
     """The names in a query plan that a bracket follows, outside its strings."""
     text = re.sub(r"'[^']*'", "", json.dumps(steps, ensure_ascii=False))
     return sorted(set(re.findall(r'(\w+)(?:\\")?\(', text)))
-
-
-def _connect(url: str) -> Any:
-    # The driver would take part of such a password for the host, and look it up.
-    if re.match(r"[^:]*://([^/?]*@[^/?]*@|[^/@:]*:(?!\d*(/[^@?]*)?(\?|$))[^@]*/.*@)", url):
-        raise InputError(
-            "The database URL has @ or / in its user name or password. Write them as %40 and %2F, "
-            "or set the password in PGPASSWORD."
-        )
-    options = psycopg.conninfo.conninfo_to_dict(re.sub(r"^(\w+)\+\w+:", r"\1:", url))
-    defaults = {"connect_timeout": 10, "application_name": "liftwise", "client_encoding": "utf8"}
-    return psycopg.connect(**(defaults | options), autocommit=True)
-
-
-def _batch(described: Sequence[Any], rows: list[Any]) -> "pa.RecordBatch":
-    import pyarrow as pa
-
-    types = {Kind.INTEGER: pa.int64(), Kind.FLOAT: pa.float64(), Kind.BOOLEAN: pa.bool_()}
-    arrays = []
-    for place, column in enumerate(described):
-        cells = [row[place] for row in rows]
-        if column.type_code == _NUMERIC:
-            cells = [cell if cell is None else float(cell) for cell in cells]
-        arrays.append(pa.array(cells, types.get(_KINDS.get(column.type_code, Kind.TEXT))))
-    return pa.record_batch(arrays, names=[column.name for column in described])

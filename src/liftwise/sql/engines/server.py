@@ -1,89 +1,134 @@
-"""What the engines on a server share: their typed columns, and errors that keep secrets."""
+"""What the engines on a server share: translated queries, waits that can be stopped, and errors
+that name the fix and keep secrets."""
 
+import os
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, TypeVar
-from urllib.parse import unquote
 
 from liftwise.errors import InputError
-from liftwise.specs.spelling import without_password
-from liftwise.sql.columns import assemble, named_fields, narrowed
+from liftwise.runs import stop_if_cancelled, stoppable
 from liftwise.sql.engine import Engine, InvalidQueryError
-from liftwise.sql.names import is_no_name
-from liftwise.sql.requests import Relation
-from liftwise.sql.source import Selection, Source
-from liftwise.sql.table import Column, Kind, Table
+from liftwise.sql.engines.secrets import scrubbed, secrets_in
+from liftwise.sql.engines.translation import Translation
+from liftwise.sql.source import Source
 
 T = TypeVar("T")
 
-#: What is trimmed from the ends of text.
-PADDING = " \t\r\n\u00a0"
-QUERYING = "could not run a query"
+QUERYING, CONNECTING = "could not run a query", "could not be reached"
 _CELLS_A_FETCH = 1 << 20
-_LONGEST_CAUSE = 300
-
-
-@dataclass(frozen=True)
-class Stored:
-    """The SQL that reads a stored column, with null for NaN and for blank text."""
-
-    name: str
-    sql: str
-    kind: Kind
-    #: The precision of floating point.
-    bits: int | None
-    #: Whether its times are instants, as opposed to a clock's readings.
-    is_zoned: bool = False
+_LONGEST_CAUSE = 240
+_POLL_SECONDS = 0.05
+_CANCEL_TRIES, _CANCEL_SECONDS = 25, 0.2
+#: The first pattern that a cause matches gives its fix.
+_FIXES = {
+    r"authentication|password|unauthorized|credentials": "Check the user name and the password.",
+    r"permission denied|access denied|privileges|not authorized": (
+        "Check the name, and ask for the right to SELECT from it."
+    ),
+    r"(relation|table|schema|catalog|database)\b.*(does ?n.t exist|not (be )?found|be specified)"
+    r"|unknown (table|database)|not found: (table|dataset)": (
+        "Check the name, and give it in full, as in schema.table."
+    ),
+    r"connection|does not answer|timed out|failed to (fetch|execute)": (
+        "Check that the server is up and can be reached, and run again."
+    ),
+}
 
 
 class Server(Engine):
+    dialect: Translation
     #: The server in a sentence.
     title: str
-    #: Whatever the user's URL holds beyond what may be shown.
-    secrets: Sequence[str] = ()
+    #: The environment variable that holds the password which a URL leaves out.
+    password_variable = ""
+    #: Fixes for its own errors, which are tried before the common ones.
+    fixes: dict[str, str] = {}
+
+    def __init__(self, database: Any, queries: list[str]) -> None:
+        super().__init__(queries)
+        self.is_own = isinstance(database, str)
+        self._secrets = [*secrets_in(database), self.password()] if self.is_own else []
+        self._verbatim: dict[str, str] = {}
+        self._thread = ThreadPoolExecutor(1)
+
+    def password(self) -> str:
+        return os.environ.get(self.password_variable, "")
 
     @abstractmethod
     def open(self, query: str, name: str) -> Source:
         """The rows of a SELECT that has been checked."""
 
-    def require_columns(self, names: Sequence[str], table: str) -> None:
+    def require_columns(self, names: Iterable[str], table: str) -> None:
         """Refuse names that a query writes as columns, if the server could run them instead."""
 
     @abstractmethod
-    def is_failure(self, error: Exception) -> bool:
-        """Whether the server or its driver raised this."""
+    def cancel(self) -> None:
+        """From another thread, tell the server to stop the running query."""
 
     @abstractmethod
     def is_malformed(self, error: Exception) -> bool:
         """Whether the server could not parse the query, or make sense of its names and types."""
 
-    def attempt(self, action: Callable[[], T], doing: str = QUERYING) -> T:
-        try:
-            return action()
-        except Exception as error:
-            if not self.is_failure(error):
-                raise
-            cause = self.cause(error)
-            kind = (
-                InvalidQueryError if doing == QUERYING and self.is_malformed(error) else InputError
-            )
-        for secret in self.secrets:
-            cause = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", cause)
-        # Raised out here, so that it is not chained to an error that holds the password.
-        raise kind(f"{self.title} {doing}: {cause[:_LONGEST_CAUSE].rstrip('.')}.")
-
     def cause(self, error: Exception) -> str:
         return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
+    def close(self) -> None:
+        self._thread.shutdown(wait=False)
 
-def secrets_in(url: str) -> list[str]:
-    """The words of a URL that are missing from the form that is safe to show."""
-    shown = set(re.split(r"[:/@?&;=#]", without_password(url)))
-    hidden = set(re.split(r"[:/@?&;=#]", url)) - shown - {"", "password", "token"}
-    return sorted(hidden | set(map(unquote, hidden)), key=len, reverse=True)
+    def verbatim(self, select: str) -> str:
+        """A name by which queries can select from the server's own SQL, which is not translated."""
+        for name, known in self._verbatim.items():
+            if known == f"({select})":
+                return name
+        name = f"stored_{len(self._verbatim) + 1}"
+        self._verbatim[name] = f"({select})"
+        return name
+
+    def translated(self, sql: str) -> str:
+        self.queries.append(own := self.dialect.translate(sql, self._verbatim))
+        return own
+
+    def attempt(self, action: Callable[[], T], doing: str = QUERYING) -> T:
+        """Call the driver. Whatever it raises becomes a short error."""
+        # On a second thread, since Python hears no Ctrl-C while it is inside a library.
+        with stoppable(lambda: None):
+            answer = self._thread.submit(action)
+            try:
+                while wait([answer], _POLL_SECONDS).not_done:
+                    stop_if_cancelled()
+            finally:
+                self._end(answer)
+        error = answer.exception()
+        if not isinstance(error, Exception) or isinstance(error, InputError | MemoryError):
+            return answer.result()
+        # It is not chained to the driver's error, which may hold the password.
+        raise self._failure(error, doing)
+
+    def _end(self, answer: Any) -> None:
+        """A query that is only just starting does not hear the first call."""
+        for _ in range(_CANCEL_TRIES):
+            if answer.done():
+                return
+            with suppress(Exception):  # the server may be gone, or the query just over
+                self.cancel()
+            wait([answer], _CANCEL_SECONDS)
+
+    def _failure(self, error: Exception, doing: str) -> Exception:
+        cause = scrubbed(self.cause(error), self._secrets)
+        fixes = (self.fixes | _FIXES).items()
+        fix = next((fix for sign, fix in fixes if re.search(sign, cause, re.IGNORECASE)), "")
+        message = f"{self.title} {doing}: {cause[:_LONGEST_CAUSE].rstrip('.')}. {fix}".rstrip()
+        is_malformed = doing == QUERYING and not fix and self.is_malformed(error)
+        return InvalidQueryError(message) if is_malformed else InputError(message)
+
+
+def reading(name: str) -> str:
+    return f"could not read {name}"
 
 
 def rows_a_fetch(columns: int) -> int:
@@ -104,23 +149,3 @@ def plain(row: Iterable[Any]) -> tuple[Any, ...]:
 
 def _number(value: Decimal) -> float:
     return int(value) if value.as_tuple().exponent == 0 else float(value)
-
-
-class RemoteSource(Source):
-    def __init__(self, engine: Engine, name: str, sql: str, stored: Sequence[Stored]) -> None:
-        self.stored = named_fields([column.name for column in stored], stored, name)
-        super().__init__(engine, name, tuple(self.stored))
-        self.relation = Relation(engine, sql)
-
-    def read(self, selection: Selection) -> Table:
-        columns = {}
-        for wanted in selection.wanted:
-            stored = self.stored[wanted.name]
-            column = Column(stored.sql, stored.kind)
-            if wanted.spared is not None and stored.kind is Kind.TEXT:
-                is_blank = is_no_name(self.relation, stored.sql, wanted.spared)
-                column = Column(f"case when not {is_blank} then {stored.sql} end", stored.kind)
-            columns[wanted] = narrowed(
-                self.relation, self.name, wanted, column, stored.bits, is_zoned=stored.is_zoned
-            )
-        return assemble(self.relation, self.name, columns)

@@ -2,7 +2,7 @@
 
 import pickle
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -12,21 +12,18 @@ from uuid import uuid4
 import numpy as np
 
 from liftwise.errors import InputError
-from liftwise.runs import stop_if_cancelled
-from liftwise.sql.dialect import KEY_BITS, Dialect
 from liftwise.sql.engine import BATCH_ROWS, to_matrix
+from liftwise.sql.engines.remote import RemoteSource, Stored
 from liftwise.sql.engines.server import (
-    PADDING,
-    RemoteSource,
+    CONNECTING,
     Server,
-    Stored,
     missing_extra,
     plain,
+    reading,
     rows_a_fetch,
-    secrets_in,
 )
+from liftwise.sql.engines.translation import KEY_MASK, Translation
 from liftwise.sql.source import Source
-from liftwise.sql.table import Kind
 from liftwise.stats.arrays import Array
 
 if TYPE_CHECKING:
@@ -35,95 +32,86 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _EPOCH = "timestamp_ntz'1970-01-01 00:00:00'"
-_KINDS = {
-    "boolean": Kind.BOOLEAN,
-    **dict.fromkeys(("byte", "short", "integer", "long"), Kind.INTEGER),
-    **dict.fromkeys(("float", "double", "decimal", "void"), Kind.FLOAT),
-    "date": Kind.DATE,
-    **dict.fromkeys(("timestamp", "timestamp_ntz"), Kind.TIMESTAMP),
-}
+_TO_THE_HOUR = "make_timestamp_ntz(year({0}), month({0}), day({0}), hour({0}), "
 _RESULT_PARTITIONS = 4
 
 
-class SparkDialect(Dialect):
+class SparkDialect(Translation):
     name = "spark"
-    timestamp_type = "timestamp_ntz"
-    text_type = "string"
-    like_escapes = True
+    spellings = {
+        "text_key": f"(xxhash64({{0}}) & {KEY_MASK})",
+        # Its own timestampdiff and date_trunc pass through the session's zone.
+        "epoch_us": (
+            f"cast(cast(cast({{0}} as timestamp_ntz) - {_EPOCH} as decimal(18, 6)) * 1000000 "
+            "as bigint)"
+        ),
+        "date_trunc": "cast(trunc(cast({0} as date), '{unit}') as timestamp_ntz)",
+        "date_trunc day": "cast(cast({0} as date) as timestamp_ntz)",
+        "date_trunc hour": _TO_THE_HOUR + "0, 0)",
+        "date_trunc minute": _TO_THE_HOUR + "minute({0}), 0)",
+    }
+    storages = {
+        "float": "single",
+        "void": "decimal",
+        "timestamp": "zoned",
+        "interval (day|hour|minute|second).*": "interval",
+    }
+    readings = {
+        "text": "nullif(btrim(cast({0} as string), {padding}), '')",
+        "single": "nanvl({0}, cast(null as float))",
+        "double": "nanvl({0}, cast(null as double))",
+        "void": "cast({0} as double)",
+        "interval": "cast(cast(cast({0} as interval day to second) as decimal(24, 6)) as double)",
+        "zoned": f"timestampadd(microsecond, unix_micros({{0}}), {_EPOCH})",
+    }
 
-    def identifier(self, name: str) -> str:
-        return "`" + name.replace("`", "``") + "`"
-
-    def string(self, text: str) -> str:
+    def server_string(self, text: str) -> str:
         """By their codes, since Spark reads backslashes and replaces ${...} even in strings."""
         return "'" + re.sub(r"['\\$]", lambda char: f"\\u{ord(char[0]):04x}", text) + "'"
-
-    def key(self, parts: Sequence[str], seed: int = 0) -> str:
-        # The hash passes over nulls, so each part also says whether it is one.
-        listed = ", ".join(f"{part}, isnull({part})" for part in parts)
-        return f"shiftrightunsigned(xxhash64({seed}, {listed}), {64 - KEY_BITS})"
-
-    def microseconds(self, sql: str) -> str:
-        """Not by timestampdiff, which passes through the session's zone."""
-        seconds = f"cast({self.timestamp(sql)} - {_EPOCH} as decimal(18, 6))"
-        return f"cast({seconds} * 1000000 as bigint)"
-
-    def truncated(self, unit: str, sql: str) -> str:
-        """Spark's own date_trunc works in the session's zone."""
-        time = self.timestamp(sql)
-        if unit in ("hour", "minute"):
-            minute = f"minute({time})" if unit == "minute" else "0"
-            fields = ", ".join(f"{field}({time})" for field in ("year", "month", "day", "hour"))
-            return f"make_timestamp_ntz({fields}, {minute}, 0)"
-        day = self.date(time)
-        return self.timestamp(day if unit == "day" else f"trunc({day}, '{unit}')")
 
 
 class Spark(Server):
     dialect = SparkDialect()
     title = "Spark"
+    password_variable = "SPARK_CONNECT_AUTHENTICATE_TOKEN"
 
     def __init__(self, database: Any, queries: list[str]) -> None:
-        super().__init__(queries)
+        super().__init__(database, queries)
         self._views: list[str] = []
-        self._is_own = isinstance(database, str)
-        if self._is_own:
-            self.secrets = secrets_in(database)
-            database = self.attempt(partial(_connect, database), "could not be reached")
-        self.session = database
+        if self.is_own:
+            database = self.attempt(partial(_connect, database), CONNECTING)
+        self.session, self._tag = database, f"liftwise_{uuid4().hex}"
+        self._is_connect = type(database).__module__.startswith("pyspark.sql.connect")
+        # A tag belongs to the thread that adds it, which is the engine's own.
+        self.attempt(self._add_tag, CONNECTING)
+        if self.is_own:  # the client makes no call until it is asked something
+            self.attempt(lambda: database.version, CONNECTING)
+
+    def _add_tag(self) -> None:
+        session = self.session
+        (session.addTag if self._is_connect else session.sparkContext.addJobTag)(self._tag)
+
+    def cancel(self) -> None:
+        if self._is_connect:
+            self.session.interruptTag(self._tag)
+        else:
+            self.session.sparkContext.cancelJobsWithTag(self._tag)
 
     def open(self, query: str, name: str) -> Source:
-        return self.attempt(lambda: self._source(self.session.sql(query), name), _reading(name))
+        return self.attempt(lambda: self._source(self.session.sql(query), name), reading(name))
 
     def open_frame(self, frame: Any, name: str) -> Source:
-        return self.attempt(partial(self._source, frame, name), _reading(name))
+        return self.attempt(partial(self._source, frame, name), reading(name))
 
     def _source(self, frame: Any, name: str) -> Source:
-        stored = [self._stored(f"c{place}", column) for place, column in enumerate(frame.schema)]
-        renamed = frame.toDF(*(f"c{place}" for place in range(len(stored))))
+        stored = [
+            Stored(column.name, column.dataType.simpleString(), f"c{place}")
+            for place, column in enumerate(frame.schema)
+        ]
+        renamed = frame.toDF(*(column.alias for column in stored))
         # Dropping a view uncaches every equal plan. The extra column keeps the user's own cache.
         marked = renamed.selectExpr("*", f"'{uuid4().hex}' as mark")
         return RemoteSource(self, name, self._view(marked), stored)
-
-    def _stored(self, sql: str, column: Any) -> Stored:
-        dialect, stored = self.dialect, column.dataType.typeName()
-        kind = _KINDS.get(stored, Kind.TEXT)
-        if stored == "daytimeinterval":
-            seconds = f"cast(cast({sql} as interval day to second) as decimal(24, 6))"
-            sql, kind = dialect.double(seconds), Kind.FLOAT
-        elif kind is Kind.TEXT:
-            sql = f"nullif(btrim({dialect.text(sql)}, {dialect.string(PADDING)}), '')"
-        elif stored in ("float", "double"):
-            sql = f"nanvl({sql}, cast(null as {stored}))"
-        elif stored == "void":
-            sql = dialect.double(sql)
-        elif stored == "decimal" and column.dataType.scale == 0:
-            kind = Kind.INTEGER
-        elif stored == "timestamp":
-            # As the time in UTC with no zone, which the session's own zone cannot move.
-            sql = f"timestampadd(microsecond, unix_micros({sql}), {_EPOCH})"
-        bits = {"float": 24, "double": 53}.get(stored)
-        return Stored(column.name, sql, kind, bits, is_zoned=stored == "timestamp")
 
     def _view(self, frame: Any) -> str:
         name = f"liftwise_{uuid4().hex[:12]}"
@@ -132,9 +120,7 @@ class Spark(Server):
         return name
 
     def _frame(self, sql: str) -> Any:
-        stop_if_cancelled()
-        self.queries.append(sql)
-        return self.attempt(partial(self.session.sql, sql))
+        return self.attempt(partial(self.session.sql, self.translated(sql)))
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return [plain(row) for row in self.attempt(self._frame(sql).collect)]
@@ -173,10 +159,6 @@ class Spark(Server):
         while block := self.attempt(lambda: list(islice(rows, 64))):
             yield from block
 
-    def is_failure(self, error: Exception) -> bool:
-        library = type(error).__module__.partition(".")[0]
-        return library in ("pyspark", "py4j", "grpc") or isinstance(error, OSError | EOFError)
-
     def is_malformed(self, error: Exception) -> bool:
         return any(kind.__name__ == "AnalysisException" for kind in type(error).__mro__)
 
@@ -190,15 +172,12 @@ class Spark(Server):
         return (detail[1] or detail[2]) if detail else super().cause(error)
 
     def close(self) -> None:
-        with suppress(InputError):  # the server may be gone
+        with suppress(Exception):  # the server may be gone
             for name in reversed(self._views):
-                self.attempt(partial(self.session.catalog.dropTempView, name))
-        if self._is_own:
+                self.session.catalog.dropTempView(name)
+        if self.is_own:
             self.session.stop()
-
-
-def _reading(name: str) -> str:
-    return f"could not read {name}"
+        super().close()
 
 
 def _connect(url: str) -> Any:
@@ -216,7 +195,6 @@ def _connect(url: str) -> Any:
         raise InputError("A Spark Connect URL has the form sc://host:15002/;token=...")
     # The default tries for ten minutes before it says that the server is down.
     session.client.set_retry_policies([DefaultPolicy(max_retries=3)])
-    session.conf.set("spark.sql.session.timeZone", "UTC")
     return session
 
 

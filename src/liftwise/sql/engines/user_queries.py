@@ -14,11 +14,16 @@ from liftwise.sql.expressions.operations import ALLOWED, function_name
 
 MOST_CHARACTERS = 100_000
 
-_PART = r'(\w[\w$]*|"[^"]+"|`[^`]+`)'
-_NAME = re.compile(rf"{_PART}(\.{_PART}){{0,2}}")
+_PART = r'(\w[\w$]*|"[^"\\]+"|`[^`\\]+`)'
+_PROJECT = r"\w+(-\w+)+\."  # BigQuery's may hold dashes
+_NAME = re.compile(rf"({_PROJECT})?{_PART}(\.{_PART}){{0,2}}")
 _WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock)
 # Each of these can run a function or a program without the look of a call.
-_INDIRECT = (exp.Dot, exp.Operator, exp.Lateral, exp.Unnest, exp.QueryTransform, exp.Hint)
+_INDIRECT = (
+    *(exp.Dot, exp.Operator, exp.Lateral, exp.Unnest, exp.QueryTransform, exp.Hint),
+    *(exp.Placeholder, exp.Parameter, exp.SessionParameter),
+)
+_RANDOM = re.compile(r"rand(om)?(\d*|canonical|constant|uniform|normal)|uniform|\w*uuid\w*")
 _FUNCTIONS = (
     *ALLOWED,
     *(exp.Sum, exp.Count, exp.CountIf, exp.Avg, exp.Min, exp.Max, exp.LogicalOr, exp.LogicalAnd),
@@ -36,6 +41,12 @@ _FILE_FORMATS |= {"hudi", "iceberg", "paimon", "parquet", "text", "xml"}
 
 def is_name(text: str) -> bool:
     return bool(_NAME.fullmatch(text.strip()))
+
+
+def is_whole_table(query: str) -> str | None:
+    """The table's name, if the query only names one."""
+    name = query.removeprefix("select * from ")
+    return name if is_name(name) else None
 
 
 def as_select(text: str, dialect: str, *, is_trusted: bool) -> str:
@@ -68,7 +79,23 @@ def qualified_columns(query: str, dialect: str) -> list[str]:
     return sorted({column.name for column in tree.find_all(exp.Column) if column.table} - {"*"})
 
 
+def cause_of_change(query: str, dialect: str) -> str | None:
+    """What could make a query give other rows when it is run again. Views are not looked into."""
+    for node in sqlglot.parse_one(query, read=dialect).walk():
+        name = function_name(node) if isinstance(node, exp.Func) else ""
+        if _RANDOM.fullmatch(name) and not name.startswith("to"):
+            return f"{name}()"
+        is_sample = isinstance(node, exp.TableSample) and not node.args.get("seed")
+        if is_sample and dialect != "clickhouse":  # which samples by a key
+            return "TABLESAMPLE"
+        if node.args.get("limit") and not node.args.get("order"):
+            return "a LIMIT without ORDER BY"
+    return None
+
+
 def _hazard(node: Any, dialect: str) -> str | None:
+    if node.args.get("settings") or (isinstance(node, exp.Query) and node.args.get("format")):
+        return "with `db`, it may not change settings or the format"
     if isinstance(node, exp.With) and node.args.get("recursive"):
         return "with `db`, it may not be recursive, since it might never end"
     if isinstance(node, exp.Func) and not isinstance(node, _FUNCTIONS):
@@ -80,6 +107,9 @@ def _hazard(node: Any, dialect: str) -> str | None:
         is_path = not all(re.fullmatch(r"[\w-]+", part.name) for part in node.parts)
         if is_path or node.db.lower() in _FILE_FORMATS:
             return "with `db`, it may not read files"
+    # A database of ClickHouse's may take a table's name for a path or a URL.
+    if is_table and dialect == "clickhouse" and re.search(r"[/.:\\]", node.name):
+        return "with `db`, it may not read files"
     return None
 
 

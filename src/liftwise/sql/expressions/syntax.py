@@ -3,7 +3,6 @@
 A plan file may come from anyone, so this is a list of what is allowed, not of what is not.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -144,7 +143,7 @@ class _Compiler:
         return Formula(tuple(part for part in parts if part != ""))
 
     def _sql(self, node: Any) -> str:
-        sql = str(node.sql(self.dialect.name, comments=False, unsupported_level=ErrorLevel.RAISE))
+        sql = str(node.sql("duckdb", comments=False, unsupported_level=ErrorLevel.RAISE))
         if len(sql) > _MOST_GENERATED:
             raise self.refusal("it is nested too deeply")
         return sql
@@ -207,10 +206,6 @@ class _Compiler:
             return exp.var(interval(node))
         if node.is_number and role == "number":  # or each engine would pick its own decimal type
             return exp.var(self.dialect.constant(float(node.to_py())))
-        if node.is_string and re.search(r"[\\$']", node.name):
-            is_pattern = isinstance(node.parent, exp.Like | exp.ILike) and node.arg_key != "this"
-            doubled = is_pattern and self.dialect.like_escapes
-            node = exp.var(self.dialect.string(node.name.replace("\\", "\\" * (1 + doubled))))
         return self._converted(node, False, role)
 
     def _finished(self, node: Any, role: Role) -> Any:
