@@ -25,3 +25,9 @@ def refusing_what_cannot_fit() -> Iterator[None]:
             "This analysis needs more memory than the machine or its container allows. Give it "
             "more, or ask for fewer metrics, covariates or segments at a time."
         ) from None
+
+
+def missing_extra(title: str, extra: str) -> InputError:
+    return InputError(
+        f'Reading {title} needs an extra. In a clone of liftwise: pip install ".[{extra}]"'
+    )

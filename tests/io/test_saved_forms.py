@@ -120,7 +120,7 @@ def test_a_delta_table_gives_its_live_rows_or_a_refusal():
     assert values("lake/*.parquet") == values("lake/**") == [1, 2]
     for version, action in (2, {"deletionVector": {"cardinality": 1}}), (9, {}):
         commit(version, {"add": {"path": "kept.parquet", **action}})
-        with pytest.raises(lw.InputError, match=r"Delta table.*scan_delta"):
+        with pytest.raises(lw.InputError, match=r"Delta table.*folder itself"):
             values("lake/*.parquet")
 
 

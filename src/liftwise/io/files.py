@@ -13,6 +13,7 @@ from liftwise.errors import InputError
 from liftwise.io import folders
 from liftwise.io.archives import ZIP, decompressed, starts_with, unzipped
 from liftwise.io.delimited import Delimited, find_encoding, open_text
+from liftwise.io.lakes import open_delta_folder
 from liftwise.io.layout import Sheet
 from liftwise.io.numbers import Mark, marks_shown
 from liftwise.io.parquet import PARQUET, parquet_parts
@@ -34,6 +35,8 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def open_files(pattern: str, engine: Embedded, spec: DataSpec, opened: Opened) -> Source:
+    if not isinstance(opened, Offered) and folders.is_delta_table(folder := expanded(pattern)):
+        return open_delta_folder(folder, pattern, engine, spec, opened)
     name = "standard input" if pattern == STANDARD_INPUT else pattern
     with _reading(name):
         files = [

@@ -24,14 +24,7 @@ def live_files(pattern: str, matches: Sequence[Path]) -> tuple[list[Path], list[
     """The matches without the drafts of unfinished jobs, and without rows that were replaced."""
     named = len(list(takewhile(lambda part: glob.escape(part) == part, expanded(pattern).parts)))
     files = [path for path in matches if not _is_leftover(path, named)]
-    dead = set(matches).difference(files)
-    for folder in {folder for path in files for folder in path.absolute().parents}:
-        if os.path.isdir(folder / ".hoodie") or any(folder.glob("metadata/*.metadata.json")):  # noqa: PTH112
-            raise _not_files(folder, "an Iceberg or Hudi table", "its own library")
-        if os.path.isdir(folder / _DELTA_LOG):  # noqa: PTH112 (Path raises without the right to look)
-            live = _delta_files(folder)
-            inside = (path for path in files if path.absolute().is_relative_to(folder))
-            dead.update(path for path in inside if path.absolute() not in live)
+    dead = set(matches).difference(files) | replaced_files(files)
     if not (files := [path for path in files if path not in dead]):
         raise InputError(f"{pattern} matches only drafts, markers and files that were replaced.")
     skipped = [
@@ -44,6 +37,24 @@ def live_files(pattern: str, matches: Sequence[Path]) -> tuple[list[Path], list[
     return files, [Presumption("data", value, evidence)] if skipped else []
 
 
+def replaced_files(files: Sequence[Path]) -> set[Path]:
+    """Those that lie in a lake table's folder, and are no longer part of the table."""
+    replaced: set[Path] = set()
+    for folder in {folder for path in files for folder in path.absolute().parents}:
+        if os.path.isdir(folder / ".hoodie") or any(folder.glob("metadata/*.metadata.json")):  # noqa: PTH112
+            advice = "Read it with its own library, and pass that table as the data."
+            raise _not_files(folder, "an Iceberg or Hudi table", advice)
+        if is_delta_table(folder):
+            live = _delta_files(folder)
+            inside = (path for path in files if path.absolute().is_relative_to(folder))
+            replaced.update(path for path in inside if path.absolute() not in live)
+    return replaced
+
+
+def is_delta_table(folder: Path) -> bool:
+    return os.path.isdir(folder / _DELTA_LOG)  # noqa: PTH112 (Path raises without the right to look)
+
+
 def _is_leftover(path: Path, named: int) -> bool:
     """As for Spark and Arrow, a folder that starts with _ is hidden, unless the glob names it."""
     folders = path.parts[named:-1]
@@ -53,7 +64,7 @@ def _is_leftover(path: Path, named: int) -> bool:
 
 def _delta_files(table: Path) -> set[Path]:
     """The files of a Delta table's last version, if its commits alone tell which rows it has."""
-    refusal = _not_files(table, "a Delta table", "polars.scan_delta or Spark")
+    refusal = _not_files(table, "a Delta table", "Give that folder itself as the data.")
     commits = sorted((table / _DELTA_LOG).glob("[0-9]" * 20 + ".json"))
     if not commits or int(commits[-1].stem) != len(commits) - 1:
         raise refusal
@@ -74,10 +85,9 @@ def _delta_files(table: Path) -> set[Path]:
     return {table / name for name in live}
 
 
-def _not_files(folder: Path, kind: str, reader: str) -> InputError:
+def _not_files(folder: Path, kind: str, advice: str) -> InputError:
     return InputError(
-        f"{folder} is {kind}, whose files also hold rows that were deleted or replaced. "
-        f"Read it with {reader}, and pass that table as the data."
+        f"{folder} is {kind}, whose files also hold rows that were deleted or replaced. {advice}"
     )
 
 

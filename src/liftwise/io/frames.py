@@ -54,7 +54,7 @@ class _FrameSource(Source):
         return LocalSource(self.engine, self.name, [part], self.spec)
 
     def _part(self, names: list[str]) -> Part:
-        with _reading(self.name):
+        with reading_frame(self.name):
             arrays = [
                 _arrow(column)
                 for column in self.frame.fetch([self.places[column] for column in names])
@@ -112,7 +112,7 @@ class _Batches:
 
 
 def open_frame(data: Any, role: str, engine: Embedded, spec: DataSpec) -> Source:
-    with _reading(role):
+    with reading_frame(role):
         frame = _frame(data, role)
     return _FrameSource(engine, role, frame, spec)
 
@@ -137,8 +137,8 @@ def _frame(data: Any, role: str) -> _Frame:
         table = data if isinstance(data, pa.Table) else pa.table(data)
         return _Frame(table.column_names, lambda places: table.select(places).columns)
     raise InputError(
-        f"Cannot read a {type(data).__name__} as {role}. Give a path, a pandas, Polars, Arrow or "
-        "Spark table, a DuckDB relation, a dict of columns, or liftwise.table(...)."
+        f"Cannot read a {type(data).__name__} as {role}. Give a path, a pandas, Polars, Arrow, "
+        "Delta or Spark table, a DuckDB relation, a dict of columns, or liftwise.table(...)."
     )
 
 
@@ -204,7 +204,7 @@ def _relation(data: Any) -> _Frame:
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading_frame(name: str) -> Iterator[None]:
     """A lazy table runs the user's own query, which can fail in any library's way."""
     try:
         yield

@@ -62,6 +62,7 @@ class Session(ExitStack):
     def _open(self, data: Any, spec: DataSpec, role: str) -> Any:
         from liftwise.io.files import open_files
         from liftwise.io.frames import open_frame
+        from liftwise.io.lakes import is_lake, open_lake
 
         if spec.db and isinstance(self.opened, Offered):
             raise InputError("Only the files that were given are read here, and no database.")
@@ -73,7 +74,7 @@ class Session(ExitStack):
             return self._engine(data.sparkSession).open_frame(data, role)
         if isinstance(data, str):
             return open_files(data, self._engine(None), spec, self.opened)
-        return open_frame(data, role, self._engine(None), spec)
+        return (open_lake if is_lake(data) else open_frame)(data, role, self._engine(None), spec)
 
     def _open_table(self, database: Any, text: str, role: str, *, is_trusted: bool) -> Any:
         from liftwise.sql.engines.user_queries import as_select, is_name, qualified_columns

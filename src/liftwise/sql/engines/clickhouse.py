@@ -8,13 +8,13 @@ from uuid import uuid4
 
 from sqlglot import exp
 
-from liftwise.errors import InputError
+from liftwise.errors import InputError, missing_extra
 from liftwise.sql.engines import is_from
 from liftwise.sql.engines.database import Database
 from liftwise.sql.engines.drivers import Driver, Pages, arrow_pages
 from liftwise.sql.engines.remote import Stored
 from liftwise.sql.engines.secrets import split_url
-from liftwise.sql.engines.server import CONNECTING, missing_extra
+from liftwise.sql.engines.server import CONNECTING
 from liftwise.sql.engines.translation import KEY_MASK, Translation
 
 # These make it answer as other engines do. A user's own table or query keeps the user's settings.

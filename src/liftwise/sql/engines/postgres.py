@@ -9,11 +9,11 @@ from typing import Any
 from uuid import uuid4
 
 from liftwise import wording
-from liftwise.errors import InputError
+from liftwise.errors import InputError, missing_extra
 from liftwise.sql.engines import is_from
 from liftwise.sql.engines.database import Database, changing_rows
 from liftwise.sql.engines.drivers import Adbc, Driver, Page, Pages
-from liftwise.sql.engines.server import CONNECTING, QUERYING, missing_extra, reading, rows_a_fetch
+from liftwise.sql.engines.server import CONNECTING, QUERYING, reading, rows_a_fetch
 from liftwise.sql.engines.translation import KEY_MASK, Translation
 
 # Types by their fixed numbers in the catalogue. Any other is read as text.

@@ -136,12 +136,6 @@ def rows_a_fetch(columns: int) -> int:
     return max(1, _CELLS_A_FETCH // max(columns, 8))
 
 
-def missing_extra(title: str, extra: str) -> InputError:
-    return InputError(
-        f'Reading {title} needs an extra. In a clone of liftwise: pip install ".[{extra}]"'
-    )
-
-
 def plain(row: Iterable[Any]) -> tuple[Any, ...]:
     """A row with the servers' decimals as the integers or floats that DuckDB gives."""
     return tuple(_number(cell) if isinstance(cell, Decimal) else cell for cell in row)

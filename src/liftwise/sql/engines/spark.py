@@ -11,13 +11,12 @@ from uuid import uuid4
 
 import numpy as np
 
-from liftwise.errors import InputError
+from liftwise.errors import InputError, missing_extra
 from liftwise.sql.engine import BATCH_ROWS, to_matrix
 from liftwise.sql.engines.remote import RemoteSource, Stored
 from liftwise.sql.engines.server import (
     CONNECTING,
     Server,
-    missing_extra,
     plain,
     reading,
     rows_a_fetch,

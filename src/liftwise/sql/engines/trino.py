@@ -4,10 +4,10 @@ import getpass
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from liftwise.errors import InputError
+from liftwise.errors import InputError, missing_extra
 from liftwise.sql.engines.database import Database
 from liftwise.sql.engines.secrets import split_url
-from liftwise.sql.engines.server import CONNECTING, missing_extra
+from liftwise.sql.engines.server import CONNECTING
 from liftwise.sql.engines.translation import KEY_MASK, Translation
 
 _MALFORMED = {"SYNTAX_ERROR", "TYPE_MISMATCH", "FUNCTION_NOT_FOUND", "COLUMN_NOT_FOUND"}
