@@ -3,6 +3,7 @@
 from liftwise import wording
 from liftwise.panel.estimators.differences import MANY, fewest
 from liftwise.panel.estimators.inference import Measurement
+from liftwise.panel.trends import Drifting
 from liftwise.results import Check
 from liftwise.specs.did import DidSpec
 
@@ -56,6 +57,23 @@ def without_p_value(fit: Measurement, alpha: float) -> str | None:
             "so no result can be significant."
         )
     return None
+
+
+def why_widened(fit: Measurement, is_rate: bool) -> str | None:
+    if not isinstance(fit.rule, Drifting):
+        return None
+    drift = wording.amount(fit.rule.shift * float(fit.estimate.se), rate=is_rate, signed=True)
+    return (
+        "Treated and control units were clearly drifting apart before launch. Had that gone on, "
+        f"it alone would show as {drift}, so the interval and p-value allow for it."
+    )
+
+
+def with_drift(reason: str, fit: Measurement) -> str:
+    """The verdict's sentence, and why a result that looks clear is not."""
+    if not isinstance(fit.rule, Drifting):
+        return reason
+    return f"{reason} The drift before launch could account for the result."
 
 
 def few_units(fit: Measurement, spec: DidSpec) -> list[Check]:

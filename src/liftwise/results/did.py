@@ -53,6 +53,22 @@ class ExplainingTrend:
 
 
 @dataclass(frozen=True)
+class TrendBound:
+    """The interval if the gap may move, in each period, by `m` times its largest earlier move."""
+
+    m: float
+    ci: Interval
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    #: The least `m` whose interval holds zero; None if the gap never moved before launch.
+    breakdown: float | None
+    bounds: tuple[TrendBound, ...]
+    largest_move: float
+
+
+@dataclass(frozen=True)
 class EventTime:
     #: Since launch; 0 is the first treated period.
     period: int
@@ -150,6 +166,8 @@ class PreTrend:
     slope: float
     p_value: float
     smallest_p: float
+    #: Of the slope alone.
+    slope_p_value: float | None = None
 
 
 @dataclass(frozen=True)
@@ -204,3 +222,4 @@ class DidResult(Result):
     synthetic: SyntheticWeights | None
     bacon: Bacon | None
     diagnostics: Diagnostics = field(metadata=INLINE)
+    sensitivity: Sensitivity | None = None

@@ -5,12 +5,19 @@ from dataclasses import replace
 from liftwise import runs, wording
 from liftwise.decisions.verdict import Goals, decide
 from liftwise.io.session import Session
-from liftwise.panel import figures
+from liftwise.panel import figures, trends
 from liftwise.panel.checks import Evidence, run_checks
 from liftwise.panel.estimators.curve import EventStudy, trace
 from liftwise.panel.estimators.inference import Measurement, measure
 from liftwise.panel.launches import assign_launches, nothing_to_compare, with_comparisons
-from liftwise.panel.reasons import few_units, method_name, why_inference, without_p_value
+from liftwise.panel.reasons import (
+    few_units,
+    method_name,
+    why_inference,
+    why_widened,
+    with_drift,
+    without_p_value,
+)
 from liftwise.panel.sample import Sample, choose_estimator, choose_method
 from liftwise.results import Effect
 from liftwise.results.did import DidResult
@@ -36,13 +43,15 @@ def analyse(spec: DidSpec, session: Session) -> DidResult:
     fit = measure(rollout, method, choose_estimator(spec, rollout))
     if fit is None:
         raise nothing_to_compare()
-    effect, study = _effect(fit, sample), trace(fit, method, spec.alpha)
+    study = trace(fit, method, spec.alpha)
 
     runs.step("Running the checks")
     checks, diagnostics = run_checks(
         _evidence(fit, sample, None if spec.inference == "cluster" else study), method
     )
     checks += few_units(fit, spec)
+    fit = trends.allowing_for_drift(fit, diagnostics.pre_trend, spec.alpha)
+    effect = _effect(fit, sample)
     notes = [*panel.notes, *launches.notes, *left_out]
     if not whole.balanced and len(whole.starts) > 1:
         notes.append("The Bacon decomposition is left out: the panel is unbalanced.")
@@ -54,7 +63,7 @@ def analyse(spec: DidSpec, session: Session) -> DidResult:
     is_kept_in_levels = metric.form == "ratio" and spec.scale == "auto"
     return DidResult(
         spec=spec,
-        verdict=replace(verdict, reason=reason),
+        verdict=replace(verdict, reason=with_drift(reason, fit)),
         effects=(effect,),
         checks=tuple(checks),
         notes=tuple(notes),
@@ -76,6 +85,7 @@ def analyse(spec: DidSpec, session: Session) -> DidResult:
         synthetic=figures.synthetic(fit, sample.names, labels),
         bacon=figures.two_way(whole, labels) if whole.balanced else None,
         diagnostics=diagnostics,
+        sensitivity=trends.sensitivity(study, effect.ci),
     )
 
 
@@ -91,7 +101,7 @@ def _goals(spec: DidSpec, metric: str) -> Goals:
 def _effect(fit: Measurement, sample: Sample) -> Effect:
     outcome, rollout = sample.panel.series[0], fit.rollout
     reading = read(fit.estimate, fit.rule, sample.spec.alpha)
-    if note := without_p_value(fit, sample.spec.alpha):
+    if note := without_p_value(fit, sample.spec.alpha) or why_widened(fit, outcome.is_rate):
         reading = replace(reading, note=note)
     treated = int(rollout.treated.sum())
     return Effect(

@@ -84,4 +84,5 @@ def pre_trend(curve: EventStudy) -> PreTrend | None:
     both = np.column_stack([scores[:, 0], scores[:, 1:].max(axis=1)])
     largest = divide(both, np.quantile(both[1:], 0.95, axis=0) + 1e-9).max(axis=1)
     p = curve.placebos.share(as_extreme(largest[1:], largest[0]))
-    return PreTrend(float(tested[0, 0]), float(p), curve.placebos.smallest_p)
+    slope_p = curve.placebos.share(as_extreme(tested[1:, 0], tested[0, 0]))
+    return PreTrend(float(tested[0, 0]), float(p), curve.placebos.smallest_p, float(slope_p))

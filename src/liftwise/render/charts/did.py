@@ -72,6 +72,8 @@ def _event_study(result: DidResult) -> Chart:
     points, noun = result.event_study, result.spec.period or "period"
     before = [point for point in points if point.period < 0]
     after = [point for point in points if point.period >= 0]
+    bounds = result.sensitivity
+    move = bounds.largest_move * (bounds.breakdown or 0) if bounds else 0
 
     def draw(axes: Axes) -> None:
         marks.zero_line(axes)
@@ -80,6 +82,11 @@ def _event_study(result: DidResult) -> Chart:
         for own, look in ((before, hollow), (after, {"label": "After launch"})):
             times, values = [point.period for point in own], [point.estimate for point in own]
             marks.estimates(axes, times, values, [point.band for point in own], **look)
+        if move:
+            ends = np.array([-1, after[-1].period])
+            reach = move * (ends + 1)
+            label = "Harmless drift"
+            axes.fill_between(ends, -reach, reach, color=ACCENT, alpha=0.2, lw=0, label=label)
         marks.scale(axes.xaxis, signed=True, whole=True)
         marks.change_scale(axes.yaxis, result.effects[0].is_rate)
         axes.set_xlabel(f"{noun.capitalize()}s since launch")
@@ -92,6 +99,12 @@ def _event_study(result: DidResult) -> Chart:
     if any(point.band for point in points):
         level = wording.level(result.spec.confidence)
         caption += f" The {level} bands hold for all {noun}s at once."
+    if bounds and move:
+        caption += (
+            " The result stands unless the gap would have left the shaded wedge without the "
+            f"change. It widens each {noun} by {wording.number(bounds.breakdown, digits=2)} times "
+            "the largest move before launch."
+        )
     return Chart("event_study", "The effect before and after launch", caption, draw)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from liftwise import wording
 from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
+from liftwise.render.views.did_doubts import change, doubts
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
 from liftwise.results import Effect
 from liftwise.results.did import Bacon, DidResult, EventTime, SyntheticWeights
@@ -31,12 +32,8 @@ def view(result: DidResult) -> View:
         f"{wording.counted(effect.n_control, 'control')}, over "
         f"{wording.counted(len(result.series.periods), noun)}"
     )
-    findings += [*_synthetic(result.synthetic), *_doubts(effect, result, noun)]
+    findings += [*_synthetic(result.synthetic), *doubts(effect, result, noun)]
     return View(title, findings, _method(result, noun))
-
-
-def _change(effect: Effect, value: float | None) -> str:
-    return wording.amount(value, rate=effect.is_rate, signed=True)
 
 
 def _in_all(effect: Effect, result: DidResult) -> str:
@@ -58,19 +55,19 @@ def _cells(effect: Effect, result: DidResult) -> list[Block]:
             *(wording.amount(level, rate=effect.is_rate) for level in (cell.before, cell.after)),
             wording.percent(cell.after / cell.before - 1, signed=True)
             if proportional and cell.before
-            else _change(effect, cell.after - cell.before),
+            else change(effect, cell.after - cell.before),
         ]
         for name, cell in (("Treated", result.cells.treated), ("Control", result.cells.control))
     ]
     naive = result.naive
     readings = [
-        ["Before against after", "misses the trend", _change(effect, naive.before_after)],
+        ["Before against after", "misses the trend", change(effect, naive.before_after)],
         [
             "Treated against control",
             "misses the old gap",
-            _change(effect, naive.treated_vs_control),
+            change(effect, naive.treated_vs_control),
         ],
-        ["Difference in differences", "allows for both", _change(effect, effect.estimate)],
+        ["Difference in differences", "allows for both", change(effect, effect.estimate)],
     ]
     return [
         Heading("Why not a simpler comparison?"),
@@ -95,7 +92,7 @@ def _curve(effect: Effect, result: DidResult, confidence: float, noun: str) -> l
     rows = [
         [
             f"{point.period:+d}" if point.period else "launch",
-            _change(effect, point.estimate),
+            change(effect, point.estimate),
             wording.span(point.band, rate=effect.is_rate),
             f"{point.n_treated:,}",
         ]
@@ -116,7 +113,7 @@ def _cohorts(effect: Effect, result: DidResult, confidence: float) -> list[Block
         [
             str(cohort.launch),
             f"{cohort.n_treated:,}",
-            _change(effect, cohort.estimate),
+            change(effect, cohort.estimate),
             wording.span(cohort.ci, rate=effect.is_rate),
             wording.percent(cohort.weight),
         ]
@@ -139,13 +136,13 @@ def _two_way(effect: Effect, bacon: Bacon | None) -> list[Block]:
     rows = [
         [
             kind.kind.capitalize(),
-            _change(effect, kind.estimate),
+            change(effect, kind.estimate),
             wording.percent(kind.weight),
         ]
         for kind in bacon.by_kind
     ]
     text = (
-        f"A regression with unit and period effects would say {_change(effect, bacon.twfe)}. "
+        f"A regression with unit and period effects would say {change(effect, bacon.twfe)}. "
         f"{wording.percent(bacon.already_treated_weight)} of its weight is on controls that "
         "were already treated, which misleads when effects change with time."
     )
@@ -162,31 +159,6 @@ def _synthetic(weights: SyntheticWeights | None) -> list[Block]:
         share = wording.percent(sum(unit.weight for unit in rest))
         rows.append([wording.counted(len(rest), "other"), share])
     return [Heading("The synthetic control"), TextTable(["Unit", "Weight"], rows)]
-
-
-def _doubts(effect: Effect, result: DidResult, noun: str) -> list[Block]:
-    trend, sentences = result.explaining_trend, []
-    if trend.whole:
-        text = (
-            f"A drift of {_change(effect, trend.whole)} a {noun} between treated and controls "
-            "would explain the whole effect"
-        )
-        if trend.significance:
-            text += f", and {_change(effect, trend.significance)} would leave it in doubt"
-        sentences.append(text + ".")
-        if before := result.diagnostics.pre_trend:
-            sentences.append(f"Before launch the drift was {_change(effect, before.slope)}.")
-    if other := result.other_scale:
-        moved = "percentages" if other.scale == "proportional" else "amounts"
-        sentences.append(
-            f"If units move by like {moved} (the {other.scale} scale), the effect is "
-            f"{_change(effect, other.estimate)}."
-        )
-    return (
-        [Heading("What would change the answer"), Paragraph(" ".join(sentences))]
-        if sentences
-        else []
-    )
 
 
 def _method(result: DidResult, noun: str) -> list[str]:
