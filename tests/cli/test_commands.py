@@ -80,6 +80,20 @@ def test_bad_input_exits_2_with_a_short_message(command, hint):
     assert len(done.stderr.splitlines()) == 1
 
 
+@pytest.mark.parametrize(
+    ("repeated", "hint"),
+    [
+        ("--where 'x > 0' --where 'g = 1'", "--where takes one value"),
+        ("--csv a.csv --csv b.csv", "--csv takes one value"),
+        ("--guardrail y=1% --guardrail y=2%", "one value for each name"),
+    ],
+)
+def test_no_repeated_value_is_dropped(repeated, hint):
+    done = run(f"{AB} {repeated}")
+    assert done.exit_code == 2
+    assert hint in done.stderr
+
+
 @pytest.mark.parametrize("flag", ["--export-units", "--save-plan"])
 def test_an_input_file_is_never_overwritten(flag, folder):
     before = (folder / "users.csv").read_bytes()

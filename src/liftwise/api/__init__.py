@@ -32,6 +32,7 @@ Counts = Sequence[int] | str
 
 Adjust = Literal["auto", "none", "cuped", "cupac"]
 IntervalMethod = Literal["auto", "fieller", "bootstrap", "delta", "delta-bc", "edgeworth"]
+Absent = Literal["zero", "missing"]
 Baseline = Literal["average", "last"]
 Controls = Literal["not-yet", "never", "synthetic"]
 Scale = Literal["auto", "level", "proportional"]

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from liftwise.api import (
+    Absent,
     Baseline,
     Controls,
     Dash,
@@ -41,6 +42,7 @@ def did(
     end: Period | None = None,
     period: PeriodLength | None = None,
     first_period: Period | None = None,
+    absent: Absent | None = None,
     controls: Controls = "not-yet",
     scale: Scale = "auto",
     inference: Inference = "auto",

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from liftwise.cli.once import single_option
 from liftwise.cli.output import Output
 from liftwise.demos import DEMOS, make_demo
 from liftwise.errors import InputError
@@ -46,7 +47,7 @@ def run_command() -> click.Command:
             Output.take_from(given).deliver(plan_to_run(plan, data, db), plan=plan)
 
     arguments = [click.Argument(["plan"], type=Path), click.Argument(["data"], required=False)]
-    db = click.Option(["--db"], metavar="URL", help="The database that the plan may read.")
+    db = single_option(["--db"], metavar="URL", help="The database that the plan may read.")
     return click.Command(
         "run",
         callback=callback,
@@ -62,10 +63,10 @@ def demo_command() -> click.Command:
             demo = make_demo(name, folder)
             Output.take_from(given).deliver(demo.spec, demo=demo)
 
-    folder = click.Option(
+    folder = single_option(
         ["--folder"],
         type=Path,
-        default=Path("liftwise-demo"),
+        default=[Path("liftwise-demo")],
         show_default=True,
         help="Where to write the simulated data.",
     )
@@ -93,7 +94,9 @@ def _parameter(spec_type: type[Spec], name: str, declared: Option) -> click.Para
         text += f" Default: {default}."
     kind = declared.kind
     spellings = dict.fromkeys([flag, "--" + name.replace("_", "-")])  # --metric and --metrics
-    return click.Option([*spellings, name], metavar=kind.metavar, multiple=kind.repeated, help=text)
+    if kind.repeated:
+        return click.Option([*spellings, name], metavar=kind.metavar, multiple=True, help=text)
+    return single_option([*spellings, name], metavar=kind.metavar, help=text)
 
 
 def _example(command: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import click
 
+from liftwise.cli.once import single_option
 from liftwise.cli.waiting import wait_for
 from liftwise.demos import Demo
 from liftwise.errors import InputError
@@ -26,7 +27,7 @@ CHECK_FAILED = 3
 
 
 def _file(flag: str, text: str) -> click.Option:
-    return click.Option([flag], type=Path, metavar="FILE", help=text)
+    return single_option([flag], type=Path, metavar="FILE", help=text)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from liftwise.panel.estimators.comparisons import Summaries
 from liftwise.panel.estimators.curve import EventStudy
 from liftwise.panel.estimators.inference import Measurement
 from liftwise.panel.estimators.rollout import Rollout
+from liftwise.panel.estimators.scale import is_signed
 from liftwise.results import Interval, NaiveReadings, Reading, did
 from liftwise.sql.expressions.metrics import Metric
 from liftwise.stats.arrays import Array, divide, finite
@@ -138,7 +139,7 @@ def permutation(fit: Measurement) -> did.Permutation | None:
 
 def other_scale(fit: Measurement) -> did.OtherScale | None:
     rollout = fit.rollout
-    if np.nanmin(rollout.values) < 0:
+    if is_signed(rollout):
         return None
     other = replace(rollout, proportional=not rollout.proportional)
     overall = Summaries(fit.fitted.estimator(other).comparisons)

@@ -47,6 +47,8 @@ def assign_launches(panel: Panel, spec: DidSpec) -> Launches:
     else:
         times = roster.first_live if roster.start is None else roster.start
     period = timeline.find(times)
+    if spec.treated and panel.filled.any() and not _marks_a_group(panel):
+        period = _despite_empty_cells(panel, spec, period)
 
     if spec.treated and panel.launch is None:
         periods = _periods_before_switching_off(panel, spec, period)
@@ -88,6 +90,37 @@ def find_units(panel: Panel, wanted: Sequence[object], option: str) -> Array:
             f"{wording.examples(unknown)}. {wording.suggestion(unknown[0], names[:5000])}"
         )
     return np.isin(np.arange(len(names)), np.array(list(located.values())))
+
+
+def _marks_a_group(panel: Panel) -> bool:
+    """Whether `treated` is 1 in all of a unit's rows or in none."""
+    roster = panel.roster
+    return bool((np.isnan(roster.first_live) | np.isnan(roster.last_idle)).all())
+
+
+def _despite_empty_cells(panel: Panel, spec: DidSpec, period: Array) -> Array:
+    """The launches that a flag gives, although a cell without rows has no flag.
+
+    Dating each launch by its first row would begin every treatment with a good period, and make
+    controls of the treated units that have had no rows since.
+    """
+    roster, timeline, filled = panel.roster, panel.timeline, panel.filled
+    times, treated = np.arange(filled.shape[1]), period < filled.shape[1]
+    last_idle = np.where(np.isnan(roster.last_idle), -1, timeline.find(roster.last_idle))
+    first = period.min()
+    if (last_idle[treated & (period > first)] < first).all():  # one launch fits them all
+        period = np.where(treated, first, period)
+    is_dated = panel.launch is not None or last_idle[period == first].max() >= first - 1
+    unknown = (filled & (times > last_idle[:, None]) & (times < period[:, None])).any(axis=1)
+    may_be_live = ~treated & (last_idle < period[treated].max())
+    doubtful = unknown & (may_be_live | (treated & ((period > first) | (not is_dated))))
+    if doubtful.any():
+        raise InputError(
+            f"{wording.quoted(spec.treated)} cannot show when {some(roster.names[doubtful])} went "
+            "live, as they have no rows around a launch. Give each unit's launch in `start`, or "
+            "the group in `treated_units` with `launch`."
+        )
+    return period
 
 
 def _check_launch(panel: Panel, spec: DidSpec, launch: float) -> list[str]:

@@ -9,6 +9,7 @@ from liftwise.errors import InputError
 from liftwise.panel.estimators.differences import differences
 from liftwise.panel.estimators.protocol import Estimator, Method
 from liftwise.panel.estimators.rollout import Rollout, early_mean
+from liftwise.panel.estimators.scale import is_signed
 from liftwise.panel.estimators.synthetic import donors_of, synthesize
 from liftwise.panel.launches import Launches
 from liftwise.specs.did import DidSpec
@@ -77,7 +78,8 @@ def weighted_rollout(panel: Panel, launch: Array, place: int = 0) -> Rollout:
 
 
 def choose_method(spec: DidSpec, rollout: Rollout, *, is_ratio: bool) -> Method:
-    if spec.scale == "proportional" and (count := int((rollout.values < 0).sum())):
+    if spec.scale == "proportional" and is_signed(rollout):
+        count = int((rollout.values < 0).sum())
         raise InputError(
             f"The metric is below zero in {wording.counted(count, 'cell')}, so `scale` cannot be "
             "proportional. Use level."

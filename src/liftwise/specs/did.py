@@ -54,6 +54,9 @@ class DidSpec(DataSpec):
     first_period: str | None = option(
         Text("TIME"), "The first period, where weeks or months without a year run over a new year."
     )
+    absent: str | None = option(
+        Choice("zero", "missing"), "What a period without rows means for a total, if in doubt."
+    )
     baseline: str = option(
         BASELINES, "Measure change from the average of earlier periods, or the last.", "average"
     )

@@ -144,6 +144,17 @@ class Many(Kind):
         return [word for item in value for word in self.item.words(item)]
 
 
+class OneOrMore(Many):
+    """A list, in which a single value stays itself."""
+
+    def read(self, value: Any) -> Any:
+        items = super().read(value)
+        return items[0] if len(items) == 1 else items
+
+    def words(self, value: Any) -> list[str]:
+        return super().words(_listed(value))
+
+
 class Named(Kind):
     """A value for each of several names: a mapping, or NAME=VALUE texts."""
 
@@ -154,7 +165,11 @@ class Named(Kind):
 
     def read(self, value: Any) -> dict[str, Any]:
         pairs = value.items() if isinstance(value, Mapping) else map(self._pair, _listed(value))
-        return {TEXT.read(name): self.item.read(item) for name, item in pairs}
+        given = [(TEXT.read(name), self.item.read(item)) for name, item in pairs]
+        named = dict(given)
+        if any(named[name] != item for name, item in given):
+            raise ValueError("one value for each name")
+        return named
 
     def _pair(self, text: Any) -> tuple[str, str]:
         name, equals, item = str(text).rpartition("=")

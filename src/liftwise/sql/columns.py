@@ -53,7 +53,7 @@ def narrowed(
         )
     if column.kind in (Kind.INTEGER, Kind.FLOAT) and wanted.role == "time":
         return with_coded_times(relation, wanted.title(source), column)
-    if bits and wanted.role == "label":
+    if bits and wanted.role == "label" and not wanted.is_period:
         too_long = relation.where(f"abs({column.sql}) >= {2**bits}")
         if rounded := fetch_example(too_long, column.sql):
             raise inexact_ids(wanted.title(source), rounded)

@@ -27,6 +27,8 @@ class Wanted:
     role: Literal["value", "label", "time", "period"]
     #: For an id or an arm, the words for no value that are names here. None for other columns.
     spared: tuple[str, ...] | None = None
+    #: A label that is also read as a period is no id.
+    is_period: bool = False
 
     def title(self, source: str) -> str:
         return f"{wording.quoted(self.name)} of {source}"
@@ -75,7 +77,9 @@ class Selection:
         values = enumerate(dict.fromkeys([*self.values, *self.times, *self.periods]))
         labels = enumerate(dict.fromkeys(self.labels))
         return [Wanted(name, alias("v", place, name), role(name)) for place, name in values] + [
-            Wanted(name, alias("l", place, name), "label", self.names.get(name))
+            Wanted(
+                name, alias("l", place, name), "label", self.names.get(name), name in self.periods
+            )
             for place, name in labels
         ]
 

@@ -9,19 +9,30 @@ from liftwise.stats.arrays import Array
 
 _MOST_UNITS = 2000
 _FEWEST_UNITS = 3
+_STRAY_SHARE = 0.02
 # The ratio of a large unit to a small one (90th to 10th percentile) below which the choice
 # hardly matters, and the one above which noise that grows with size settles it.
 _ALIKE, _FAR_APART = 1.25, 4.0
 
 
+def is_signed(rollout: Rollout) -> bool:
+    """Whether the metric goes below zero by nature, and not just in a stray cell or a refund."""
+    values = rollout.values
+    if np.nanmin(values) >= 0:
+        return False
+    below, above = values < 0, values > 0
+    is_frequent = below.sum() > max(_STRAY_SHARE * above.sum(), 1)
+    return bool(is_frequent or -values.sum(where=below) > values.sum(where=above) / 2)
+
+
 def choose_scale(rollout: Rollout) -> tuple[bool, str]:
     """Whether to work in proportions, and the reason as a clause."""
-    if np.nanmin(rollout.values) < 0:
+    if is_signed(rollout):
         return False, "the metric takes negative values"
     if len(rollout.launch) > _MOST_UNITS:
         rollout = rollout.select(rollout.order[:: -(-len(rollout.launch) // _MOST_UNITS)])
-    paths = np.where(rollout.live, np.nan, rollout.values)
-    if np.nanmax(paths) <= 1:
+    paths = np.where(rollout.live | (rollout.values < 0), np.nan, rollout.values)
+    if not (paths > 1).any():
         return False, "the metric is a rate"
     usable = ((~np.isnan(paths)).sum(axis=1) > 1) & (row_means(paths) > 0)
     if usable.sum() < _FEWEST_UNITS:

@@ -9,23 +9,19 @@ from liftwise import runs, wording
 from liftwise.errors import InputError
 from liftwise.results import Presumption
 from liftwise.specs.did import DidSpec
-from liftwise.sql.dialect import flag
-from liftwise.sql.executor import fetch_totals
 from liftwise.sql.expressions.formulas import Aggregate, Formula, Slot
 from liftwise.sql.expressions.metrics import Metric, parse_filter, parse_metrics
 from liftwise.sql.names import TOTALS
 from liftwise.sql.source import Selection, Source
-from liftwise.sql.table import Kind, Table
+from liftwise.sql.table import Kind
 from liftwise.stats.arrays import Array
-from liftwise.tables.arms import FAILED_WHERE, NO_UNIT
+from liftwise.tables.panel.absences import Absences
 from liftwise.tables.panel.cells import (
     MOST_CELLS,
     CellIndex,
     Cells,
     Series,
     as_series,
-    between_rows,
-    value_without_rows,
 )
 from liftwise.tables.panel.fates import NO_VALUE, Fates
 from liftwise.tables.panel.periods import cut_periods, given_periods, period_sql
@@ -33,6 +29,7 @@ from liftwise.tables.panel.roster import Roster, first_launch, list_units
 from liftwise.tables.panel.spellings import find_respellings
 from liftwise.tables.panel.subtotals import find_totals
 from liftwise.tables.panel.timeline import Axis, Timeline
+from liftwise.tables.panel.usable import usable_rows
 from liftwise.tables.panel.wide import as_long
 from liftwise.tables.stacked import Stacked
 
@@ -46,6 +43,8 @@ class Panel:
     #: The metric, then the placebo metrics.
     series: Sequence[Series]
     weights: Array | None
+    #: The cells without rows in which nothing is taken to have happened.
+    filled: Array
     #: The position of `launch` on the timeline.
     launch: float | None
     notes: tuple[str, ...]
@@ -82,7 +81,7 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     table = source.load(selection)
     axis = Axis.of(table, spec, where.sql(table))
     table = axis.table
-    keep, notes, left_out, valued = _usable_rows(axis, spec, where.sql(table), metrics)
+    keep, notes, left_out, valued = usable_rows(axis, spec, where.sql(table), metrics)
     launch = None if launch_text is None else axis.position(launch_text, "launch")
     marker = axis.launch_sql(spec.start) if spec.start else live.sql(table) if live else None
     if spec.period:
@@ -113,23 +112,23 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
             notes.append(f"{other} was read as {usual}: {names} differed only in case or typing.")
         cells, rows = _without_totals(cells, index, metrics[0], spec)
         left_out["were totals of other units"] = in_periods - int(cells.valued.sum())
-    roster, matrices, present = (
-        list_units(cells, index, spec.start),
-        cells.matrices,
-        cells.present,
-    )
+    roster = list_units(cells, index, spec.start, axis.zero)
+    matrices, present = cells.matrices, cells.present
     occupied = np.asarray(present.any(axis=0))
     if not occupied.all():
         notes.append(f"Left out {wording.counted((~occupied).sum(), 'period')} without any rows.")
         matrices = {formula: matrix[:, occupied] for formula, matrix in matrices.items()}
         present = present[:, occupied]
     weights = _weights(matrices, spec.weights) if spec.weights else None
-    series, combined = _series(table, metrics, matrices, present, rows)
+    is_log = rows > present.sum()
+    absences = Absences(table, present, cells.valued[:, occupied], is_log, spec.absent)
+    series, combined = _series(metrics, matrices, absences, rows)
     notes = [*table.notes, *notes, *combined]
     name = f"{table.name} in long form" if isinstance(source, Stacked) else table.name
     fates = Fates(table.engine, name, cells.valued[:, occupied], left_out)
     fates = fates.without(NO_VALUE, np.isnan(series[0].values))
-    return Panel(roster, timeline.select(occupied), series, weights, launch, tuple(notes), fates)
+    timeline = timeline.select(occupied)
+    return Panel(roster, timeline, series, weights, absences.filled, launch, tuple(notes), fates)
 
 
 def _without_totals(
@@ -183,51 +182,6 @@ def _flag(source: Source, treated: str | None) -> Formula | None:
     return parse_filter(treated, source, "treated").as_flag()
 
 
-def _usable_rows(
-    axis: Axis, spec: DidSpec, where: str, metrics: Sequence[Metric]
-) -> tuple[str, list[str], dict[str, int], int]:
-    """The condition that rows must meet, and notes on those that fall at each hurdle.
-
-    Then the same rows by the ledger's reasons, and how many are left that have a value.
-    """
-    table = axis.table
-    unit, time = table.labels[spec.unit].sql, table.values[spec.time].sql
-    hurdles = {
-        "that do not meet the filter": where,
-        f"without a {wording.quoted(spec.unit)}": f"{unit} is not null",
-        f"without a {wording.quoted(spec.time)}": f"{time} is not null",
-    }
-    if spec.end is not None:
-        last = table.dialect.constant(axis.last_position(spec.end))
-        hurdles["after the end of the campaign"] = f"{axis.sql} <= {last}"
-    met = [" and ".join(list(hurdles.values())[: count + 1]) for count in range(len(hurdles))]
-    blank = {
-        metric.name: f"{met[-1]} and {metric.numerator.sql(table)} is null"
-        for metric in metrics
-        if metric.is_per_row
-    }
-    sums = [f"sum({flag(condition)})" for condition in (*met, *blank.values())]
-    counts = [int(count or 0) for count in fetch_totals(table, "count(*)", *sums)]
-    lost = [
-        f"{wording.counted(before - after, 'row')} {reason}"
-        for reason, before, after in zip(hurdles, counts, counts[1:], strict=False)
-        if before > after
-    ]
-    if not counts[len(hurdles)]:
-        cause = f" once {wording.joined(lost)} are left out" if lost else ""
-        raise InputError(f"There are no rows in {table.name}{cause}.")
-    notes = [f"Left out {loss}." for loss in lost]
-    notes += [
-        f"Left out of {name}: {wording.counted(count, 'row')} without a value."
-        for name, count in zip(blank, counts[len(hurdles) + 1 :], strict=True)
-        if count
-    ]
-    reasons = [FAILED_WHERE, NO_UNIT, "had no time", "came after `end`"][: len(hurdles)]
-    left_out = dict(zip(reasons, (-np.diff(counts)).tolist(), strict=False))
-    left_out[NO_VALUE] = counts[len(hurdles) + 1] if metrics[0].is_per_row else 0
-    return met[-1], notes, left_out, counts[len(hurdles)] - left_out[NO_VALUE]
-
-
 def _require_room(index: CellIndex, metrics: int) -> None:
     periods = len(index.firsts)
     units = index.count_units()[0] if index.rows * periods * metrics > MOST_CELLS else 0
@@ -254,31 +208,24 @@ def _weights(matrices: dict[Formula, Array], column: str) -> Array:
 
 
 def _series(
-    table: Table,
-    metrics: Sequence[Metric],
-    matrices: dict[Formula, Array],
-    present: Array,
-    rows: int,
+    metrics: Sequence[Metric], matrices: dict[Formula, Array], absences: Absences, rows: int
 ) -> tuple[list[Series], list[str]]:
-    cells, series, notes = int(present.sum()), [], []
-    if rows > cells:
+    present, series, notes = absences.present, [], []
+    if absences.is_log:
         notes.append(
-            f"{rows:,} rows were combined into {wording.counted(cells, 'cell')}, one for each "
-            f"unit and period: {metrics[0].name} is {metrics[0].meaning('cell')}."
+            f"{rows:,} rows were combined into {wording.counted(present.sum(), 'cell')}, one for "
+            f"each unit and period: {metrics[0].name} is {metrics[0].meaning('cell')}."
         )
+    absences.require_total(metrics[0])
     for metric in metrics:
-        numerators = matrices[metric.numerator]
-        # In a log, no rows means that nothing happened. In a panel it means no data.
-        empty = value_without_rows(metric, table) if rows > cells < present.size else None
-        if empty is not None and (gaps := between_rows(present)).any():
-            numerators = np.where(gaps, empty, numerators)
-            count = wording.counted(gaps.sum(), "cell")
-            notes.append(f"{metric.name} counts as {empty:g} in {count} without rows.")
+        numerators = absences.fill(metric, matrices[metric.numerator])
         denominators = matrices.get(metric.denominator) if metric.denominator else None
         series.append(as_series(metric, numerators, denominators))
+    notes += absences.notes
     missing = int(np.isnan(series[0].values).sum())
     if missing == present.size:
-        raise InputError(f"{wording.quoted(metrics[0].text)} has no values in {table.name}.")
+        where = absences.table.name
+        raise InputError(f"{wording.quoted(metrics[0].text)} has no values in {where}.")
     if missing:
         notes.append(
             f"{missing:,} of {present.size:,} unit-periods have no value of {metrics[0].name}. "

@@ -8,7 +8,7 @@ import numpy as np
 
 from liftwise.sql.dialect import lookup
 from liftwise.sql.engine import to_matrix
-from liftwise.sql.executor import fetch_example, fetch_totals, stream
+from liftwise.sql.executor import fetch_totals, stream
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric, infinite_values
 from liftwise.sql.requests import Rows
@@ -157,20 +157,3 @@ def as_series(metric: Metric, numerators: Array, denominators: Array | None) -> 
     shares = not ((values > 1).any() or (values < 0).any())
     is_rate = shares and (metric.form == "ratio" or not (numerators % 1 > 0).any())
     return Series(metric, values, denominators, is_rate)
-
-
-def value_without_rows(metric: Metric, table: Table) -> float | None:
-    """What a total or a count comes to in a cell that has no rows. None for other metrics."""
-    aggregates = metric.numerator.aggregates
-    if metric.form != "units" or not all(part.is_zero_without_rows for part in aggregates):
-        return None
-    sql = table.dialect.double(metric.numerator.filled(table, lambda _: "0"))
-    value: float | None = fetch_example(table, sql)
-    return value
-
-
-def between_rows(present: Array) -> Array:
-    """The cells without rows that lie between a unit's first rows and its last."""
-    begun = np.logical_or.accumulate(present, axis=1)
-    unfinished = np.logical_or.accumulate(present[:, ::-1], axis=1)[:, ::-1]
-    return np.asarray(begun & unfinished & ~present)

@@ -6,6 +6,7 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.results import Presumption
 from liftwise.sql.executor import fetch_totals
 from liftwise.sql.instants import DAY
 from liftwise.stats.arrays import Array
@@ -25,7 +26,7 @@ class Roster:
     start: Array | None
 
 
-def list_units(cells: Cells, index: CellIndex, start: str | None) -> Roster:
+def list_units(cells: Cells, index: CellIndex, start: str | None, zero: float | None) -> Roster:
     """`cells.extremes` are those of the `start` column if there is one, else of `treated`."""
     names, unknown = cells.names, np.full(len(cells.names), np.nan)
     if cells.extremes is None:
@@ -38,6 +39,9 @@ def list_units(cells: Cells, index: CellIndex, start: str | None) -> Roster:
                 f"Column {wording.quoted(start)} gives several launches for "
                 f"{some(names[varying])}. `start` must be the same in all of a unit's rows."
             )
+        first[first == np.inf] = np.nan
+        if zero is not None and (first == zero).any() and _means_never(zero, first, index, start):
+            first[first == zero] = np.nan
         return Roster(names, unknown, unknown, unknown, first)
 
     for state in (high, low):
@@ -54,6 +58,28 @@ def list_units(cells: Cells, index: CellIndex, start: str | None) -> Roster:
         earliest(marked[:, ::-1], index.firsts[::-1]) for marked in (high == 1, low == 0)
     )
     return Roster(names, earliest(high == 1, index.firsts), last_live, last_idle, None)
+
+
+def _means_never(zero: float, launches: Array, index: CellIndex, column: str) -> bool:
+    """Whether a launch of 0 stands for never, where there may also be a period 0."""
+    first, last = index.firsts[[0, -1]]
+    if not first <= zero <= last:
+        return True
+    where = f"0 in column {wording.quoted(column)}"
+    if (np.isnan(launches) | (launches > last)).any():
+        evidence = "there is such a period, and other units have no launch"
+        presumption = Presumption("start", f"that {where} is a launch in period 0", evidence)
+        index.table.engine.presumptions.append(presumption)
+        return False
+    if first < zero:
+        raise InputError(
+            f"The {where} could be a launch in period 0, or mean never. If it means never, leave "
+            "it empty. If it is a launch, give `treated` as a condition in place of `start`, such "
+            'as "week >= launch_week".'
+        )
+    evidence = "no period comes before 0, and nothing else in the column means never"
+    index.table.engine.presumptions.append(Presumption("start", f"that {where} is never", evidence))
+    return True
 
 
 def first_launch(axis: Axis, unit: str, keep: str, marker: str, *, is_flag: bool) -> float | None:

@@ -34,7 +34,9 @@ from liftwise.tables.panel.order import (
 MOST_PERIODS = 2000
 _DATED = (Kind.DATE, Kind.TIMESTAMP)
 _NUMBERS = (Kind.INTEGER, Kind.FLOAT)
-_NEVER = ("0", "0.0", "never", "none", "null", "na", "n/a", "nan", "inf", "-")
+_NEVER = re.compile(
+    r"0(\.0*)?|\+?inf(inity)?|∞|never.*|no|none|not .*|null|n/?a|nan|nat|control|untreated|[-.]"
+)
 
 Label = str | int | float
 
@@ -125,6 +127,13 @@ class Axis:
         pairs = [(constant(float(key)), constant(place)) for key, place in self.named.items()]
         return lookup(self.table.number(self.column), pairs)
 
+    @property
+    def zero(self) -> float | None:
+        """The position of the time 0, if times are such that there could be one."""
+        if self.order:
+            return self.named.get("0")
+        return None if self.kind in _DATED else 0.0
+
     def position(self, text: str, option: str) -> float:
         """Where a time that the user typed lies."""
         with suppress(ValueError):
@@ -149,7 +158,7 @@ class Axis:
         return position + DAY - 1 if self.kind in _DATED and position % DAY == 0 else position
 
     def launch_sql(self, column: str) -> str:
-        """The positions in a column of launch times; null for never."""
+        """The positions in a column of launch times. Null is never, as is 0 unless it is a time."""
         table, own = self.table, self.table.values[column]
         if own.kind in _NUMBERS and self.kind in _DATED:
             own = with_coded_times(table, f"{wording.quoted(column)} of {table.name}", own)
@@ -159,12 +168,16 @@ class Axis:
             and not self.order
             and own.holds_times == (self.kind in _DATED)
         ):
-            return f"nullif({replace(self, table=table)._position_sql(column)}, 0)"
+            sql = replace(self, table=table)._position_sql(column)
+            return f"nullif({sql}, 0)" if self.zero is None else sql
         text = table.label(column)
         labels = _distinct(table, text, "true")
         _require_few(labels, table, column)
-        launches = [label for label in labels if label.lower() not in _NEVER]
-        return self._looked_up(text, {label: self.position(label, "start") for label in launches})
+        launches = [label for label in labels if not _NEVER.fullmatch(label.lower())]
+        positions = {label: self.position(label, "start") for label in launches}
+        if self.zero is not None:
+            positions |= dict.fromkeys(("0", "0.0"), self.zero)
+        return self._looked_up(text, positions)
 
     def timeline(self, positions: Array) -> Timeline:
         """One period for each distinct time."""
