@@ -38,6 +38,8 @@ def plan(
     baseline: Share | None = None,
     sd: float | None = None,
     mde: Share | None = None,
+    margin: Share | None = None,
+    monitor: bool = False,
     power: Share | None = None,
     per_arm: int | None = None,
     total: int | None = None,

@@ -84,6 +84,10 @@ class Plan:
     model: ModelWorth | None = None
     #: Whether simulated tests set the formula right.
     is_simulated: bool = False
+    #: If the test is monitored, the daily looks that are allowed for.
+    looks: int | None = None
+    #: Whether the effects are losses to rule out, when the true effect is zero.
+    is_margin: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,15 @@ from typing import Any, Literal
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.specs.did import BASELINES, DidSpec
-from liftwise.specs.options import FRACTION, Number, Whole, option
+from liftwise.specs.losses import Margin
+from liftwise.specs.options import FRACTION, Flag, Number, Whole, option
 from liftwise.specs.past import CHANGE, MOST_ARMS, PANEL_OPTIONS, PastSpec
 from liftwise.specs.units import UnitSpec
 
 USUAL_POWER = 0.8
 MOST_DAYS = 3650
+#: Of a monitored test whose days are not known.
+USUAL_LOOKS = 28
 _REDUCTION = Number(-1e-12, 1, "at least 0 and below 1, such as 0.3 or 30%", "SHARE")
 _SIZES = ("per_arm", "total", "days", "periods")
 
@@ -48,6 +51,10 @@ class PlanSpec(PastSpec):
         "Without data: one unit's standard deviation.",
     )
     mde: float | None = option(CHANGE, "The smallest lift worth finding, such as 5%.")
+    margin: float | None = option(
+        Margin(1e100), "In place of `mde`, the loss that a do-no-harm test must rule out."
+    )
+    monitor: bool = option(Flag(), "The test will be read every day, with planned units.", False)
     power: float | None = option(FRACTION, "The chance of finding it; 80% if not given.")
     per_arm: int | None = option(Whole(2), "Units in each arm; in the smallest, if they differ.")
     total: int | None = option(Whole(4), "Units in all arms together.")
@@ -83,13 +90,19 @@ class PlanSpec(PastSpec):
     @property
     def solved(self) -> Literal["size", "power", "mde"]:
         """Which of the three was left out."""
-        return "mde" if not self.mde else "power" if self.has_size else "size"
+        return "mde" if not self.target else "power" if self.has_size else "size"
+
+    @property
+    def target(self) -> float | None:
+        """The size of the effect to find, or of the loss to rule out."""
+        return self.margin or (self.mde and abs(self.mde))
 
     @property
     def has_size(self) -> bool:
         return any(map(self._is_set, _SIZES))
 
     def validate(self) -> None:
+        self._validate_margin()
         self._validate_question()
         if self.data is None:
             self._validate_numbers()
@@ -101,16 +114,32 @@ class PlanSpec(PastSpec):
         if self.is_panel:
             sizes = ["per_arm", "total", "per_week", "arms", "sides"]
             self.refuse(sizes, "is not for a panel, whose size is `periods` or `days`")
+            self.refuse(["margin", "monitor"], "is for a randomized test, not a panel")
         self.validate_past()
+
+    def _validate_margin(self) -> None:
+        margin: float | str | None = self.margin
+        if isinstance(margin, str):  # an amount, as ab takes it
+            object.__setattr__(self, "margin", float(margin.removesuffix(" abs")))
+            object.__setattr__(self, "absolute", True)
+        if self.margin and self.mde:
+            raise InputError(
+                "`margin` plans for a change that does nothing, and `mde` for one that gains. "
+                "Give one of them."
+            )
+        if self.margin and self.margin >= 1 and not self.absolute:
+            raise InputError(
+                "`margin` is a share below 1, such as 0.03 or 3%, or needs `absolute`."
+            )
 
     def _validate_question(self) -> None:
         sizes = [f"`{name}`" for name in _SIZES if self._is_set(name)]
         if len(sizes) > 1:
             raise InputError(f"{wording.joined(sizes)} each set the size; give one of them.")
-        if sizes and self.mde and self.power:
+        if sizes and self.target and self.power:
             raise InputError(
-                f"`mde`, `power` and {sizes[0]} are all given, so there is nothing to solve for. "
-                "Leave one out."
+                f"`{'margin' if self.margin else 'mde'}`, `power` and {sizes[0]} are all given, so "
+                "there is nothing to solve for. Leave one out."
             )
         if self.wanted_power <= self.alpha + 1e-12:
             raise InputError(
@@ -129,12 +158,12 @@ class PlanSpec(PastSpec):
             raise InputError("Give `baseline`, such as 5%, or data to measure it from.")
         if self.falling:
             raise InputError("Without data there are no metrics, so `lower_is_better` takes true.")
-        if not (self.mde or self.has_size):
+        if not (self.target or self.has_size):
             raise InputError("Give `mde` to get the size, or `per_arm` to get the effect it finds.")
         if self.sd is None and not 0 < self.baseline < 1:
             raise InputError(
                 f"`baseline` must be a rate between 0 and 100%, such as 0.05 or 5%; got "
                 f"{self.baseline:g}. If it is a mean, give `sd` too."
             )
-        if self.baseline == 0 and self.mde and not self.absolute:
+        if self.baseline == 0 and self.target and not self.absolute:
             raise InputError("A `baseline` of zero has no relative lift; set `absolute`.")

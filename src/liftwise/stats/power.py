@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -11,6 +11,7 @@ import numpy as np
 from liftwise.stats.distributions import normal_quantile, t_cdf
 from liftwise.stats.rules import SkewCorrected, Student
 from liftwise.stats.search import bisect
+from liftwise.stats.sequential import final_bound, power_over_looks
 
 #: What a change in a metric's mean does to its spread. A rate's variance follows p (1 - p);
 #: scaled values are all multiplied by one factor; shifted values all move by one amount.
@@ -64,17 +65,42 @@ class Trial:
     sides: int = 2
     #: Each arm's share of the units, the control's first.
     shares: tuple[float, ...] = (0.5, 0.5)
+    #: If it is monitored, how many even looks it gets.
+    looks: int | None = None
+    #: For a do-no-harm test, how its margin is given. A change is then the loss that is to be ruled
+    #: out, and the true effect is zero.
+    margin: Literal["relative", "absolute"] | None = None
 
     def size(self, change: float, power: float) -> float:
+        if self.looks:
+            power = bisect(lambda at_last: self._over_looks(at_last) >= power, 0.0, power)[1]
+        return self._size_for_last_look(change, power)
+
+    def power(self, change: float, size: float) -> float:
+        return self._over_looks(self._power_at_last_look(change, size))
+
+    def at_last_look(self) -> "Trial":
+        """The test with one look that is as strict as this one's last."""
+        if not self.looks:
+            return self
+        return replace(self, alpha=self.level * (len(self.shares) - 1), sides=2, looks=None)
+
+    def _over_looks(self, at_last_look: float) -> float:
+        if not self.looks:
+            return at_last_look
+        return power_over_looks(at_last_look, self._critical, self.looks)
+
+    def _size_for_last_look(self, change: float, power: float) -> float:
         pooled, actual = self._errors(change)
         assumed = pooled if self.outcome.response == "rate" else actual
         reach = max(self._critical * assumed + normal_quantile(power) * actual, 0)
         size = (reach / change) ** 2 + self._spent
         if not self.outcome.skew:
             return size
-        return smallest_reaching(lambda total: self.power(change, total) >= power, size) or size
+        reaching = smallest_reaching(lambda n: self._power_at_last_look(change, n) >= power, size)
+        return reaching or size
 
-    def power(self, change: float, size: float) -> float:
+    def _power_at_last_look(self, change: float, size: float) -> float:
         pooled, actual = self._errors(change)
         signal = abs(change) * math.sqrt(max(size - self._spent, 0))
         if self.outcome.skew and signal:
@@ -105,7 +131,8 @@ class Trial:
     @property
     def _critical(self) -> float:
         """Bonferroni's share, which is a little stricter than the readout's correction."""
-        return -normal_quantile(self.alpha / self.sides / (len(self.shares) - 1))
+        one_sided = self.alpha / self.sides / (len(self.shares) - 1)
+        return final_bound(2 * one_sided) if self.looks else -normal_quantile(one_sided)
 
     @property
     def pair(self) -> tuple[float, float]:
@@ -128,6 +155,10 @@ class Trial:
         """For a size of 1: the standard error with the arms pooled, and the true one."""
         outcome, (control, treated) = self.outcome, self.pair
         sd = outcome.inflation * outcome.sd * math.sqrt(1 - outcome.reduction)
+        if self.margin:  # Fieller's test is of the treated mean less this multiple of the control's
+            kept = 1 + change / outcome.baseline if self.margin == "relative" else 1
+            error = sd * math.sqrt(kept**2 / control + 1 / treated)
+            return error, error
         pooled = outcome.spread(change * treated / (control + treated))
         return (
             sd * pooled * math.sqrt(1 / control + 1 / treated),
@@ -141,6 +172,8 @@ class Trial:
         error is then 1 + k e / 2: a small arm that is lucky also looks noisy.
         """
         sign, spread = math.copysign(1, change), self.outcome.spread(change)
+        if self.margin:
+            sign, spread = -sign, 1.0
         limit, pooled_limit = _upper_limits(sign * self.skewness(size), self._critical)
         k = max(-MOST_SKEW, min(sign * self.skewness(size, spread), MOST_SKEW))
         needed = max((limit - signal) / max(1 - limit * k / 2, 0.1), pooled_limit * pooled - signal)

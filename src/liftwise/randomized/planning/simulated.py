@@ -81,11 +81,15 @@ class Simulation:
 
     def power(self, splits: Moments, trial: Trial, change: float) -> float:
         runs.stop_if_cancelled()
-        moved = planted(splits, 1, trial.outcome, change, self.level)
+        moved = splits if trial.margin else planted(splits, 1, trial.outcome, change, self.level)
         estimated = estimate(moved, self.level, self.is_pooled)
-        raw, adjusted = estimated.raw, estimated.adjusted
-        p: Array = Inference(trial.level).rule(raw, adjusted).p_value(adjusted)
-        return float(np.mean(is_testable(raw) & (p < trial.level) & (adjusted.effect * change > 0)))
+        raw, tested, sign = estimated.raw, estimated.adjusted, -change if trial.margin else change
+        if trial.margin == "relative":
+            tested = tested.beyond_lift(change / abs(trial.outcome.baseline))
+        elif trial.margin:
+            tested = tested.shifted(-change)
+        p: Array = Inference(trial.level).rule(raw, estimated.adjusted).p_value(tested)
+        return float(np.mean(is_testable(raw) & (p < trial.level) & (tested.effect * sign > 0)))
 
 
 def calibrated(question: Question, outcome: Outcome, simulation: Simulation) -> Outcome:
@@ -94,7 +98,7 @@ def calibrated(question: Question, outcome: Outcome, simulation: Simulation) -> 
     outcome = replace(outcome, skew=0.0)  # the simulation allows for it
     largest = max(size, _MOST_BUCKETS * simulation.count // len(simulation.buckets.codes))
     for _ in range(_MOST_ROUNDS):
-        trial = question.trial(outcome)
+        trial = question.trial(outcome, size).at_last_look()
         power_at = partial(simulation.power, simulation.splits(trial, size), trial)
         room = question.direction * outcome.room(question.direction)
         guess = question.answer(outcome, "").mde_absolute or question.direction * outcome.sd

@@ -12,12 +12,13 @@ from liftwise.errors import InputError
 from liftwise.results import Check
 from liftwise.results.plan import AtSize, Plan, PowerCurve, Sizing
 from liftwise.specs.past import WEEK
-from liftwise.specs.plan import MOST_DAYS, PlanSpec
+from liftwise.specs.plan import MOST_DAYS, USUAL_LOOKS, PlanSpec
 from liftwise.stats.power import MOST_SKEW, Outcome, Trial
 
 _CURVE_POINTS = 40
 _WEEKS_SHOWN = (1, 2, 3, 4, 6, 8, 12)
 _FEWEST_IN_ARM = 2
+_ROUNDS = 4
 _SMALLEST_CHANGE = 1e-9  # in standard deviations
 # Below this many expected conversions, or units, in an arm the normal formulas are rough.
 _FEW = 10
@@ -70,7 +71,8 @@ class Question:
 
     @property
     def direction(self) -> int:
-        return self.spec.direction(self.metric)
+        """Of the change: that of a gain or, with a margin, of a loss."""
+        return self.spec.direction(self.metric) * (-1 if self.spec.margin else 1)
 
     @property
     def split(self) -> dict[str, float]:
@@ -94,17 +96,20 @@ class Question:
                 for adjust, outcome in outcomes.items()
             ),
             by_length=self._by_length(outcomes[chosen], answer),
+            looks=self.looks(answer.total),
+            is_margin=bool(self.spec.margin),
         )
 
     def answer(self, outcome: Outcome, adjust: str) -> Sizing:
-        spec, trial, change = self.spec, self.trial(outcome), self._change(outcome)
+        spec, change = self.spec, self._change(outcome)
         power, size = spec.wanted_power, self._given_size()
+        trial = self.trial(outcome, size)
         if change is None:
             change = trial.detectable(size, power, self.direction)
         elif spec.has_size:
             power = trial.power(change, size)
         else:
-            size = max(trial.size(change, power), _FEWEST_IN_ARM / min(trial.shares))
+            size = max(self._size(outcome, change), _FEWEST_IN_ARM / min(trial.shares))
         whole = math.ceil if self.spec.solved == "size" else round
         units = {arm: whole(round(size * share, 6)) for arm, share in self.split.items()}
         days = spec.days or self._days(sum(units.values()))
@@ -123,7 +128,7 @@ class Question:
 
     def at_size(self, outcome: Outcome, change: float | None, size: float) -> AtSize:
         """At one size: the power to find this change, and the change that can be found."""
-        trial = self.trial(outcome)
+        trial = self.trial(outcome, size)
         detectable = trial.detectable(size, self.spec.wanted_power, self.direction)
         return AtSize(
             total=round(size),
@@ -133,17 +138,37 @@ class Question:
             mde_absolute=detectable,
         )
 
-    def trial(self, outcome: Outcome) -> Trial:
-        return Trial(outcome, self.spec.alpha, self.spec.sides, tuple(self.split.values()))
+    def trial(self, outcome: Outcome, size: float = 0) -> Trial:
+        """The size tells how many daily looks a monitored test gets."""
+        spec, shares = self.spec, tuple(self.split.values())
+        trial = Trial(outcome, spec.alpha, spec.sides, shares, self.looks(size))
+        if spec.margin:
+            return replace(trial, margin="absolute" if spec.absolute else "relative")
+        return trial
+
+    def looks(self, size: float) -> int | None:
+        if not self.spec.monitor:
+            return None
+        days = self._days(size) if size else None
+        return max(days - self.traffic.wait, 1) if days and self.traffic else USUAL_LOOKS
+
+    def _size(self, outcome: Outcome, change: float) -> float:
+        """Where the looks depend on the size, and the size on the looks, a few rounds settle it."""
+        sizes = [0.0]
+        for _ in range(_ROUNDS if self.spec.monitor and self.traffic else 1):
+            sizes.append(self.trial(outcome, sizes[-1]).size(change, self.spec.wanted_power))
+        return max(sizes[-2:])
 
     def _change(self, outcome: Outcome) -> float | None:
         spec = self.spec
-        if not spec.mde:
+        if not spec.target:
             return None
-        effect = self.direction * abs(spec.mde)
-        change = change_in(outcome, effect, spec.absolute, "mde", self.metric)
+        effect, name = self.direction * spec.target, "margin" if spec.margin else "mde"
+        change = change_in(outcome, effect, spec.absolute, name, self.metric)
         if abs(change) < _SMALLEST_CHANGE * outcome.sd:
-            raise InputError(f"`mde` is too small a change in {self.metric} for any test to find.")
+            raise InputError(
+                f"`{name}` is too small a change in {self.metric} for any test to find."
+            )
         return change
 
     def _given_size(self) -> float:
@@ -199,9 +224,12 @@ def headline(plan: Plan, metric: str | None = None) -> str:
     if answer.mde is not None:
         change = f"{wording.percent(answer.mde, signed=True)} ({change})"
     change += f" in {metric}" if metric else ""
+    finding, find = ("Ruling out", "rule out") if plan.is_margin else ("Finding", "find")
+    watched = ", read every day" if plan.looks else ""
+    size += watched + ("," if watched and plan.solved != "size" else "")
     sentence = {
-        "size": f"Finding {change} with {power} takes {size}.",
-        "power": f"{size} have {power} to find {change}.",
+        "size": f"{finding} {change} with {power} takes {size}.",
+        "power": f"{size} have {power} to {find} {change}.",
         "mde": f"{size} can find {change} with {power}.",
     }[plan.solved]
     if not (answer.days and answer.recommended_days):

@@ -28,6 +28,8 @@ _NAMES = {
     "days": "Days",
     "periods": "Periods since launch",
 }
+_FOR_EFFECT = "finding the effect", "it is real", "effect that a test of each size finds"
+_FOR_MARGIN = "ruling out the loss", "nothing changed", "loss that a test of each size rules out"
 
 
 @dataclass(frozen=True)
@@ -51,15 +53,16 @@ def charts(result: PlanResult | RolloutPlanResult) -> Iterator[Chart]:
         lines, size = _Lines(curves, result.plan.answer, result.plan.is_rate), "total"
     length = "days" if size == "total" and all(lines.values("days")) else size
     effect = "mde_absolute" if spec.absolute or not any(lines.values("mde")) else "mde"
+    aim, premise, reach = _FOR_MARGIN if spec.margin else _FOR_EFFECT
     if any(lines.values("power")):
         caption = (
-            f"Power is the chance of finding the effect if it is real. The dotted line is {wanted}"
-            ", and the dot is this plan."
+            f"Power is the chance of {aim} if {premise}. The dotted line is {wanted}, and the dot "
+            "is this plan."
         )
         if len(lines.curves) > 1:
             caption += " A curve that gets there sooner needs less traffic."
         draw = partial(_power, lines, spec.wanted_power, size)
-        yield Chart("power", "The chance of finding the effect", caption, draw)
+        yield Chart("power", f"The chance of {aim}", caption, draw)
     if isinstance(result, RolloutPlanResult) and result.power_by_effect:
         caption = (
             "The share of placebo rollouts that would have found an effect of each size, in "
@@ -70,8 +73,8 @@ def charts(result: PlanResult | RolloutPlanResult) -> Iterator[Chart]:
         yield Chart("power", "Power for each size of effect", caption, draw)
     if any(lines.values(effect)):
         caption = (
-            f"The smallest effect that a test of each size finds with {wanted} power. Where the "
-            "curve flattens, running on gains little."
+            f"The smallest {reach} with {wanted} power. Where the curve flattens, running on gains "
+            "little."
         )
         if lines.marked and lines.marked.power != spec.wanted_power:
             lines = replace(lines, marked=None)

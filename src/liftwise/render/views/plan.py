@@ -91,13 +91,17 @@ def _adjustments(plan: Plan, spec: PlanSpec) -> TextTable:
     if plan.by_length:
         columns["Days"] = [f"{row.days:,}" if row.days else wording.MISSING for row in rows]
     if plan.solved == "size" and plan.measured_units:
-        columns[f"Detectable in {plan.measured_units:,}"] = [
+        columns[f"{_detectable(plan)} in {plan.measured_units:,}"] = [
             _effect(row.as_measured or row, is_rate, spec) for row in rows
         ]
     else:
-        columns["Detectable"] = [_effect(row, is_rate, spec) for row in rows]
+        columns[_detectable(plan)] = [_effect(row, is_rate, spec) for row in rows]
         columns["Power"] = [wording.percent(row.power) for row in rows]
     return TextTable.of(columns)
+
+
+def _detectable(plan: Plan) -> str:
+    return "Rules out" if plan.is_margin else "Detectable"
 
 
 def _worth(model: ModelWorth) -> str:
@@ -120,16 +124,20 @@ def _by_length(plan: Plan, spec: PlanSpec) -> TextTable:
         ]
         for row in plan.by_length
     ]
-    return TextTable(["Length", "Units", "Detectable", f"Power for {target}"], rows)
+    return TextTable(["Length", "Units", _detectable(plan), f"Power for {target}"], rows)
 
 
-def _method(result: PlanResult) -> list[str]:
-    spec, plan = result.spec, result.plan
+def _test(spec: PlanSpec, plan: Plan) -> list[str]:
     sides = "two" if spec.sides == 2 else "one"
-    method = [
-        f"A {sides}-sided test at {wording.level(spec.confidence)} confidence. A detectable "
-        f"effect is one found with {wording.level(spec.wanted_power)} power."
-    ]
+    power = f"A detectable effect is one found with {wording.level(spec.wanted_power)} power."
+    if plan.is_margin:
+        power = "Power is the chance that a change with no effect has the loss ruled out."
+    method = [f"A {sides}-sided test at {wording.level(spec.confidence)} confidence. {power}"]
+    if plan.looks:
+        method.append(
+            f"The plan allows for {wording.counted(plan.looks, 'look')}, and the test may stop at "
+            f"any of them. Give ab {plan.answer.total:,} as its planned units."
+        )
     if spec.sides == 1:
         method.append(
             f"ab is two-sided: read this test at {wording.level(1 - 2 * spec.alpha)} confidence."
@@ -139,6 +147,12 @@ def _method(result: PlanResult) -> list[str]:
     if len(set(plan.answer.units.values())) > 1:
         sizes = [f"{count:,} in {wording.quoted(arm)}" for arm, count in plan.answer.units.items()]
         method.append(f"Units: {wording.joined(sizes)}.")
+    return method
+
+
+def _method(result: PlanResult) -> list[str]:
+    spec, plan = result.spec, result.plan
+    method = _test(spec, plan)
     if result.kind == "numbers":
         if spec.per_week:
             method.append("Weekly traffic counts each unit once, when it enters.")
@@ -151,7 +165,7 @@ def _method(result: PlanResult) -> list[str]:
         f"{row.method}: out-of-fold correlation {row.correlation:.3f}."
         for row in plan.adjustments[1:]
     ]
-    if not (plan.is_rate or spec.absolute):
+    if not (plan.is_rate or spec.absolute or plan.is_margin):
         method.append("A lift is taken to scale every value, and so the spread too.")
     if result.kind == "log":
         method.append(
