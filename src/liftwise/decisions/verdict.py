@@ -151,10 +151,10 @@ def _change(effect: Effect) -> str:
         if effect.has_bounded_lift
         else wording.span(effect.ci, rate=effect.is_rate)
     )
-    return f"{verb} {effect.metric} by {_size(effect).lstrip('+-')} (plausibly {plausible})"
+    return f"{verb} {effect.metric} by {size_of(effect).lstrip('+-')} (plausibly {plausible})"
 
 
-def _size(effect: Effect) -> str:
+def size_of(effect: Effect) -> str:
     if effect.has_bounded_lift:
         return wording.percent(effect.lift, signed=True)
     return wording.amount(effect.estimate, rate=effect.is_rate, signed=True)
@@ -177,7 +177,7 @@ def _no_clear_change(effect: Effect) -> str:
 
 
 def _harms(harmed: list[Effect], word: str) -> str:
-    names = [f"{effect.metric} ({_size(effect)})" for effect in harmed]
+    names = [f"{effect.metric} ({size_of(effect)})" for effect in harmed]
     return f", {word} it harmed {_first_few(names, 'metrics')}" if names else ""
 
 

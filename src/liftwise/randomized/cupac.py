@@ -126,13 +126,12 @@ def sum_scored(
         order,
         key=place(KEY),
         covariates=[place(feature.sql(units.dialect)) for feature in regressions[0].covariates],
-        denominators=[place(measure.denominator or "1") for measure in measures],
         codes={
             axis: {name: place(sql) for name, sql in axes_of(units, axis).items()} for axis in axes
         },
-        numerators={
+        variables={
             axis: {
-                measure.name: place(metric_products(pilot, measure, by=axis).variables[0])
+                measure.name: [*map(place, metric_products(pilot, measure, (), by=axis).variables)]
                 for measure in measures
             }
             for axis in axes
@@ -149,17 +148,17 @@ class _ScoreAndSum:
     order: int
     key: int
     covariates: list[int]
-    denominators: list[int]
     codes: dict[Axis, dict[str, int]]
-    numerators: dict[Axis, dict[str, int]]
+    #: By axis and metric: the numerator, the denominator, and any that follow the index.
+    variables: dict[Axis, dict[str, list[int]]]
 
     def __call__(self, batch: Array) -> Tally:
-        denominators = batch[:, self.denominators]
         predictions = self.index.predict(batch[:, self.covariates], batch[:, self.key])
         tally = {}
         for axis, codes in self.codes.items():
             groups = Groups.of(list(codes), batch[:, list(codes.values())])
-            for metric, (name, numerator) in enumerate(self.numerators[axis].items()):
-                variables = batch[:, numerator], denominators[:, metric], predictions[:, metric]
+            for metric, (name, places) in enumerate(self.variables[axis].items()):
+                numerator, denominator, *extra = (batch[:, place] for place in places)
+                variables = numerator, denominator, predictions[:, metric], *extra
                 tally[name, axis] = groups.moments(*variables, order=self.order)
         return tally

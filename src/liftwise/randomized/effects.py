@@ -16,6 +16,7 @@ from liftwise.results.ab import AbEffect, Adjustment
 from liftwise.stats.adjustment import correlation
 from liftwise.stats.arrays import Array, finite
 from liftwise.stats.bootstrap import studentised
+from liftwise.stats.contrasts import Contrasts, against_control
 from liftwise.stats.estimate import Estimate
 from liftwise.stats.moments import Moments
 from liftwise.stats.quantiles import QuantileCurve
@@ -24,6 +25,14 @@ from liftwise.tables.units import Measure
 
 E = TypeVar("E", bound=Effect)
 _BATCH_CELLS = 50_000
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """What is compared in place of each arm with the first: a name for each row of the blocks."""
+
+    names: tuple[str, ...]
+    blocks: tuple[Contrasts, ...]
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,8 @@ class Sample:
     curves: Sequence[QuantileCurve | None] = ()
     #: For the bootstrap, makes the moments of resamples, with a leading axis of draws.
     resample: Callable[[], Moments] | None = None
+    #: In a factorial test, what is compared. Samples that are fitted together share them.
+    contrasts: Sequence[Contrasts] = ()
 
 
 @dataclass(frozen=True)
@@ -74,7 +85,8 @@ def fit_samples(samples: Sequence[Sample], summary: Summary, inference: Inferenc
 def _fit_batch(samples: Sequence[Sample], summary: Summary, inference: Inference) -> list[Fit]:
     cells = Moments.stack([sample.cells for sample in samples])
     levels = np.array([[summary.pilot.level(sample.measure)] for sample in samples])
-    batch, correlations = estimate(cells, levels, samples[0].index.is_pooled), correlation(cells)
+    batch = estimate(cells, levels, samples[0].index.is_pooled, samples[0].contrasts)
+    correlations = correlation(cells)
     adjusted, unadjusted = (
         Tabulated.of(inference.rule(batch.raw, estimates), estimates, inference.alpha)
         for estimates in (batch.adjusted, batch.raw.estimate)
@@ -99,7 +111,9 @@ def _fit_quantile(sample: Sample, inference: Inference) -> Fit:
 
 def _fit_resampled(sample: Sample, resamples: Moments, summary: Summary) -> Fit:
     level, is_pooled = summary.pilot.level(sample.measure), sample.index.is_pooled
-    original, drawn = (estimate(cells, level, is_pooled) for cells in (sample.cells, resamples))
+    original, drawn = (
+        estimate(cells, level, is_pooled, sample.contrasts) for cells in (sample.cells, resamples)
+    )
     rules = [
         (
             studentised(original.adjusted[arm], drawn.adjusted[:, arm]),
@@ -113,12 +127,14 @@ def _fit_resampled(sample: Sample, resamples: Moments, summary: Summary) -> Fit:
 def effects_of(
     fit: Fit, arms: Sequence[str], summary: Summary, inference: Inference
 ) -> list[AbEffect]:
-    """One for each of the arms but the first."""
+    """One for each comparison, which `arms` name."""
     measure, present, effects = fit.sample.measure, fit.sample.cells.n.sum(-1), []
-    for place, arm in enumerate(arms[1:]):
+    blocks = fit.sample.contrasts or [against_control(len(present))]
+    compared = [present[row].sum() for contrasts in blocks for row in contrasts.arms]
+    for place, arm in enumerate(arms):
         effect = _effect(fit, place, arm, inference, is_rate=measure.name in summary.rates)
         if fit.sample.is_segment or summary.pilot.present(measure.numerator):
-            effect = _counting_unpaired(effect, present[0] + present[place + 1])
+            effect = _counting_unpaired(effect, compared[place])
         effects.append(effect)
     return effects
 

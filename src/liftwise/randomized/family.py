@@ -18,9 +18,13 @@ from liftwise.stats.rules import Tabulated
 E = TypeVar("E", bound=Effect)
 
 
-def family_of(comparisons: Sequence[Comparison], inference: Inference) -> Family:
+def family_of(
+    comparisons: Sequence[Comparison], inference: Inference, *, share_control: bool = True
+) -> Family:
     if inference.share_of_plan is not None:
         return Bonferroni(len(comparisons))
+    if not share_control:  # Šidák's correction, which holds whatever the correlations
+        return Dunnett(np.zeros(len(comparisons)))
     shares = []
     for raw in comparisons:
         control, treated = raw.control, raw.treated
@@ -61,7 +65,8 @@ def together(
 
 def corrected(fit: Fit, effects: Sequence[AbEffect], inference: Inference) -> list[AbEffect]:
     def family_for(places: Sequence[int]) -> Family:
-        return family_of([fit.estimated.raw[place] for place in places], inference)
+        comparisons = [fit.estimated.raw[place] for place in places]
+        return family_of(comparisons, inference, share_control=not fit.sample.contrasts)
 
     def read_at(place: int, level: float) -> Reading:
         estimated, rule = fit.estimated[place], fit.rules[place][0]

@@ -71,4 +71,4 @@ def _finding(fit: Fit, place: int, evidence: Evidence) -> str:
     )
     if np.isfinite(estimate.lift):
         change = wording.percent(float(estimate.lift), signed=True)
-    return f"{wording.quoted(evidence.arms[place + 1])} may be harming {name} ({change})"
+    return f"{wording.quoted(evidence.compared[place])} may be harming {name} ({change})"

@@ -11,7 +11,9 @@ from liftwise.stats import small_samples
 from liftwise.stats.adjustment import adjust, pooled_theta, stable_theta
 from liftwise.stats.arms import Comparison, compare
 from liftwise.stats.arrays import Array, divide, root
+from liftwise.stats.contrasts import Contrasts
 from liftwise.stats.estimate import Estimate
+from liftwise.stats.factorial import compare_each
 from liftwise.stats.moments import Moments
 from liftwise.stats.quantiles import OrderStatistics, QuantileCurve
 from liftwise.stats.reading import read
@@ -47,9 +49,12 @@ class Estimated:
         return 1 - divide(self.adjusted.cov[..., 0, 0], self.raw.estimate.cov[..., 0, 0])
 
 
-def estimate(cells: Moments, level: Array | float, is_pooled: bool) -> Estimated:
-    """`cells` has the batch axes (..., arm, stratum)."""
-    return _adjusted(compare(cells, level), cells, is_pooled)
+def estimate(
+    cells: Moments, level: Array | float, is_pooled: bool, contrasts: Sequence[Contrasts] = ()
+) -> Estimated:
+    """`cells` has the batch axes (..., arm, stratum). By default each arm meets the first."""
+    raw = compare_each(cells, level, contrasts) if contrasts else compare(cells, level)
+    return _adjusted(raw, cells, is_pooled)
 
 
 def _adjusted(raw: Comparison, cells: Moments, is_pooled: bool, allowed: Any = True) -> Estimated:

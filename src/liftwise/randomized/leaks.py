@@ -18,6 +18,7 @@ from liftwise.stats.adjustment import correlation, regression_slopes
 from liftwise.stats.arms import INDEX, compare, imbalance_p
 from liftwise.stats.arrays import Array
 from liftwise.stats.counts import ALARM
+from liftwise.stats.grouped import GroupedMoments
 from liftwise.stats.moments import Moments
 from liftwise.tables.units import Feature, Measure, UnitTable
 
@@ -26,9 +27,8 @@ _NAME = "covariate_balance"
 # its own fit, which follows a large effect; and an exact sum may have been rounded to cents.
 _SUBSTANTIAL, _NEAR_PERFECT, _EXACT = 0.1, 0.98, 1 - 1e-6
 _SPARE_UNITS = 20
-# From (1, numerator, denominator, index): the index as a metric, and the metric without it.
+# From (1, numerator, denominator, index): the index as a metric.
 _INDEX_ALONE = np.array([[0, 0, 0, 1], [1, 0, 0, 0], [0, 0, 0, 0]])
-_NO_INDEX = np.eye(4)[1:] * (np.arange(3) != INDEX)[:, None]
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,15 @@ class Leaks:
         """The sums, in which a metric whose check failed is not adjusted."""
         failed = {check.metric for check in self.checks if check.status == "fail"}
         return {
-            (name, axis): own.project(_NO_INDEX) if name in failed else own
+            (name, axis): _without_index(own) if name in failed else own
             for (name, axis), own in sums.items()
         }
+
+
+def _without_index(sums: GroupedMoments) -> GroupedMoments:
+    kept = np.eye(sums.moments.size)[1:]
+    kept[INDEX] = 0
+    return sums.project(kept)
 
 
 def find_leaks(

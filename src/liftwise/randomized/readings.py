@@ -8,17 +8,25 @@ from itertools import product
 from liftwise.randomized.adjustment import AdjustedSums
 from liftwise.randomized.bootstrap import resample
 from liftwise.randomized.cuped import Index, Regression
-from liftwise.randomized.effects import Fit, Sample, effects_of, fit_samples, with_adjusted_p
+from liftwise.randomized.effects import (
+    Comparisons,
+    Fit,
+    Sample,
+    effects_of,
+    fit_samples,
+    with_adjusted_p,
+)
 from liftwise.randomized.family import corrected
 from liftwise.randomized.inference import Inference
-from liftwise.randomized.quantiles import Curves
 from liftwise.randomized.requests import OVERALL, Axis
 from liftwise.randomized.segments import Segmentation, heterogeneity, segment_balance, voided
 from liftwise.randomized.summary import Summary
 from liftwise.results import Check
 from liftwise.results.ab import AbEffect, CupedReading, DayReading, Heterogeneity
+from liftwise.stats.contrasts import Contrasts
 from liftwise.stats.moments import Moments
 from liftwise.stats.multiple import benjamini_hochberg
+from liftwise.tables.curves import Curves
 from liftwise.tables.units import Measure
 
 
@@ -34,6 +42,16 @@ class Evidence:
     #: Of quantile metrics, by metric and axis name.
     curves: Mapping[tuple[str, str], Curves]
     inference: Inference
+    comparisons: Comparisons | None = None
+
+    @property
+    def compared(self) -> Sequence[str]:
+        """What each effect is of: an arm, or in a factorial test one factor's level."""
+        return self.comparisons.names if self.comparisons else self.arms[1:]
+
+    @property
+    def contrasts(self) -> Sequence[Contrasts]:
+        return self.comparisons.blocks if self.comparisons else ()
 
     def overall(self) -> list[Sample]:
         """A sample for each metric that has an index."""
@@ -83,13 +101,13 @@ class Evidence:
             axis, sums = segments.axis, self.sums[measure.name, segments.axis]
             cells = sums.cells(len(self.arms), axis.name)
             places = {code: place for place, code in enumerate(sums.levels(axis.name).tolist())}
-            codes = sorted(places, key=segments.labels.__getitem__)
+            codes = [code for code in segments.labels if code in places]
             fits = self._fit(
                 [self._sample(measure, cells[places[code]], axis, code) for code in codes]
             )
             for code, fit in zip(codes, fits, strict=True):
                 effects += [segments.within(effect, code) for effect in self._effects(fit)]
-            tests += heterogeneity(segments.name, self.arms, fits)
+            tests += heterogeneity(segments.name, self.compared, fits)
         effects = [voided(effect) if effect.column in void else effect for effect in effects]
         tests = [
             replace(test, p_value=None, lift_p_value=None) if test.column in void else test
@@ -102,7 +120,8 @@ class Evidence:
         summary, samples = self.summary, []
         for day in days:
             sums = summary.sums[day.products(summary.pilot, summary.order)]
-            samples.append(Sample(day.measure, Index(), sums.cells(len(self.arms))))
+            cells = sums.cells(len(self.arms))
+            samples.append(Sample(day.measure, Index(), cells, contrasts=self.contrasts))
         return [
             DayReading(
                 **effect.reading(), metric=effect.metric, arm=effect.arm, day=first, last_day=last
@@ -122,13 +141,14 @@ class Evidence:
             cells,
             is_segment=axis != OVERALL,
             curves=[curves.get((code, arm)) for arm in range(len(self.arms))],
+            contrasts=self.contrasts,
         )
 
     def _fit(self, samples: Sequence[Sample]) -> list[Fit]:
         return fit_samples(samples, self.summary, self.inference)
 
     def _effects(self, fit: Fit) -> list[AbEffect]:
-        return effects_of(fit, self.arms, self.summary, self.inference)
+        return effects_of(fit, self.compared, self.summary, self.inference)
 
 
 def beside_cuped(effects: Sequence[AbEffect], cuped: Sequence[AbEffect]) -> list[AbEffect]:

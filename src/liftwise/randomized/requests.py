@@ -25,9 +25,15 @@ class Axis:
         numerator = measure.segment_numerators.get(self.name)
         return replace(measure, numerator=numerator) if numerator else measure
 
+    def extra_variables(self, measure: Measure) -> list[str]:
+        """What is summed with a metric, after its index."""
+        if self != UPTAKE or not measure.uptake:
+            return []
+        return [f"({measure.uptake} * {measure.denominator or 1})"]
 
-#: All units together.
-OVERALL = Axis("", "")
+
+#: All units together; and the same, with the part of the denominator that took the change up.
+OVERALL, UPTAKE = Axis("", ""), Axis("uptake", "")
 
 
 def random_buckets(units: UnitTable, count: int) -> Axis:

@@ -16,6 +16,7 @@ from liftwise.sql.executor import fetch
 from liftwise.sql.requests import Rows
 from liftwise.stats.arrays import Array, divide
 from liftwise.stats.counts import ALARM, effects_differ_p, same_shares_p
+from liftwise.tables.segments import in_reading_order
 from liftwise.tables.units import Segment, UnitTable
 
 MOST_SEGMENTS = 1000
@@ -25,7 +26,7 @@ _MOST_EFFECTS = 50_000
 
 @dataclass(frozen=True)
 class Segmentation:
-    """A segment column as an axis, with the label of each code."""
+    """A segment column as an axis, with the label of each code, in the order to read them."""
 
     name: str
     axis: Axis
@@ -48,7 +49,9 @@ def find_segments(units: UnitTable, segment: Segment, cells: int) -> Segmentatio
             f"limits are {MOST_SEGMENTS:,} values, {_MOST_EFFECTS:,} effects, and "
             f"{_MOST_CELLS:,} groups of value, arm and stratum. Group its values first."
         )
-    return Segmentation(segment.name, Axis(column, code), labels)
+    codes = {label: number for number, label in labels.items()}
+    ordered = {codes[label]: label for label in in_reading_order([*codes], segment.ranges)}
+    return Segmentation(segment.name, Axis(column, code), ordered)
 
 
 def segment_balance(name: str, counts: Array, columns: int) -> Check:
@@ -79,7 +82,7 @@ def voided(effect: AbEffect) -> AbEffect:
 
 
 def heterogeneity(column: str, arms: Sequence[str], fits: Sequence[Fit]) -> list[Heterogeneity]:
-    """From one metric's fit in each segment, a test for each of the arms but the first.
+    """From one metric's fit in each segment, a test for each of the `arms` that were compared.
 
     Absolute effects differ whenever baselines do, so the lifts are tested as well.
     """
@@ -92,7 +95,7 @@ def heterogeneity(column: str, arms: Sequence[str], fits: Sequence[Fit]) -> list
         )
         lift_error = divide(gap_error, np.abs(absolute.baseline), otherwise=0.0)
         rows.append([absolute.effect, error, lifts, lift_error, np.asarray(absolute.df)])
-    by_arm = zip(arms[1:], np.transpose(rows, (2, 1, 0)), strict=True)
+    by_arm = zip(arms, np.transpose(rows, (2, 1, 0)), strict=True)
     return [
         Heterogeneity(
             column,

@@ -19,7 +19,7 @@ def metric_products(
     measure = by.of(measure)
     numerator = pilot.centred(measure.numerator, measure.denominator)
     order = 2 if measure.squares else order  # totals hold no cubes
-    variables = (numerator, measure.denominator or "1", *terms)
+    variables = (numerator, measure.denominator or "1", *terms, *by.extra_variables(measure))
     return Products(variables, pilot.present(measure.numerator), order, by)
 
 

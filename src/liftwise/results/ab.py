@@ -14,6 +14,8 @@ from liftwise.results import (
     Reading,
     Result,
 )
+from liftwise.results.factorial import Factor, Interaction, combinations
+from liftwise.results.uptake import Adopters
 from liftwise.specs.ab import AbSpec
 
 GuardrailState = Literal["held", "in doubt", "broken"]
@@ -57,6 +59,7 @@ class AbEffect(Effect):
     adjustment: Adjustment | None = field(default=None, metadata=INLINE)
     cuped: CupedReading | None = field(default=None, metadata=OPTIONAL)
     guardrail: Guardrail | None = field(default=None, metadata=OPTIONAL)
+    adopters: Adopters | None = field(default=None, metadata=OPTIONAL)
     #: The two halves of `segment`.
     column: str | None = field(default=None, metadata=OPTIONAL)
     value: str | None = field(default=None, metadata=OPTIONAL)
@@ -113,9 +116,24 @@ class AbResult(Result):
     features: tuple[str, ...]
     segments: tuple[Heterogeneity, ...] = ()
     by_day: tuple[DayReading, ...] = ()
+    #: In a factorial test, `effects` are the main effects, and `cells` those of each combination.
+    factors: tuple[Factor, ...] = ()
+    interactions: tuple[Interaction, ...] = ()
+    cells: tuple[AbEffect, ...] = ()
     timeline: Timeline | None = field(default=None, metadata=OPTIONAL)
     #: Totals of the unit table, by which an export knows that the data are still the same.
     checksums: tuple[float, ...] = field(default=(), metadata=HIDDEN)
+
+    def size(self, arm: str) -> int:
+        """The units in an arm, or in all cells that have a factor's level."""
+        if arm in self.units:
+            return self.units[arm]
+        cells = combinations(self.factors)
+        return sum(self.units[cell] for cell, arms in cells.items() if arm in arms)
+
+    def control_of(self, arm: str) -> str:
+        """What an effect's arm was compared with."""
+        return next((own.arms[0] for own in self.factors if arm in own.arms), self.control)
 
     @property
     def overall(self) -> list[AbEffect]:

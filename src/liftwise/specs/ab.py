@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from liftwise.errors import InputError
+from liftwise.specs.factors import DEFAULT_CONTROL, ArmColumns, Controls, controls_of
 from liftwise.specs.options import (
     COLUMN,
     Choice,
@@ -18,7 +19,7 @@ from liftwise.specs.options import (
     Whole,
     option,
 )
-from liftwise.specs.units import Split, UnitSpec
+from liftwise.specs.units import METRIC, Split, UnitSpec
 
 INTERVALS = Choice("auto", "fieller", "bootstrap", "delta", "delta-bc", "edgeworth")
 _LOSS = Number(-1e-12, 1, "a tolerated loss from 0 to 1, such as 0.01 or 1%")
@@ -46,8 +47,14 @@ class AbSpec(UnitSpec):
         "  --metric revenue --metric aov=revenue/orders --covariate pre_revenue"
     )
 
-    arm: str = option(COLUMN, "The column that says which arm a row was in.", required=True)
-    control: str = option(Text("ARM"), "The arm to compare with.", "control")
+    arm: str | tuple[str, ...] = option(
+        ArmColumns(),
+        "The column that says which arm a row was in; in a factorial test, one for each factor.",
+        required=True,
+    )
+    control: str | Mapping[str, str] = option(
+        Controls(), "The arm to compare with, control unless given.", DEFAULT_CONTROL
+    )
     experiment_column: str | None = option(COLUMN, "In a table of several tests, what names them.")
     experiment: str | None = option(Text("NAME"), "The test to read from such a table.")
     split: Mapping[str, float] = option(Split(), "An arm's planned share; equal if not given.", ())
@@ -62,7 +69,10 @@ class AbSpec(UnitSpec):
         flag="guardrail",
     )
     segments: tuple[str, ...] = option(
-        Many(COLUMN, 20), "A column to break the effects down by.", (), flag="segment"
+        Many(METRIC, 20), "A column or expression to break the effects down by.", (), flag="segment"
+    )
+    took: str | None = option(
+        Text("SQL"), "Who took the change up, as 0 or 1. Adds the effect on them."
     )
     interval: str = option(INTERVALS, "How to bound the relative lift.", "auto")
     planned_units: int | None = option(
@@ -80,17 +90,28 @@ class AbSpec(UnitSpec):
         flag="variance",
     )
 
+    @property
+    def controls(self) -> dict[str, str]:
+        """Each column of `arm`, with its control."""
+        return controls_of([self.arm] if isinstance(self.arm, str) else self.arm, self.control)
+
     def validate(self) -> None:
         self.validate_units()
+        if len(self.controls) == 1:  # so that a command can spell it
+            object.__setattr__(self, "control", *self.controls.values())
+        elif self.took:
+            raise InputError("`took` is the uptake of one change, so give `arm` that one's column.")
         self._require_with("sum_squares", "count")
         self._require_with("variances", "count")
         self._require_with("experiment", "experiment_column")
         self._require_with("experiment_column", "experiment")
+        if self.took and self.events:
+            raise InputError("`took` does not read `events`.")
         if self.time and not self.events:
             raise InputError("`time` is for logs, so it needs `events`.")
         if self.planned_units and self.interval in ("bootstrap", "edgeworth"):
             raise InputError(f"`planned_units` cannot make the {self.interval} interval safe.")
-        for name in ("unit", "covariates", "cap", "events", "attributes"):
+        for name in ("unit", "covariates", "cap", "events", "attributes", "took"):
             if self.count and self._is_set(name):
                 raise InputError(f"`{name}` needs a row for each unit, which `count` rules out.")
         if self.count and self.interval == "bootstrap":

@@ -13,6 +13,7 @@ from liftwise.specs.options import (
     DATA,
     FRACTION,
     POSITIVE,
+    TEXT,
     Choice,
     Kind,
     Many,
@@ -80,7 +81,10 @@ class Covariates(Many):
 
 
 class Split(Named):
-    """Each arm's planned share, in any units. On the command line also a=90,b=10."""
+    """Each arm's planned share, in any units. On the command line also a=90,b=10.
+
+    A mapping for each factor of a factorial test is read as FACTOR=LEVEL=SHARE.
+    """
 
     def __init__(self) -> None:
         super().__init__(POSITIVE, "ARM=SHARE")
@@ -91,6 +95,12 @@ class Split(Named):
             value = [
                 part for text in texts for part in re.split(r"(?<=[\d%]), *(?=.+=)", str(text))
             ]
+        elif all(isinstance(shares, Mapping) for shares in value.values()):
+            value = {
+                f"{factor}={TEXT.read(level)}": share
+                for factor, shares in value.items()
+                for level, share in shares.items()
+            }
         return super().read(value)
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from liftwise.results import Interval
 from liftwise.stats.estimate import Estimate
+from liftwise.stats.rules import Rule
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,7 @@ def fieller_set(
     """
     if limits[0] == limits[1]:  # a quantile among tied values is known exactly
         return ((float(estimate.lift), float(estimate.lift)),)
-    sign = -1.0 if estimate.baseline < 0 else 1.0
-    pivots = [_Pivot.of(estimate, limits, sign)]
-    if pooled_limits and estimate.pooled:
-        pivots.append(_Pivot.of(estimate.pooled, pooled_limits, sign))
-
+    pivots = _pivots(estimate, limits, pooled_limits, -1.0 if estimate.baseline < 0 else 1.0)
     pieces = _accepted(pivots)
     is_bounded = all(math.isfinite(end) for piece in pieces for end in piece)
     if not (is_bounded or _sign_is_known(pivots[0])):
@@ -72,6 +69,23 @@ def fieller_set(
         # The effect is significant, so effect / |baseline| has the effect's sign.
         pieces = [piece for piece in pieces if (piece[0] >= 0) == (estimate.effect > 0)] or pieces
     return _without_slivers(pieces)
+
+
+def ratio_set(estimate: Estimate, rule: Rule, alpha: float) -> tuple[Interval, ...]:
+    """The set for the first component over the second, whose sign is kept."""
+    low, high = map(float, rule.critical(alpha))
+    pooled = rule.pooled_critical(alpha)
+    pooled_limits = (float(pooled[0]), float(pooled[1])) if pooled else None
+    return _without_slivers(_accepted(_pivots(estimate, (low, high), pooled_limits, 1.0)))
+
+
+def _pivots(
+    estimate: Estimate, limits: Interval, pooled_limits: Interval | None, sign: float
+) -> list[_Pivot]:
+    pivots = [_Pivot.of(estimate, limits, sign)]
+    if pooled_limits and estimate.pooled:
+        pivots.append(_Pivot.of(estimate.pooled, pooled_limits, sign))
+    return pivots
 
 
 def _sign_is_known(pivot: _Pivot) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.results.factorial import Factor
 from liftwise.sql.dialect import flag, lookup
 from liftwise.sql.executor import fetch, fetch_example
 from liftwise.sql.expressions.formulas import Formula
@@ -19,7 +20,7 @@ MOST_ARMS = 200
 #: The first rows are looked at more closely than the rest can afford to be.
 FIRST_ROWS = 100_000
 _LONGEST_CENSUS = 100 * MOST_ARMS
-_NO_UNIT, _KEPT, _FILTERED, _OTHER_TEST = range(4)
+_NO_UNIT, KEPT, _FILTERED, _OTHER_TEST = range(4)
 FAILED_WHERE, NO_UNIT = "failed `where`", "had no unit"
 
 
@@ -39,6 +40,8 @@ class Arms:
     #: For the id columns that were looked at, whether a value repeats in the first usable rows.
     repeats: Mapping[str, bool]
     notes: tuple[str, ...]
+    #: If the arms are the cells of a factorial test.
+    factors: tuple[Factor, ...] = ()
 
     def by_label(self, counts: Mapping[int, int]) -> dict[str, int]:
         """Counts by arm number as counts by label, with "" for what is in no one arm."""
@@ -109,15 +112,15 @@ class ArmCensus:
         for _, state, label, count, *_ in census:
             rows[state][label or ""] += count
         is_cut_short = len(census) == _LONGEST_CENSUS or (not census and fetch_example(table))
-        if is_cut_short or len(rows[_KEPT]) > MOST_ARMS:
+        if is_cut_short or len(rows[KEPT]) > MOST_ARMS:
             raise InputError(
                 f"Column {wording.quoted(self.column)} has more than {MOST_ARMS} different "
                 "values, the limit for arms. Is it an id? "
                 "`arm` is the column that names the variant."
             )
-        if self.experiment and not any(rows[state] for state in (_NO_UNIT, _KEPT, _FILTERED)):
+        if self.experiment and not any(rows[state] for state in (_NO_UNIT, KEPT, _FILTERED)):
             raise _no_such_test(table, *self.experiment)
-        usable = rows[_KEPT]
+        usable = rows[KEPT]
         left_out = {
             "were of other tests": Counter({"": rows[_OTHER_TEST].total()}),
             FAILED_WHERE: rows[_FILTERED],
@@ -199,10 +202,10 @@ def _spellings(rows: Counter[str], column: str, wanted: str, table: Table) -> li
         raise InputError(
             f"The only arm in {where} is {wording.quoted(control[0])}; two are needed."
         )
-    return [control, *(groups[key] for key in sorted(groups, key=lambda key: (_padded(key), key)))]
+    return [control, *(groups[key] for key in sorted(groups, key=lambda key: (padded(key), key)))]
 
 
-def _padded(key: str) -> str:
+def padded(key: str) -> str:
     """So that arm 2 sorts before arm 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), key)
 

@@ -1,7 +1,7 @@
 """Loads the rows that assign units: each with its id, arm, stratum, segments and covariates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from liftwise import wording
@@ -16,6 +16,8 @@ from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Kind, Schema, Table, alias
 from liftwise.tables import ledger
 from liftwise.tables.arms import ArmCensus, Arms
+from liftwise.tables.factors import FactorCensus
+from liftwise.tables.segments import MISSING, SEVERAL_VALUES, parse_segments
 from liftwise.tables.units import (
     ARM,
     SEVERAL,
@@ -49,6 +51,21 @@ class Design:
     seeks_clusters: bool = False
     #: Count blanks inside aggregates only among the kinds of row that ever have a value.
     seeks_kinds: bool = False
+    #: In a factorial test, the columns that were randomized beside `arm`, with their controls.
+    other_factors: Mapping[str, str] = field(default_factory=dict)
+    #: Who took the change up.
+    took: str | None = None
+
+    @property
+    def controls(self) -> dict[str, str]:
+        """Each column that says what a unit was given, with its control."""
+        return {self.arm: self.control, **self.other_factors} if self.arm else {}
+
+    def factor_by_factor(self) -> list["Design"]:
+        return [
+            replace(self, arm=arm, control=control, other_factors={})
+            for arm, control in self.controls.items()
+        ]
 
 
 @dataclass(frozen=True)
@@ -99,6 +116,7 @@ class Assignments:
             has_ids=self.unit is not None,
             is_stratified=STRATUM in self.of_row,
             segments=self.segments,
+            factors=self.arms.factors,
             notes=self.notes,
         )
 
@@ -114,26 +132,31 @@ def load_assignments(
 ) -> Assignments:
     """Load the columns that describe units, and any others. Repeats in `ids` are looked for."""
     unit = source.find(spec.unit, "unit") if spec.unit else None
-    arm = source.find(design.arm, "arm") if design.arm else None
+    controls = {source.find(name, "arm"): control for name, control in design.controls.items()}
     strata = [source.find(name, "strata") for name in spec.strata]
-    segments = list(dict.fromkeys(source.find(name, "segments") for name in design.segments))
+    segments = parse_segments(design.segments, source)
     by_metric = _covariates(source, spec, metrics)
     covariates = list(dict.fromkeys(name for names in by_metric.values() for name in names))
     if len(covariates) > MOST_COVARIATES:
         raise InputError(
             f"`covariates` names {len(covariates)} columns; the limit is {MOST_COVARIATES}."
         )
-    for option, names in (("covariates", covariates), ("strata", strata), ("segments", segments)):
-        if arm in names:
+    segmented = [name for segment in segments for name in segment.columns]
+    for option, names in (("covariates", covariates), ("strata", strata), ("segments", segmented)):
+        for arm in filter(names.__contains__, controls):
             raise InputError(f"{wording.quoted(arm)} is the arm, so it cannot be in `{option}`.")
 
-    labels = [*filter(None, [arm, unit]), *strata, *segments, *ids, *also.labels]
+    labels = [*controls, *filter(None, [unit]), *strata, *ids, *also.labels]
     if experiment := design.experiment:
         experiment = source.find(experiment[0], "experiment_column"), experiment[1]
         labels.append(experiment[0])
     selection = replace(also, values=[*also.values, *covariates], labels=labels)
-    selection = replace(selection, names=_names(spec, design, arm, [*filter(None, [unit]), *ids]))
-    census = ArmCensus(arm, design.control, keep, unit, ids, experiment)
+    selection = replace(selection, names=_names(spec, controls, [*filter(None, [unit]), *ids]))
+    for segment in segments:
+        selection = segment.selecting(selection)
+    plain = ArmCensus(None, "", keep, unit, ids, experiment)
+    censuses = [replace(plain, column=arm, control=control) for arm, control in controls.items()]
+    census = FactorCensus(censuses) if design.other_factors else (*censuses, plain)[0]
     table, counted = source.load_counted(selection.filtered_by(keep), census.request)
     arms = census.read(table, counted)
 
@@ -146,13 +169,11 @@ def load_assignments(
     if strata:
         code = table.dialect.key([f"lower({_group_label(table, name)})" for name in strata])
         columns[STRATUM] = _shared(code, str(SEVERAL))
-    segment_columns = tuple(
-        Segment(name, alias("s", place, name)) for place, name in enumerate(segments)
-    )
-    columns |= {
-        segment.column: _shared(_group_label(table, segment.name), "'(several)'")
-        for segment in segment_columns
-    }
+    segment_columns = []
+    for place, segment in enumerate(segments):
+        label, ranges = segment.labelled(table.where(arms.usable))
+        segment_columns.append(Segment(segment.name, alias("s", place, segment.name), ranges))
+        columns[segment_columns[-1].column] = _shared(label, f"'{SEVERAL_VALUES}'")
     features = {}
     for place, name in enumerate(covariates):
         features[name], sql = _feature(table, name, place)
@@ -166,7 +187,7 @@ def load_assignments(
         unit,
         of_row={name: pair[0] for name, pair in columns.items()},
         of_group={name: pair[1] for name, pair in columns.items()},
-        segments=segment_columns,
+        segments=tuple(segment_columns),
         covariates={
             key: tuple(features[name] for name in names) for key, names in by_metric.items()
         },
@@ -174,12 +195,13 @@ def load_assignments(
 
 
 def _names(
-    spec: UnitSpec, design: Design, arm: str | None, ids: Sequence[str]
+    spec: UnitSpec, controls: Mapping[str, str], ids: Sequence[str]
 ) -> dict[str, tuple[str, ...]]:
     """An arm may be called "none", anything that an option calls it, or among units "total"."""
-    arms = ("none", design.control, *getattr(spec, "split", ()))
+    planned = getattr(spec, "split", ())
+    arms = ("none", *controls.values(), *planned, *(name.partition("=")[2] for name in planned))
     arms += () if getattr(spec, "count", None) else ("total",)
-    return dict.fromkeys(ids, ()) | ({arm: arms} if arm else {})
+    return dict.fromkeys(ids, ()) | dict.fromkeys(controls, tuple(filter(None, arms)))
 
 
 def _covariates(schema: Schema, spec: UnitSpec, metrics: Sequence[Metric]) -> dict[str, list[str]]:
@@ -206,7 +228,7 @@ def _shared(sql: str, otherwise: str) -> tuple[str, str]:
 
 
 def _group_label(table: Table, name: str) -> str:
-    return f"coalesce({table.label(name)}, '(missing)')"
+    return f"coalesce({table.label(name)}, '{MISSING}')"
 
 
 def _feature(table: Table, name: str, place: int) -> tuple[Feature, str]:

@@ -20,7 +20,7 @@ def arms_by_column(source: Source, spec: AbSpec, design: Design) -> dict[str, Ar
     source = with_a_row_an_arm(source, spec) if spec.count else source
     metrics, keep = parse_metrics(spec.metrics, source), parse_filter(spec.where, source)
     count = source.find(spec.count, "count") if spec.count else None
-    named = [source.match(name) for name in (*spec.strata, spec.arm, spec.unit or "")]
+    named = [source.match(name) for name in (*spec.strata, *spec.controls, spec.unit or "")]
     named += [count, *(name for metric in metrics for name in metric.columns)]
     spare = [
         column.name

@@ -43,6 +43,10 @@ def _named_columns(units: UnitTable) -> dict[str, str]:
         if not measure.row_values:  # a quantile of rows has no value for a unit
             ends = (" (numerator)", " (denominator)") if measure.denominator else ("",)
             named += zip([measure.name + end for end in ends], measure.columns, strict=True)
+    uptakes = {measure.uptake: measure.name for measure in units.measures if measure.uptake}
+    named += [
+        (f"took ({name})" if len(uptakes) > 1 else "took", sql) for sql, name in uptakes.items()
+    ]
     named += [(segment.name, segment.column) for segment in units.segments]
     named += [(feature.name, feature.column) for feature in units.features]
     columns: dict[str, str] = {}

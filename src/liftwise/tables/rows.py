@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from liftwise import wording
 from liftwise.errors import InputError
@@ -23,6 +24,7 @@ from liftwise.tables.ids import find_repeats, has_repeats, suspected_ids
 from liftwise.tables.ledger import Count
 from liftwise.tables.spare import survey
 from liftwise.tables.units import ARM, SEVERAL, UNIT_ID, Audit, Measure, Mixing, UnitTable
+from liftwise.tables.uptake import Uptake
 
 _HOME = "home_arm"
 
@@ -30,13 +32,15 @@ _HOME = "home_arm"
 def units_from_rows(source: Source, spec: UnitSpec, design: Design) -> UnitTable:
     metrics, keep = parse_metrics(spec.metrics, source), parse_filter(spec.where, source)
     ids = [source.find(spec.unit, "unit")] if spec.unit else suspected_ids(source)
-    arm = source.match(design.arm or "")
-    kinds = blanks.kinds_of(source, metrics, [*ids, arm]) if design.seeks_kinds else {}
+    factors = [source.match(arm) for arm in design.controls]
+    kinds = blanks.kinds_of(source, metrics, [*ids, *factors]) if design.seeks_kinds else {}
     selection = blanks.selecting(Selection().measuring(metrics), kinds.values())
+    uptake = Uptake.parse(design.took, source) if design.took else None
+    selection = uptake.selecting(selection) if uptake else selection
     assigned = load_assignments(source, spec, design, metrics, keep, selection, ids)
     table, arms = assigned.rows, assigned.arms
     if assigned.unit and has_repeats(table, arms, assigned.unit):
-        return _clustered(assigned, metrics, kinds)
+        return _clustered(assigned, metrics, kinds, uptake)
 
     columns, measures = dict(assigned.of_row), []
     for place, metric in enumerate(metrics):
@@ -45,19 +49,26 @@ def units_from_rows(source: Source, spec: UnitSpec, design: Design) -> UnitTable
         measure, own = measure_columns(metric, place, [side.sql(table) for side in sides])
         measures.append(replace(measure, features=assigned.covariates[metric.name]))
         columns |= own
+    if uptake:
+        measures, own = uptake.of_rows(assigned, measures, is_grouped=False)
+        columns |= own
 
-    def with_labels(names: Sequence[str]) -> Assignments:
+    def with_labels(factor: Design, names: Sequence[str]) -> Assignments:
         wider = replace(selection, labels=[*selection.labels, *names])
-        return load_assignments(source, spec, design, metrics, keep, wider)
+        return load_assignments(source, spec, replace(factor, segments=()), metrics, keep, wider)
 
     repeats, spare = None if spec.unit else find_repeats(table, arms, ids), []
-    if design.seeks_clusters and not repeats:
+    # One factor may have been given to whole clusters, though the others were not.
+    for factor in design.factor_by_factor() if design.seeks_clusters else ():
+        if repeats:
+            break
         numbers = [name for name in table.values if table.values[name].kind is Kind.FLOAT]
         unique = [assigned.unit, *filter(arms.is_known_unique, ids)]
-        spare = survey(source, [*unique, *selection.values, *numbers], arm)
+        named = [*unique, *selection.values, *numbers, *factors]
+        spare = survey(source, named, source.match(str(factor.arm)))
         if design.experiment:  # the first rows hold other tests' arms too
             spare = [replace(column, mixed=0) for column in spare]
-        repeats = find_clusters(spare, with_labels, metrics)
+        repeats = find_clusters(spare, partial(with_labels, factor), metrics)
     exclusions = count_exclusions(assigned, row_is="1")
     searched = len({*(() if spec.unit else ids), *(column.name for column in spare)})
     audit = Audit(sum(arms.rows), exclusions=exclusions, searched=searched, repeats=repeats)
@@ -79,7 +90,10 @@ def measure_columns(
 
 
 def _clustered(
-    assigned: Assignments, metrics: Sequence[Metric], kinds: Mapping[Aggregate, Formula]
+    assigned: Assignments,
+    metrics: Sequence[Metric],
+    kinds: Mapping[Aggregate, Formula],
+    uptake: Uptake | None,
 ) -> UnitTable:
     table, arms, identity = assigned.rows, assigned.arms, assigned.of_row[UNIT_ID]
     double = table.dialect.double
@@ -106,6 +120,9 @@ def _clustered(
             measure = replace(measure, blank_inside=inside)
             columns |= own
         measures.append(replace(measure, features=assigned.covariates[metric.name]))
+    if uptake:
+        measures, own = uptake.of_rows(assigned, measures, is_grouped=True)
+        columns |= own
     grouped = hold(table.select(columns | {_HOME: _home(arms.sql)}, by=[identity]))
     tallies = fetch(Aggregates(grouped, ["count(*)", "sum(row_count)"], by=[ARM]))
     by_arm, rows = ({row[0]: int(row[side]) for row in tallies} for side in (1, 2))

@@ -95,7 +95,7 @@ def units_from_totals(source: Source, spec: AbSpec, design: Design) -> UnitTable
 
 def with_a_row_an_arm(source: Source, spec: AbSpec) -> Source:
     """Arms side by side, as in count_c, count_t, mean_c and mean_t, stacked."""
-    if source.match(spec.arm) or source.match(str(spec.count)):
+    if not isinstance(spec.arm, str) or source.match(spec.arm) or source.match(str(spec.count)):
         return source
 
     def by_arm(name: str) -> dict[str, str]:

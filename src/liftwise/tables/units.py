@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from liftwise.results.factorial import Factor
 from liftwise.sql.dialect import KEY_BITS, Dialect
 from liftwise.sql.executor import hold
 from liftwise.sql.expressions.metrics import Metric
@@ -55,6 +56,8 @@ class Measure:
     squares: str | None = None
     #: For one stretch of the window, its first and last day.
     days: tuple[int, int] = (0, 0)
+    #: The column with the share of a unit's denominator that took the change up.
+    uptake: str | None = None
 
     @property
     def name(self) -> str:
@@ -69,6 +72,8 @@ class Measure:
 class Segment:
     name: str
     column: str
+    #: If its labels are ranges of an amount, those from low to high.
+    ranges: tuple[str, ...] = ()
 
     def code(self, dialect: Dialect) -> str:
         return dialect.key([f"lower({self.column})"])
@@ -167,6 +172,8 @@ class UnitTable(Relation):
     has_ids: bool = False
     is_stratified: bool = False
     segments: tuple[Segment, ...] = ()
+    #: If the arms are the cells of a factorial test.
+    factors: tuple[Factor, ...] = ()
     #: For totals, the column that says how many units a row stands for.
     multiplicity: str | None = None
     #: From logs, the primary metric over each stretch of days since exposure.

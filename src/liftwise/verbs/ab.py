@@ -1,16 +1,19 @@
 """`ab`: load the units, sum them, check them, adjust, and decide."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from liftwise.decisions.factorial import Factorial
+from liftwise.decisions.segments import saying_where
 from liftwise.decisions.verdict import Goals, decide, withheld
 from liftwise.errors import InputError, NoFinishedWindowError
 from liftwise.io.session import Session
-from liftwise.randomized import attrition, checks
+from liftwise.randomized import attrition, checks, factorial
 from liftwise.randomized.adjustment import Adjustments, fit_adjustments, sum_adjusted
+from liftwise.randomized.adopters import with_adopters
 from liftwise.randomized.bootstrap import DEFAULT_DRAWS, bootstrap_buckets
 from liftwise.randomized.covariates import linear_regressions, uses_learner
 from liftwise.randomized.cuped import Regression
@@ -22,7 +25,7 @@ from liftwise.randomized.missing import missing_values
 from liftwise.randomized.progress import timeline
 from liftwise.randomized.quantiles import as_shares
 from liftwise.randomized.readings import Evidence, beside_cuped
-from liftwise.randomized.requests import OVERALL
+from liftwise.randomized.requests import OVERALL, UPTAKE
 from liftwise.randomized.sample_ratio import planned_shares, sample_ratio
 from liftwise.randomized.segments import find_segments
 from liftwise.randomized.summary import Summary, summarise
@@ -45,7 +48,8 @@ if TYPE_CHECKING:
 def analyse(spec: AbSpec, session: Session) -> AbResult:
     units = _load(spec, session, replace(_design(spec), seeks_clusters=True))
     goals, checksums = _goals(spec, units.metric_names), export.checksum_aggregates(units)
-    planned_shares(units.arms, spec.split)  # a mistyped arm is refused before the long work
+    planned_shares(units.arms, _split(spec, units))  # so a mistyped arm is refused early
+    main_effects = factorial.main_effects(units)
     units, curves = as_shares(units)
     is_resampled, draws = spec.interval == "bootstrap", spec.draws or DEFAULT_DRAWS
     if is_resampled or any(uses_learner(spec, measure.features) for measure in units.measures):
@@ -59,6 +63,7 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
     segments = [find_segments(units, column, summary.counts.size) for column in units.segments]
     buckets = [bootstrap_buckets(units, summary.counts, draws)] if is_resampled else []
     axes = [OVERALL, *buckets, *(column.axis for column in segments)]
+    axes += [UPTAKE] if spec.took else []
     sums = sum_adjusted(units, summary, adjustments, axes)
     single_sums = sum_adjusted(units, summary, Adjustments(adjustments.single))
     leaks = find_leaks(units, summary.pilot, adjustments, sums)
@@ -67,11 +72,21 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
     share_of_plan = units.size / spec.planned_units if spec.planned_units else None
     inference = Inference(spec.alpha, spec.interval, share_of_plan)
     evidence = Evidence(
-        units.arms, units.measures, summary, adjustments.indexes, sums, curves, inference
+        units.arms,
+        units.measures,
+        summary,
+        adjustments.indexes,
+        sums,
+        curves,
+        inference,
+        main_effects,
     )
     single = replace(evidence, indexes=adjustments.single, sums=single_sums)
     samples = evidence.resampled(buckets[0], draws, spec.seed) if buckets else evidence.overall()
     overall = beside_cuped(evidence.by_arm(samples), single.by_arm(single.overall()))
+    overall = with_adopters(overall, evidence)
+    cells = tuple(factorial.cell_effects(evidence, units.factors))
+    interactions = tuple(factorial.interactions(evidence, units.factors))
     mixes = evidence.segment_checks(segments)
     moved = [name for name, check in mixes.items() if check.status != "pass"]
     within, heterogeneity = evidence.by_segment(segments, moved)
@@ -82,11 +97,14 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
         *harm(evidence, goals),
     )
     effects = tuple(_annotated(effect, trust, goals) for effect in (*overall, *within))
+    judge = Factorial(units.factors, cells, interactions).decide if units.factors else decide
     totals = np.column_stack([summary.aggregates[sql] for sql in checksums])
     return replace(
         _without_effects(spec, units, summary, trust, adjustments.notes),
-        verdict=decide(effects, trust, goals),
+        verdict=saying_where(judge(effects, trust, goals), effects, heterogeneity, goals),
         effects=effects,
+        cells=cells,
+        interactions=interactions,
         segments=tuple(heterogeneity),
         by_day=tuple(evidence.by_day(days)),
         checksums=export.checksums(summary.aggregates[ARM], totals),
@@ -130,10 +148,11 @@ def _without_effects(
     notes: Sequence[str] = (),
 ) -> AbResult:
     goals = _goals(spec, units.metric_names)
+    compared = [arm for factor in units.factors for arm in factor.arms[1:]] or units.arms[1:]
     row = "event" if units.is_from_logs else "row" if units.audit.rows > units.size else "unit"
     return AbResult(
         spec=spec,
-        verdict=withheld(trust, goals, units.arms[1:], "No effect has been read yet."),
+        verdict=withheld(trust, goals, compared, "No effect has been read yet."),
         checks=tuple(trust),
         notes=(
             *units.notes,
@@ -149,6 +168,7 @@ def _without_effects(
         metrics={measure.name: measure.metric.meaning(row=row) for measure in units.measures},
         quantiles=tuple(measure.name for measure in units.measures if measure.metric.quantile),
         features=tuple(feature.name for feature in units.features if feature.is_built),
+        factors=units.factors,
         timeline=timeline(units),
     )
 
@@ -167,7 +187,20 @@ def unit_table(spec: AbSpec, session: Session, result: AbResult) -> Iterator["pa
 def _design(spec: AbSpec) -> Design:
     daily_metric = (spec.primary or "") if spec.by_day else None
     experiment = (spec.experiment_column, str(spec.experiment)) if spec.experiment_column else None
-    return Design(spec.arm, spec.control, spec.segments, daily_metric, experiment=experiment)
+    (arm, control), *others = spec.controls.items()
+    return Design(
+        arm,
+        control,
+        spec.segments,
+        daily_metric,
+        experiment=experiment,
+        other_factors=dict(others),
+        took=spec.took,
+    )
+
+
+def _split(spec: AbSpec, units: UnitTable) -> Mapping[str, float]:
+    return factorial.cell_split(spec.split, units.factors)
 
 
 def _load(spec: AbSpec, session: Session, design: Design) -> UnitTable:
@@ -206,8 +239,8 @@ def _checks(
         return summarise(as_shares(_load(spec, session, design))[0])
 
     return (
-        sample_ratio(units, summary, spec.split, by_column),
-        *attrition.exclusions(units, spec.split),
+        sample_ratio(units, summary, _split(spec, units), by_column),
+        *attrition.exclusions(units, _split(spec, units)),
         *attrition.mixed_assignment(units),
         *checks.repeated_units(units),
         *missing_values(units, summary, goals.lower_is_better, by_kind),

@@ -118,7 +118,7 @@ def test_rows_without_an_arm_or_unit_or_filtered_are_counted():
         ({"where": "arm = 'control'"}, "two are needed"),
         ({"metrics": ["a=x", "a=revenue"]}, "named"),
         ({"metrics": "x = 1"}, "uses no column"),
-        ({"segments": "user_id"}, "too many values"),
+        ({"segments": "cast(user_id as text)"}, "too many values"),
     ],
 )
 def test_mistakes_are_named(options, hint):

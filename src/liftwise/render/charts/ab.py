@@ -26,15 +26,16 @@ def charts(result: AbResult) -> Iterator[Chart]:
     order = [result.primary, *result.metrics]
     overall = sorted(result.overall, key=lambda effect: order.index(effect.metric))
     yield from _forests(result, overall)
+    yield from _combinations(result)
     yield from _savings([effect for effect in overall if effect.arm == overall[0].arm])
     if result.primary not in result.quantiles:
         primaries = [effect for effect in overall if effect.metric == result.primary]
         clearest = min(
             primaries, key=lambda effect: 1 if effect.p_value is None else effect.p_value
         )
-        yield from fieller(clearest, result.control, confidence)
+        yield from fieller(clearest, result.control_of(clearest.arm), confidence)
     yield from _segments(result)
-    for arm in list(result.units)[1 : 1 + _MOST_OF_A_KIND]:
+    for arm in list(result.verdict.arms)[:_MOST_OF_A_KIND]:
         if days := [day for day in result.by_day if day.arm == arm]:
             yield _by_day(days, confidence)
 
@@ -42,7 +43,11 @@ def charts(result: AbResult) -> Iterator[Chart]:
 def _label(result: AbResult, name: str, effect: Effect) -> str:
     if any(check.status == "fail" and check.metric == effect.metric for check in result.checks):
         name = f"Void: {name}"
-    return f"{shortened(effect.arm, 12)}: {name}" if len(result.units) > 2 else name
+    return (
+        f"{shortened(effect.arm, 24 if result.factors else 12)}: {name}"
+        if len(result.units) > 2
+        else name
+    )
 
 
 def _forests(result: AbResult, effects: Sequence[AbEffect]) -> Iterator[Chart]:
@@ -60,8 +65,14 @@ def _forests(result: AbResult, effects: Sequence[AbEffect]) -> Iterator[Chart]:
         caption += " The thin bar is the same test without the help of covariates."
     if lower := result.lower_is_better:
         caption += f" Lower is better for {wording.examples(lower)}."
-    title = f"Lift over {result.control}"
+    title = "Lift from each factor" if result.factors else f"Lift over {result.control}"
     return rows.forests("forest", title, caption, lifts, ("Adjusted", "Unadjusted"))
+
+
+def _combinations(result: AbResult) -> Iterator[Chart]:
+    cells = [Lift(own.arm, own.decisive) for own in result.cells if own.metric == result.primary]
+    caption = f"{rows.how_to_read(result.spec.confidence)} Each is against {result.control}."
+    return rows.forests("cells", f"Lift in {result.primary} by combination", caption, cells)
 
 
 def _savings(effects: Sequence[AbEffect]) -> Iterator[Chart]:

@@ -5,6 +5,8 @@ from itertools import groupby
 
 from liftwise import wording
 from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
+from liftwise.render.views import factorial
+from liftwise.render.views.adopters import adopters
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
 from liftwise.results import Effect, Reading
 from liftwise.results.ab import AbEffect, AbResult, DayReading, Heterogeneity, Timeline
@@ -27,6 +29,7 @@ def view(result: AbResult) -> View:
         findings += _arm(result, [effect for effect in overall if effect.arm == arm])
     findings += effect_notes(overall)
     findings += _guardrails(overall, result.lower_is_better)
+    findings += factorial.factorial(result)
     findings += _adjustment(result.overall, spec.confidence, len(result.units) > 2)
     findings += _segments(result)
     findings += _by_day(result.by_day, spec.confidence)
@@ -45,9 +48,9 @@ def _progress(timeline: Timeline | None) -> list[Block]:
 
 
 def _arm(result: AbResult, effects: Sequence[AbEffect]) -> list[Block]:
-    sizes, arm, control = result.units, effects[0].arm, result.control
-    heading = f"{arm} ({sizes[arm]:,}) against {control} ({sizes[control]:,})"
-    if len(sizes) > 2:
+    arm, control = effects[0].arm, result.control_of(effects[0].arm)
+    heading = f"{arm} ({result.size(arm):,}) against {control} ({result.size(control):,})"
+    if len(result.units) > 2:
         heading += f": {result.verdict.arms[arm]}"
     lifts = lift_grid([(effect.metric, effect) for effect in effects], result.spec.confidence)
     changes = [
@@ -61,7 +64,7 @@ def _arm(result: AbResult, effects: Sequence[AbEffect]) -> list[Block]:
     if no_lift := [effect for effect in effects if effect.ci and not effect.has_bounded_lift]:
         rows_without_lift = [(effect.metric, effect, effect.is_rate) for effect in no_lift]
         blocks.append(absolute_grid(rows_without_lift, result.spec.confidence))
-    return blocks
+    return blocks + adopters(effects, result.spec.took, result.spec.confidence)
 
 
 def _label(effect: Effect, several_arms: bool) -> str:
@@ -168,7 +171,9 @@ def _method(spec: AbSpec, result: AbResult) -> list[str]:
             f"Intervals and p-values stay valid however often you look; they are tuned for "
             f"{spec.planned_units:,} units."
         )
-    if len(result.units) > 2:
+    if result.factors:
+        lines.append(f"{factorial.METHOD} ({'Bonferroni' if spec.planned_units else 'Šidák'}).")
+    elif len(result.units) > 2:
         method = "Bonferroni" if spec.planned_units else "Dunnett"
         lines.append(f"Intervals and p-values are corrected for the number of arms ({method}).")
     if result.segments:

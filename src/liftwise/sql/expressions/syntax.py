@@ -80,6 +80,12 @@ def parse_condition(text: str, source: Schema, option: str) -> Formula:
     return formula
 
 
+def parse_value(text: str, source: Schema, option: str) -> Formula:
+    """An expression of any type: a number, text, a time or a condition."""
+    compiler = _Compiler(text, {"": source}, option)
+    return compiler.formula(compiler.parse(), "value")
+
+
 def _as_ratio(tree: Any) -> tuple[Any, Any] | None:
     """The two sides of a division at the top. A constant factor, as in a / b * 100, moves up."""
     tree = tree.unnest()

@@ -1,0 +1,143 @@
+"""The effect on those who took the change up: the effect on a metric over that on uptake.
+
+That is Wald's ratio (Angrist, Imbens and Rubin 1996). It takes the arm to have done nothing to
+the others. Fieller's set for it is Anderson and Rubin's, which holds however little uptake moved.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from liftwise.randomized.family import family_of
+from liftwise.randomized.inference import Estimated, Inference, estimate, is_testable
+from liftwise.randomized.readings import Evidence
+from liftwise.randomized.requests import UPTAKE
+from liftwise.results import Interval
+from liftwise.results.ab import AbEffect
+from liftwise.results.uptake import Adopters
+from liftwise.stats import small_samples
+from liftwise.stats.arms import compare, imbalance_p
+from liftwise.stats.arrays import divide, finite, root
+from liftwise.stats.counts import ALARM
+from liftwise.stats.estimate import Estimate
+from liftwise.stats.fieller import ratio_set
+from liftwise.stats.moments import Moments
+from liftwise.tables.units import Measure
+
+# Rows that pick from (1, numerator, denominator, index, the denominator of those who took it up).
+_ONE, _NUMERATOR, _DENOMINATOR, _INDEX, _TAKEN = np.eye(5)
+_ROUNDING = 1e-12
+
+
+def with_adopters(effects: Sequence[AbEffect], evidence: Evidence) -> list[AbEffect]:
+    adopters = {
+        (measure.name, arm): own
+        for measure in evidence.measures
+        if measure.uptake
+        for arm, own in zip(evidence.arms[1:], _by_arm(measure, evidence), strict=True)
+    }
+    return [replace(own, adopters=adopters.get((own.metric, own.arm))) for own in effects]
+
+
+def _by_arm(measure: Measure, evidence: Evidence) -> list[Adopters]:
+    cells, inference = (
+        evidence.sums[measure.name, UPTAKE].cells(len(evidence.arms)),
+        evidence.inference,
+    )
+    level, is_pooled = (
+        evidence.summary.pilot.level(measure),
+        evidence.indexes[measure.name].is_pooled,
+    )
+    outcome, uptake, joint = estimate_jointly(cells, level, is_pooled)
+    testable = [outcome.raw[place] for place in np.flatnonzero(is_testable(outcome.raw))]
+    shared = family_of(testable, inference).level(inference.alpha) if testable[1:] else None
+    sizes = cells.project(np.array([_DENOMINATOR, _ONE, 0 * _ONE]))
+    has_moved, is_rate = (
+        imbalance_p(compare(sizes).estimate) < ALARM,
+        measure.name in evidence.summary.rates,
+    )
+
+    by_arm = []
+    for place in range(len(evidence.arms) - 1):
+        own = _read(outcome[place], joint[place], inference, shared, is_rate=is_rate)
+        own = replace(own, control_uptake=finite(uptake.adjusted.baseline[place]))
+        if has_moved[place] and not own.note:
+            note = "The change moved the denominator too, so part of this may be a change of mix."
+            own = replace(own, note=note)
+        by_arm.append(own)
+    return by_arm
+
+
+def estimate_jointly(
+    cells: Moments, level: float, is_pooled: bool
+) -> tuple[Estimated, Estimated, Estimate]:
+    """The effects on the metric and on uptake, and the Estimate of the pair.
+
+    The one estimator is linear in the numerator, so it also gives the covariance: that follows
+    from the variance of a third metric, the first less a multiple of the second.
+    """
+    spread = np.diagonal(cells.total(tuple(range(cells.n.ndim))).scatter)
+    multiple = float(root(divide(spread[0], spread[3], otherwise=1.0))) or 1.0
+    outcome, uptake, gap = (
+        estimate(cells.project(np.array([numerator, _DENOMINATOR, _INDEX])), shift, is_pooled)
+        for numerator, shift in (
+            (_NUMERATOR, level),
+            (_TAKEN, 0.0),
+            (_NUMERATOR - multiple * _TAKEN, level),
+        )
+    )
+
+    def pair(estimates: Sequence[Estimate]) -> Estimate:
+        first, second, difference = (own.cov[..., 0, 0] for own in estimates)
+        covariance = (first + multiple**2 * second - difference) / (2 * multiple)
+        covariance = np.clip(covariance, -root(first * second), root(first * second))
+        cov = np.stack([first, covariance, covariance, second], -1).reshape(*first.shape, 2, 2)
+        return Estimate(np.stack([own.effect for own in estimates[:2]], -1), cov)
+
+    adjusted = [own.adjusted for own in (outcome, uptake, gap)]
+    pooled = pair([own.pooled or own for own in adjusted])
+    return outcome, uptake, replace(pair(adjusted), pooled=pooled)
+
+
+def _read(
+    outcome: Estimated,
+    joint: Estimate,
+    inference: Inference,
+    shared: float | None,
+    *,
+    is_rate: bool,
+) -> Adopters:
+    """By the metric's own rule, so that zero is ruled out exactly when it is for all units.
+
+    `shared` is the level of one comparison among several.
+    """
+    added = finite(joint.baseline)
+    if added is None or not is_testable(outcome.raw):
+        return Adopters(added_uptake=added, note="The metric has no p-value.")
+    if abs(added) < _ROUNDING:
+        return Adopters(added_uptake=0.0, note="Uptake is the same in both arms.")
+    ratio, rule = float(joint.effect) / added, inference.rule(outcome.raw, outcome.adjusted)
+    is_default = inference.interval in ("auto", "bootstrap")
+    scale = float(small_samples.unseen_scale(outcome.raw, is_rate)) if is_default else 1.0
+
+    def pieces_at(alpha: float) -> tuple[Interval, ...]:
+        pieces = ratio_set(joint, rule, alpha) or ((ratio, ratio),)
+        return pieces if pieces[1:] else (small_samples.scaled_outwards(pieces[0], scale),)
+
+    pieces = pieces_at(inference.alpha)
+    ci = _hull(pieces)
+    return Adopters(
+        added_uptake=added,
+        estimate=ratio,
+        se=float(joint.subtract(1, ratio).se) / abs(added),
+        ci=ci,
+        set=pieces,
+        ci_adjusted=_hull(pieces_at(shared)) if shared else ci,
+        note=None if math.isfinite(ci[1] - ci[0]) else "Uptake moved too little to bound this.",
+    )
+
+
+def _hull(pieces: Sequence[Interval]) -> Interval:
+    return pieces[0][0], pieces[-1][1]
