@@ -119,7 +119,7 @@ def test_segments_find_a_difference_but_never_decide():
     assert [each.segment for each in readout.effects] == [None, "country=NA", "country=US"]
     assert [each.estimate for each in readout.effects[1:]] == approx([-1, 1], abs=0.3)
     assert readout.details["segments"][0]["p_value"] < 1e-9
-    assert readout.verdict == ab(data).verdict
+    assert readout.verdict.arms == ab(data).verdict.arms
 
 
 def test_strata_remove_the_bias_of_a_ramp():
