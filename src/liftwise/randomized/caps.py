@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from liftwise import wording
+from liftwise.randomized.quantiles import quantile_curves
 from liftwise.sql.executor import fetch_totals
 from liftwise.sql.expressions.metrics import find_metric, infinite_values
-from liftwise.tables.curves import quantile_curves
 from liftwise.tables.units import ARM, Measure, UnitTable
 
 

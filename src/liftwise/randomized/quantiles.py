@@ -1,6 +1,6 @@
 """The columns that make a quantile a ratio."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +9,18 @@ from liftwise.sql.dialect import flag, lookup
 from liftwise.sql.executor import hold
 from liftwise.sql.expressions.metrics import infinite_values
 from liftwise.sql.requests import Relation, listed
-from liftwise.tables.curves import Curves, quantile_curves
+from liftwise.stats.quantiles import QuantileCurve
+from liftwise.tables.curves import curve_points
 from liftwise.tables.units import ARM, STRATUM, UNIT_ID, Measure, Segment, UnitTable
+
+#: Curves by (segment code, arm). Overall, the code is 0.
+Curves = Mapping[tuple[int, int], QuantileCurve]
+
+
+def quantile_curves(values: Relation, probability: float) -> Curves:
+    """Of a relation of (part, arm_number, value, weight)."""
+    points = curve_points(values, probability)
+    return {key: QuantileCurve(probability, *rows) for key, rows in points.items()}
 
 
 def as_shares(units: UnitTable) -> tuple[UnitTable, dict[tuple[str, str], Curves]]:

@@ -18,6 +18,7 @@ from liftwise.randomized.effects import (
 )
 from liftwise.randomized.family import corrected
 from liftwise.randomized.inference import Inference
+from liftwise.randomized.quantiles import Curves
 from liftwise.randomized.requests import OVERALL, Axis
 from liftwise.randomized.segments import Segmentation, heterogeneity, segment_balance, voided
 from liftwise.randomized.summary import Summary
@@ -26,7 +27,6 @@ from liftwise.results.ab import AbEffect, CupedReading, DayReading, Heterogeneit
 from liftwise.stats.contrasts import Contrasts
 from liftwise.stats.moments import Moments
 from liftwise.stats.multiple import benjamini_hochberg
-from liftwise.tables.curves import Curves
 from liftwise.tables.units import Measure
 
 

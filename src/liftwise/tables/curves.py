@@ -1,24 +1,20 @@
 """Quantile functions, computed in the engine."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from liftwise.sql.executor import fetch
 from liftwise.sql.requests import Relation, Rows
-from liftwise.stats.quantiles import QuantileCurve
+from liftwise.stats.arrays import Array
 from liftwise.tables.units import ARM
-
-#: Curves by (segment code, arm). Overall, the code is 0.
-Curves = Mapping[tuple[int, int], QuantileCurve]
 
 # The curve keeps about this many points a side, ever closer together towards the quantile.
 _DETAIL = 2000
 
 
-def quantile_curves(values: Relation, probability: float) -> Curves:
+def curve_points(values: Relation, probability: float) -> dict[tuple[int, int], Array]:
     """Weighted quantile functions of a relation of (part, arm_number, value, weight).
 
+    For each part and arm, three rows: values, the shares at or below them, and the shares at them.
     Running sums give the same order statistics in every engine; their quantile functions do not.
     """
     groups, double = f"part, {ARM}", values.dialect.double
@@ -43,9 +39,7 @@ def quantile_curves(values: Relation, probability: float) -> Curves:
     points = points[np.lexsort(points[:, 2::-1].T)]
     starts = np.flatnonzero(np.diff(points[:, :2], axis=0).any(axis=1)) + 1
     return {
-        (int(rows[0, 0]), int(rows[0, 1])): QuantileCurve(
-            probability, *np.ascontiguousarray(rows[:, 2:].T)
-        )
+        (int(rows[0, 0]), int(rows[0, 1])): np.ascontiguousarray(rows[:, 2:].T)
         for rows in np.split(points, starts)
         if len(rows)
     }

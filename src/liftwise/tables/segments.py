@@ -18,17 +18,17 @@ from liftwise.sql.expressions.metrics import _NAMED as NAMED
 from liftwise.sql.requests import Relation, Rows
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Column, Kind, Table
-from liftwise.stats.quantiles import QuantileCurve
+from liftwise.stats.arrays import Array
 from liftwise.tables.arms import padded
-from liftwise.tables.curves import quantile_curves
+from liftwise.tables.curves import curve_points
 from liftwise.tables.units import ARM
 
 MISSING, SEVERAL_VALUES = "(missing)", "(several)"
 #: Up to this many numbers, such as months or ratings, are a segment each.
 MOST_UNBINNED = 12
 _RANGES = 4
-# A range may hold this much more or less than its share, so that it ends at a round number.
-_SLACK = 0.2
+# A range may hold between these multiples of its share, so that it ends at a round number.
+_SIZES = np.array([0.8, 1.2])
 _FIRST_ROWS = 20_000
 # A figure, perhaps with its currency. With a leading zero it is a code.
 _AMOUNT = re.compile(r"(?!0\d)[-+(]?([A-Z]{0,2}[^\w\s] ?)?-?\d[\d.,' \s]*(e[-+]?\d+)? ?[^\w\s]?")
@@ -148,30 +148,30 @@ def _has_many_values(rows: Relation, amount: str) -> bool:
 
 def _ranges(rows: Relation, amount: str) -> dict[str, str]:
     """Each range's label, and the condition for a row that is in no earlier range."""
-    values = rows.select({"part": "0", ARM: "0", "value": amount, "weight": "1"})
-    curve = quantile_curves(values, 0.5)[0, 0]
-    edges = _edges(curve)
+    amounts = rows.select({"part": "0", ARM: "0", "value": amount, "weight": "1"})
+    values, shares, _ = curve_points(amounts, 0.5)[0, 0]
+    edges = _edges(values, shares)
     ends = [f"{edge:.12g}" for edge in edges]
-    labels = [ends[0] if edges[0] == curve.values[0] else f"{ends[0]} or less"]
+    labels = [ends[0] if edges[0] == values[0] else f"{ends[0]} or less"]
     labels += [f"over {low} to {high}" for low, high in itertools.pairwise(ends)]
     tests = [f"{amount} <= {rows.dialect.constant(edge)}" for edge in edges]
     return dict(zip(labels, tests, strict=True)) | {f"over {ends[-1]}": f"{amount} is not null"}
 
 
-def _edges(curve: QuantileCurve) -> list[float]:
+def _edges(values: Array, shares: Array) -> list[float]:
     """Upper ends of ranges of about equal size, over all arms together.
 
     A value that fills more than its range, as zero often does, leaves the others to share the rest.
     """
     edges: list[float] = []
-    below, highest = 0.0, float(curve.values[-2])
+    below, highest = 0.0, float(values[-2])
     for ranges_left in range(_RANGES, 1, -1):
         size = (1 - below) / ranges_left
-        low, high = (curve.at(below + size * (1 + slack)) for slack in (-_SLACK, _SLACK))
+        low, high = values[np.searchsorted(shares, below + size * _SIZES)].tolist()
         edges.append(_roundest(min(low, highest), min(high, highest)))
         if edges[-1] >= highest:
             break
-        below = float(curve.shares[np.searchsorted(curve.values, edges[-1], side="right") - 1])
+        below = float(shares[np.searchsorted(values, edges[-1], side="right") - 1])
     return edges
 
 
