@@ -54,6 +54,7 @@ def aa(
     time: str | None = None,
     event_time: str | None = None,
     window: str | timedelta | None = None,
+    windows: Mapping[str, str | timedelta] | Names = (),
     until: str | date | None = None,
     features_before: str | date | None = None,
     since: str | date | None = None,

@@ -59,6 +59,7 @@ def ab(
     time: str | None = None,
     event_time: str | None = None,
     window: str | timedelta | None = None,
+    windows: Mapping[str, str | timedelta] | Names = (),
     until: str | date | None = None,
     features_before: str | date | None = None,
     where: str | None = None,

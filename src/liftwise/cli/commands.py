@@ -27,15 +27,15 @@ def verb_command(spec_type: type[Spec]) -> click.Command:
         with _reporting_errors(spec_type):
             output.deliver(spec_type(**{key: item for key, item in given.items() if item != ()}))
 
-    parameters = [
-        _parameter(spec_type, name, declared)
+    parameters = {  # of two options that share a flag, the later reads it for both
+        spec_type.flag(name): _parameter(spec_type, name, declared)
         for name, declared in spec_type.options().items()
         if not isinstance(declared.kind, Object)
-    ]
+    }
     return click.Command(
         spec_type.verb,
         callback=callback,
-        params=[*parameters, *Output.parameters()],
+        params=[*parameters.values(), *Output.parameters()],
         help=respelled(spec_type.__doc__ or "", spec_type, "command"),
         epilog=_example(spec_type.example),
     )

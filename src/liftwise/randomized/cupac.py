@@ -90,7 +90,9 @@ def train(units: UnitTable, regressions: Sequence[Regression], model: Any) -> Le
     columns = [KEY, *(measure.numerator for measure in measures)]
     columns += [measure.denominator or "1" for measure in measures]
     columns += [feature.sql(units.dialect) for feature in features]
-    sampled = units.where(among_first(learn.SAMPLE_SIZE / units.size))
+    fullest = max(measures, key=lambda measure: sum(units.counts_of(measure)))
+    share = learn.SAMPLE_SIZE / max(sum(units.counts_of(fullest)), 1)
+    sampled = units.where(fullest.counted or "true").where(among_first(share))
     (sample,) = fetch_samples([Rows(sampled, columns)])
     sample = sample[np.argsort(sample[:, 0])]
     numerators, denominators = np.split(sample[:, 1 : -len(features)], 2, axis=1)

@@ -25,17 +25,21 @@ from liftwise.tables.units import Measure, UnitTable
 _FEWEST_UNITS = 4
 
 
-def load_past(session: Session, spec: PastSpec, options: UnitSpec) -> UnitTable:
+def load_past(
+    session: Session, spec: PastSpec, options: UnitSpec, planned_window: str | None = None
+) -> UnitTable:
     """Keyed units, all in one arm. `options` are those that `ab` would be given."""
+    design = Design(planned_window=planned_window)
     if spec.is_lone_log:
         log, attributes = session.open(spec.data, spec), open_attributes(session, spec)
-        design = with_features(Design(), options)
+        design = with_features(design, options)
+        has_window = bool(spec.window or spec.windows)
         units = units_from_lone_log(
-            log, attributes, options, design, spec.since, may_be_panel=not spec.window
+            log, attributes, options, design, spec.since, may_be_panel=not has_window
         )
         units = capped(units, spec.cap)
     else:
-        units = load_units(session, options, Design())
+        units = load_units(session, options, design)
     for measure in units.measures:
         if measure.metric.form == "quantile":
             raise InputError(

@@ -54,7 +54,7 @@ def _part(units: UnitTable, segment: Segment | None) -> str:
 
 
 def _curves(units: UnitTable, measure: Measure, segment: Segment | None) -> Curves:
-    part = _part(units, segment)
+    part, units = _part(units, segment), units.where(measure.counted or "true")
     values = f"(select {part} as part, v.* from {_values(units, measure)} v)"
     weighted = f"(select v.*, 1 as weight from {values} v)"
     if units.is_stratified:

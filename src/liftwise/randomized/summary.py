@@ -137,7 +137,7 @@ def _blanks(units: UnitTable, pilot: Pilot, measure: Measure) -> Products | None
     has_no_rows = units.is_from_logs and measure.metric.is_per_row  # no events, so no blank ones
     if measure.numerator not in pilot.incomplete or has_no_rows:
         return None
-    return mean_products(pilot.indicator(f"{measure.numerator} is null"))
+    return mean_products(pilot.indicator(f"{measure.numerator} is null"), measure.counted)
 
 
 def _extremes(pilot: Pilot, measure: Measure) -> list[str]:

@@ -58,6 +58,17 @@ class Span(Kind):
         return text
 
 
+class Spans(Named):
+    """A length for each metric that is named. One without a name is kept under ""."""
+
+    def __init__(self) -> None:
+        super().__init__(Span(), "[METRIC=]LENGTH")
+
+    def _pair(self, text: Any) -> tuple[str, str]:
+        name, _, length = str(text).rpartition("=")
+        return name, length
+
+
 class Moment(Kind):
     metavar = "TIME"
 
@@ -151,6 +162,12 @@ class UnitSpec(DataSpec):
     window: str | None = option(
         Span(), "How long after its exposure a unit's events count, such as 14d."
     )
+    windows: Mapping[str, str] = option(
+        Spans(),
+        "How long after its exposure a unit's events count: 14d, or for one metric activated=1d.",
+        (),
+        flag="window",
+    )
     until: str | None = option(
         Moment(), "Count nothing from this instant on. By default, the end of the logs' last day."
     )
@@ -158,13 +175,21 @@ class UnitSpec(DataSpec):
         Moment(), "Build features only from events before this instant."
     )
 
+    def __post_init__(self) -> None:
+        """On the command line, `windows` reads the flag that it shares with `window`."""
+        windows = self._read("windows", self.options()["windows"])
+        if "" in windows and self.window is None:
+            object.__setattr__(self, "window", windows.pop(""))
+        object.__setattr__(self, "windows", windows)
+        super().__post_init__()
+
     def validate_units(self) -> None:
         self.require_data()
         if not self.metrics:
             raise InputError("`metrics` is needed: name a column or an expression to measure.")
         self._require_with("events", "unit", "time")
         self._require_with("attributes", "unit")
-        for name in ("event_time", "window", "until", "features_before"):
+        for name in ("event_time", "window", "windows", "until", "features_before"):
             self._require_with(name, "events")
         for name in ("model", "history"):
             if self._is_set(name) and self.adjust in ("none", "cuped"):

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from liftwise import wording
 from liftwise.sql.engine import Engine
 from liftwise.sql.executor import fetch
-from liftwise.sql.expressions.formulas import Formula
+from liftwise.sql.expressions.formulas import Formula, as_if_timed
 from liftwise.sql.expressions.metrics import Metric
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.table import Schema, Table, alias
@@ -120,4 +120,4 @@ class Source(Schema, ABC):
 
 
 def _alone(formula: Formula, table: Table) -> str:
-    return Aggregates(table.first(0), [f"sum({formula.sql(table)})"]).sql
+    return Aggregates(as_if_timed(table).first(0), [f"sum({formula.sql(table)})"]).sql

@@ -51,6 +51,10 @@ class Design:
     seeks_clusters: bool = False
     #: Count blanks inside aggregates only among the kinds of row that ever have a value.
     seeks_kinds: bool = False
+    #: For a plan: the window of a metric that has none. A unit then counts once all have closed.
+    planned_window: str | None = None
+    #: Before any window has closed: count every unit, on its events so far.
+    so_far: bool = False
     #: In a factorial test, the columns that were randomized beside `arm`, with their controls.
     other_factors: Mapping[str, str] = field(default_factory=dict)
     #: Who took the change up.

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch
-from liftwise.sql.expressions.formulas import Aggregate, Formula, Slot
+from liftwise.sql.expressions.formulas import Aggregate, Formula, Slot, as_if_timed
 from liftwise.sql.expressions.metrics import Metric
 from liftwise.sql.requests import Aggregates
 from liftwise.sql.source import Selection, Source
@@ -73,7 +73,7 @@ def valued_kinds(
         for spare in survey(source, [*named, *is_blank.columns])
         if spare.values <= _MOST_KINDS
     ]
-    table = source.load(Selection(labels=names).filtered_by(is_blank))
+    table = as_if_timed(source.load(Selection(labels=names).filtered_by(is_blank)))
     most, best = 0, None
     for name in (name for name in names if table.labels[name].kind is Kind.TEXT):
         tallies = ["count(*)", f"sum({flag(is_blank.sql(table))})"]

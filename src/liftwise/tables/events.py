@@ -1,6 +1,6 @@
 """Aggregates of an event log for each unit, over spans of time set by the unit's exposure."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -8,7 +8,7 @@ from liftwise import wording
 from liftwise.results import USED
 from liftwise.sql.clocks import day_of, load_log
 from liftwise.sql.dialect import flag
-from liftwise.sql.expressions.formulas import Aggregate, Formula
+from liftwise.sql.expressions.formulas import DAYS_SINCE_EXPOSURE, Aggregate, Formula
 from liftwise.sql.instants import DAY, floored
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.source import Selection, Source
@@ -20,9 +20,25 @@ from liftwise.tables.spellings import Spelling
 from liftwise.tables.units import UNIT_ID
 
 #: Microseconds from the opening of the unit's window to an event; null once it has closed.
-_ELAPSED = "elapsed"
+ELAPSED = "elapsed"
 #: Microseconds from an event to the unit's cut-off; null unless it is safely before exposure.
 AGE = "event_age"
+#: The instant at which a unit's history ends.
+CUT_OFF = "cut_off"
+
+
+@dataclass(frozen=True)
+class Span:
+    """A part of each unit's window, in microseconds from its opening."""
+
+    start: int = 0
+    stop: int | None = None
+
+    @property
+    def sql(self) -> str:
+        """The condition that a timed event is in it."""
+        ending = "" if self.stop is None else f" and {ELAPSED} < {self.stop}"
+        return f"{ELAPSED} >= {self.start}{ending}"
 
 
 @dataclass
@@ -114,7 +130,11 @@ class EventLog:
     def tallies(self) -> list[str]:
         """For each unit: its events in the window, before its exposure, and in all."""
         events = Aggregate("count", None)
-        return [self.during(events), self.before(events, None), self._column(events, "true")]
+        return [
+            self.during(events, Span()),
+            self.before(events, None),
+            self._column(events, "true"),
+        ]
 
     def fates(
         self, during: int, before: int, matched: int, *, uses_history: bool
@@ -136,15 +156,14 @@ class EventLog:
     @property
     def opens(self) -> str:
         """When a unit's window opens. An event with only a date may be from any hour of its day."""
-        return self._opening(EXPOSED)
+        return self.opening(EXPOSED)
 
-    def _opening(self, exposed: str) -> str:
+    def opening(self, exposed: str) -> str:
         return day_of(exposed, self.table.values[self.time]) if self.has_only_dates else exposed
 
-    def during(self, aggregate: Aggregate, start: int = 0, stop: int | None = None) -> str:
+    def during(self, aggregate: Aggregate, span: Span) -> str:
         """The column of an aggregate over the window, or over a part of it."""
-        ending = "" if stop is None else f" and {_ELAPSED} < {stop}"
-        column = self._column(aggregate, f"{_ELAPSED} >= {start}{ending}")
+        column = self._column(aggregate, span.sql)
         # The largest order of a unit with none is zero; its average order does not exist.
         return f"coalesce({column}, 0)" if aggregate.function == "max" else column
 
@@ -162,38 +181,46 @@ class EventLog:
     def _alias(self) -> str:
         return f"events_{self.place}"
 
-    def timed(self, roster: Relation, ids: tuple[str, str], clock: Clock) -> Relation:
-        """The events of the roster's units, each placed in its unit's time."""
+    def timed(
+        self, roster: Relation, ids: tuple[str, str], clock: Clock, window: str | None
+    ) -> Relation:
+        """The events of the roster's units, each placed in its unit's time.
+
+        `window` is the SQL of its length for a unit of the roster.
+        """
         when = self.table.instant(self.time)
-        closes = f"{self.opens} + {clock.window}" if clock.window else str(clock.until)
+        closes = f"{self.opens} + {window}" if window else str(clock.until)
         cut_off = (
             FIRST_SEEN
             if clock.features_before is None
             else f"least({FIRST_SEEN}, {clock.features_before})"
         )
         # Midnight of the exposure day may be a bare date, and so later than the exposure.
-        is_past = f"{when} < least(cut_off, seen) and {when} <> exposure_day"
+        is_past = f"{when} < least({CUT_OFF}, seen) and {when} <> exposure_day"
         spans = (
             f"select {UNIT_ID}, {ids[0]} as join_id, {self.opens} as opens, {closes} as closes, "
-            f"{cut_off} as cut_off, {self._opening(FIRST_SEEN)} as seen, "
-            f"{floored(FIRST_SEEN, DAY)} as exposure_day from {roster.sql} r"
+            f"{cut_off} as {CUT_OFF}, {self.opening(FIRST_SEEN)} as seen, "
+            f"{floored(FIRST_SEEN, DAY)} as exposure_day, {EXPOSED} from {roster.sql} r"
         )
         is_timely = f"{when} < {self.stray_from}" if self.stray_from else f"{when} is not null"
-        return roster.query(
-            f"select {UNIT_ID}, e.*, "
-            f"case when {when} < closes then {when} - opens end as {_ELAPSED}, "
-            f"case when {is_past} then cut_off - {when} end as {AGE} "
+        events = roster.query(
+            f"select {UNIT_ID}, {EXPOSED}, {CUT_OFF}, e.*, "
+            f"case when {when} < closes then {when} - opens end as {ELAPSED}, "
+            f"case when {is_past} then {CUT_OFF} - {when} end as {AGE} "
             f"from {self.table.sql} e join ({spans}) s on {ids[1]} = join_id "
             f"where {self.keep.sql(self.table)} and {is_timely}"
         )
-
-    def values(self, timed: Relation, formula: Formula) -> Relation:
-        """Each value in the window, with its unit."""
-        columns = {UNIT_ID: UNIT_ID, "value": formula.sql(self.table)}
-        return timed.where(f"{_ELAPSED} >= 0").select(columns)
+        # Before exposure it counts backwards, so that a metric's own formula gives a feature.
+        days = roster.dialect.divide(f"coalesce({AGE}, {ELAPSED})", str(DAY))
+        return events.with_columns({DAYS_SINCE_EXPOSURE: days})
 
     def join(self, timed: Relation) -> str:
         """The clause that joins the collected aggregates to the roster `r`."""
         columns = {"event_unit": UNIT_ID} | {name: sql for sql, name in self._columns.items()}
         by_unit = timed.select(columns, by=[UNIT_ID])
         return f"left join {by_unit.sql} {self._alias} on {self._alias}.event_unit = r.{UNIT_ID}"
+
+
+def first_opening(logs: Iterable[EventLog]) -> str:
+    """The instant that decides whether a unit's window has closed, in all these logs."""
+    return EXPOSED if any(log.opens == EXPOSED for log in logs) else floored(EXPOSED, DAY)

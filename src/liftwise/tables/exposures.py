@@ -9,16 +9,17 @@ import numpy as np
 from liftwise import wording
 from liftwise.errors import NoFinishedWindowError
 from liftwise.results import USED
-from liftwise.specs.units import UnitSpec, as_timedelta
+from liftwise.specs.units import UnitSpec
 from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch, hold
-from liftwise.sql.instants import DAY, HOUR, MICROSECOND, floored, instant, spelled
+from liftwise.sql.instants import DAY, HOUR, floored, instant, spelled
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.stats.arrays import Array
 from liftwise.tables.arms import FAILED_WHERE, Arms
 from liftwise.tables.assignment import Assignments
 from liftwise.tables.ledger import Count
 from liftwise.tables.units import ARM, SEVERAL, UNIT_ID, Arrivals, Entries
+from liftwise.tables.windows import Windows, longest, shortest
 
 EXPOSED = "exposed_at"
 #: A unit's first exposure to the test, whether or not `where` keeps that row.
@@ -40,15 +41,19 @@ class Clock:
     """The times that bound an analysis of logs, in microseconds."""
 
     until: int
+    #: How long a unit waits before it counts.
     window: int | None
+    #: The longest of the metrics' windows; None if any runs to the end.
+    longest: int | None
     features_before: int | None
 
     @classmethod
-    def of(cls, spec: UnitSpec, end: int) -> "Clock":
-        """`end` is that of the logs."""
+    def of(cls, spec: UnitSpec, end: int, windows: Windows, *, waits_for_all: bool) -> "Clock":
+        """`end` is that of the logs. A unit counts once any window has closed, or all have."""
         return cls(
             instant(spec.until) if spec.until else end,
-            as_timedelta(spec.window) // MICROSECOND if spec.window else None,
+            (longest if waits_for_all else shortest)(windows),
+            longest(windows) if all(windows.values()) else None,
             instant(spec.features_before) if spec.features_before else None,
         )
 
@@ -184,7 +189,7 @@ class Enrolment:
 
     def entries(self, arms: int, first: int) -> Entries:
         hours, counts = self._by_hour(arms, _FINISHED)
-        until, window = self.clock.until, self.clock.window
+        until, window = self.clock.until, self.clock.longest
         spans = [(row[-2], row[-1], row[3]) for row in self.groups if row[0] == _FINISHED]
         starts, ends, sizes = np.array(sorted(spans), dtype=np.int64).T
         # A few early testers, or stray times, do not make a test longer.

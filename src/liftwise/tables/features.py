@@ -1,7 +1,7 @@
 """Features built from the events before each unit's exposure."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from liftwise import wording
 from liftwise.sql.expressions.formulas import Aggregate, Formula, Function
@@ -10,6 +10,10 @@ from liftwise.sql.instants import DAY
 from liftwise.sql.table import alias
 from liftwise.tables.events import AGE, EventLog
 from liftwise.tables.units import Feature
+from liftwise.tables.windows import Windows
+
+#: The column of an aggregate over a look-back, or over all the time before exposure.
+Before = Callable[[Aggregate, int | None], str]
 
 _LOOK_BACK_DAYS = (7, 28, 91, 182)
 # With more aggregates than this, each gets only two look-backs.
@@ -33,13 +37,16 @@ class Built:
 
 
 def build(
-    kind: str, metrics: Sequence[Metric], logs: Mapping[str, EventLog], window: int | None
+    kind: str,
+    metrics: Sequence[Metric],
+    logs: Mapping[str, EventLog],
+    windows: Windows,
+    before: Before,
 ) -> Built:
     if kind == "none":
         return Built()
-    return (same_metric_before if kind == "same metric" else history_features)(
-        metrics, logs, window
-    )
+    builder = same_metric_before if kind == "same metric" else history_features
+    return builder(metrics, logs, windows, before)
 
 
 def _over(look_back: int | None) -> str:
@@ -47,21 +54,25 @@ def _over(look_back: int | None) -> str:
 
 
 def same_metric_before(
-    metrics: Sequence[Metric], logs: Mapping[str, EventLog], window: int | None
+    metrics: Sequence[Metric], logs: Mapping[str, EventLog], windows: Windows, before: Before
 ) -> Built:
-    """For CUPED: each metric's own value over a span as long as the window."""
-    built = Built(note=f"Built from events: each metric over the {_over(window)} exposure.")
+    """For CUPED: each metric's own value over a span as long as its window."""
+    spans = wording.joined(list(dict.fromkeys(map(_over, windows.values()))), "or")
+    built = Built(note=f"Built from events: each metric over the {spans} exposure.")
     table = next(iter(logs.values())).table
-    for metric in metrics:
+
+    def features(metric: Metric, window: int | None) -> tuple[Feature, ...]:
         sides = [
-            side.filled(table, lambda part: logs[part.source].before(part, window))
+            side.filled(table, lambda part: before(part.on_any_day or part, window))
             for side in _per_unit(metric)
         ]
         names = [metric.name, f"{metric.name}'s denominator"]
-        built.features[metric.name] = tuple(
+        return tuple(
             built.add(f"{name}, {_over(window)}", sql)
             for name, sql in zip(names, sides, strict=False)
         )
+
+    built.features = {metric.name: features(metric, windows[metric.name]) for metric in metrics}
     return built
 
 
@@ -69,34 +80,28 @@ def _per_unit(metric: Metric) -> list[Formula]:
     """A quantile of events is foreshadowed by the unit's earlier average."""
     if metric.numerator.aggregates:
         return metric.formulas
-    source = next(metric.numerator.slots()).source
-    return [Formula((Aggregate("avg", metric.numerator, source=source),))]
+    return [Formula((Aggregate("avg", metric.numerator, source=min(metric.sources)),))]
 
 
 def history_features(
-    metrics: Sequence[Metric], logs: Mapping[str, EventLog], window: int | None
+    metrics: Sequence[Metric], logs: Mapping[str, EventLog], windows: Windows, before: Before
 ) -> Built:
     """For the learner: what the metrics are made of over several look-backs, and activity."""
-    named = _ingredients(metrics, logs)
-    spans = (
-        [days * DAY for days in _LOOK_BACK_DAYS] if len(named) <= _MOST_IN_DETAIL else [28 * DAY]
-    )
-    if window:  # the window's own length takes the place of any look-back that is near it
-        spans = [window, *(span for span in spans if not 0.7 < span / window < 1.4)]
-    built, features = Built(), []
+    named = _ingredients(metrics, logs, windows)
+    in_detail = len(named) <= _MOST_IN_DETAIL
+    built, features, spans = Built(), [], set()
     double = next(iter(logs.values())).table.dialect.double
-    for aggregate, name in named.items():
-        log = logs[aggregate.source]
+    for aggregate, (name, window) in named.items():
+        look_backs = _look_backs(_LOOK_BACK_DAYS if in_detail else [28], window)
+        spans.update(look_backs)
         features += [
-            built.add(f"{name}, {_over(span)}", double(log.before(aggregate, span)))
-            for span in (*sorted(spans), None)
+            built.add(f"{name}, {_over(span)}", double(before(aggregate, span)))
+            for span in (*look_backs, None)
         ]
-        if aggregate.function == "sum" and len(named) <= _MOST_IN_DETAIL:
+        if aggregate.function == "sum" and in_detail:
             for function, word in _PER_EVENT.items():
-                per_event = Aggregate(function, aggregate.argument, aggregate.condition)
-                features.append(
-                    built.add(f"{name}, {word} event", double(log.before(per_event, None)))
-                )
+                per_event = before(replace(aggregate, function=function), None)
+                features.append(built.add(f"{name}, {word} event", double(per_event)))
     for key, log in logs.items():
         for function, name in _AGES.items():
             age = log.before(Aggregate(function, Formula((AGE,))), None)
@@ -115,10 +120,26 @@ def _of(key: str, logs: Mapping[str, EventLog]) -> str:
     return f" of {key}" if len(logs) > 1 else ""
 
 
-def _ingredients(metrics: Sequence[Metric], logs: Mapping[str, EventLog]) -> dict[Aggregate, str]:
-    named = {Aggregate("count", None, source=key): f"events{_of(key, logs)}" for key in logs}
+def _look_backs(days: Sequence[int], window: int | None) -> list[int]:
+    """The window's own length takes the place of any look-back that is near it."""
+    spans = [count * DAY for count in days]
+    if not window:
+        return spans
+    return sorted([window, *(span for span in spans if not 0.7 < span / window < 1.4)])
+
+
+def _ingredients(
+    metrics: Sequence[Metric], logs: Mapping[str, EventLog], windows: Windows
+) -> dict[Aggregate, tuple[str, int | None]]:
+    """Each with its name, and the window of the first metric that uses it."""
+    named = {
+        Aggregate("count", None, source=key): (f"events{_of(key, logs)}", windows[metrics[0].name])
+        for key in logs
+    }
     for metric in metrics:
-        parts = [part for side in _per_unit(metric) for part in side.aggregates]
+        parts = [part.on_any_day or part for side in _per_unit(metric) for part in side.aggregates]
+        parts += [step for part in parts for step in part.steps]
         for place, aggregate in enumerate(parts, 1):
-            named.setdefault(aggregate, metric.name + (f" (part {place})" if place > 1 else ""))
+            name = metric.name + (f" (part {place})" if place > 1 else "")
+            named.setdefault(aggregate, (name, windows[metric.name]))
     return named

@@ -8,7 +8,7 @@ from liftwise.specs.units import UnitSpec
 from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch, fetch_totals
 from liftwise.sql.expressions.formulas import Formula
-from liftwise.sql.expressions.metrics import parse_filter
+from liftwise.sql.expressions.metrics import parse_filter, parse_metrics
 from liftwise.sql.instants import DAY, floored, instant, spelled
 from liftwise.sql.requests import Aggregates
 from liftwise.sql.source import Selection, Source
@@ -21,6 +21,7 @@ from liftwise.tables.coverage import Coverage, Day
 from liftwise.tables.exposures import Clock
 from liftwise.tables.logs import units_from_logs
 from liftwise.tables.units import UnitTable
+from liftwise.tables.windows import metric_windows
 
 # A table this full, with one row for each unit and time, is more likely a panel than a log.
 _PANEL_FILL = 0.8
@@ -65,12 +66,17 @@ def units_from_lone_log(
     dropped = int(sum(rows - kept for *_, rows, kept in groups))
     if not (days := [Day(*group[1:4]) for group in groups if group[0] is not None]):
         raise InputError(f"No rows of {log.name} with a time are left to analyse.")
-    start = _start(min(days).first, Clock.of(spec, Coverage.of(days).end), since)
+    events = {"1": _Rows(log, keep, time)}
+    dated = () if any(day.first % DAY or day.last % DAY for day in days) else events
+    windows = metric_windows(
+        spec, parse_metrics(spec.metrics, events), dated, design.planned_window
+    )
+    clock = Clock.of(spec, Coverage.of(days).end, windows, waits_for_all=True)
+    start = _start(min(days).first, clock, since)
 
     exposures: Source = _Rows(log, keep, time, start)
     if attributes:
         exposures = WithAttributes(exposures, attributes, unit)
-    events = {"1": _Rows(log, keep, time)}
     units = units_from_logs(exposures, events, replace(spec, where=None), design)
     # The exposures are rows of the log, whose own lines account for them.
     lines = log.engine.ledger[log.name]

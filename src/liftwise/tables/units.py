@@ -56,6 +56,11 @@ class Measure:
     squares: str | None = None
     #: For one stretch of the window, its first and last day.
     days: tuple[int, int] = (0, 0)
+    #: From logs, how long after exposure its events count, in microseconds.
+    window: int | None = None
+    #: If it counts only some of the units: the condition that picks them, and how many by arm.
+    counted: str | None = None
+    counts: tuple[int, ...] | None = None
     #: The column with the share of a unit's denominator that took the change up.
     uptake: str | None = None
 
@@ -183,6 +188,14 @@ class UnitTable(Relation):
     @property
     def size(self) -> int:
         return sum(self.counts)
+
+    def counts_of(self, measure: Measure) -> tuple[int, ...]:
+        """The units in each arm that a metric counts, whether or not they have a value."""
+        return measure.counts or self.counts
+
+    def finished(self, measure: Measure) -> int:
+        """The units whose window for a metric has closed."""
+        return sum(self.counts_of(measure))
 
     @property
     def is_from_logs(self) -> bool:

@@ -28,7 +28,8 @@ def analyse(spec: AaSpec, session: Session) -> AaResult:
 def _splits(spec: AaSpec, session: Session) -> AaSplitsResult:
     split, draws, options = spec.shares(), spec.draws or DEFAULT_DRAWS, spec.unit_spec()
     shares, units = np.array(list(split.values())), load_past(session, spec, options)
-    counts = placebos.plausible_counts(units.size, shares)
+    fewest = min(sum(units.counts_of(measure)) for measure in units.measures)
+    counts = placebos.plausible_counts(fewest, shares)
     order = moment_order(counts, units.is_stratified, spec.interval)
     summary = summarise(units, linear_regressions(units, options), order)
     buckets = split_buckets(units, summary.counts, shares, draws)

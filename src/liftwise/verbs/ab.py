@@ -56,7 +56,8 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
         units = units.keyed(spec.seed)
 
     days = [Regression(day) for day in units.daily]
-    order = moment_order(units.counts, units.is_stratified, spec.interval)
+    sizes = map(units.counts_of, units.measures)
+    order = max(moment_order(counts, units.is_stratified, spec.interval) for counts in sizes)
     summary = summarise(units, [*linear_regressions(units, spec), *days], order, checksums)
     balance, leaked = checks.covariate_balance(summary)
     adjustments = fit_adjustments(session, spec, units, summary, leaked)
@@ -69,7 +70,8 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
     leaks = find_leaks(units, summary.pilot, adjustments, sums)
     sums, single_sums = leaks.removed_from(sums), leaks.removed_from(single_sums)
 
-    share_of_plan = units.size / spec.planned_units if spec.planned_units else None
+    primary = units.measures[units.metric_names.index(goals.primary)]
+    share_of_plan = units.finished(primary) / spec.planned_units if spec.planned_units else None
     inference = Inference(spec.alpha, spec.interval, share_of_plan)
     evidence = Evidence(
         units.arms,
@@ -122,17 +124,17 @@ def check_only(spec: AbSpec, session: Session) -> AbResult:
 
 def _before_any_window(spec: AbSpec, unadjusted: AbSpec, session: Session) -> AbResult:
     """Every exposed unit is checked, on its events so far."""
-    result = _checked(spec, replace(unadjusted, window=None), session)
+    result = _checked(spec, unadjusted, session, so_far=True)
     assert result.timeline
-    note = f"No unit's window of {spec.window} has closed, so the checks read the events so far."
+    note = "No unit's window has closed, so the checks read the events so far."
     return replace(
         result, timeline=replace(result.timeline, finished=0), notes=(note, *result.notes)
     )
 
 
-def _checked(spec: AbSpec, loaded: AbSpec, session: Session) -> AbResult:
+def _checked(spec: AbSpec, loaded: AbSpec, session: Session, *, so_far: bool = False) -> AbResult:
     """`loaded` has the options that the units are read with."""
-    units = _load(loaded, session, replace(_design(loaded), seeks_clusters=True))
+    units = _load(loaded, session, replace(_design(loaded), seeks_clusters=True, so_far=so_far))
     goals, units = _goals(spec, units.metric_names), as_shares(units)[0]
     summary = summarise(units)
     balance, _ = checks.covariate_balance(summary)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 import numpy as np
 
@@ -23,13 +22,15 @@ from liftwise.results import Check, Verdict
 from liftwise.results.plan import MetricPlan, ModelWorth, Plan, PlanResult, Sizing
 from liftwise.specs.past import WEEK
 from liftwise.specs.plan import PlanSpec
-from liftwise.specs.units import UnitSpec, as_timedelta
+from liftwise.specs.units import UnitSpec
 from liftwise.sql.expressions.metrics import find_metric
 from liftwise.sql.instants import DAY, floored
 from liftwise.stats.power import Outcome
 from liftwise.tables.exposures import EXPOSED
 from liftwise.tables.units import Measure, UnitTable
+from liftwise.tables.windows import spelled_length
 
+# Without a window, a metric would change with the length of the test.
 _USUAL_WINDOW = "7d"
 #: A model earns its keep by needing this much less traffic than CUPED.
 _WORTHWHILE = 0.05
@@ -53,19 +54,18 @@ class _Past:
 
 def from_units(spec: PlanSpec, session: Session) -> PlanResult:
     options = spec.unit_spec()
-    if options.events and not options.window:  # or else the metric would change with the length
-        options = replace(options, window=_USUAL_WINDOW)
-    units = load_past(session, spec, options)
+    units = load_past(session, spec, options, _USUAL_WINDOW)
     for name in spec.falling:
         find_metric(name, units.metric_names, "lower_is_better")
     past = _measure(session, spec, options, units)
-    traffic = _traffic(spec, options, past)
+    traffic, window = _traffic(spec, past, units.measures[0]), units.measures[0].window
 
     first = _plan(spec, options, past, units.measures[0], traffic)
     plans = [MetricPlan(units.measures[0].name, first)]
     for measure in units.measures[1:]:
         try:
-            plans.append(MetricPlan(measure.name, _plan(spec, options, past, measure, traffic)))
+            own = _plan(spec, options, past, measure, _traffic(spec, past, measure))
+            plans.append(MetricPlan(measure.name, own))
         except InputError as error:  # one bad metric does not stop the others
             plans.append(MetricPlan(measure.name, note=str(error)))
     checks = [*data_checks(units, past.summary), *past.checks, *size_checks(first)]
@@ -79,7 +79,7 @@ def from_units(spec: PlanSpec, session: Session) -> PlanResult:
         notes=(*units.notes, *past.notes, *_simulation_notes(plans)),
         kind="log" if past.arrivals else "units",
         metrics=tuple(plans),
-        window=options.window,
+        window=spelled_length(window) if window else None,
         arrivals=past.arrivals,
     )
 
@@ -101,7 +101,7 @@ def _measure(session: Session, spec: PlanSpec, options: UnitSpec, units: UnitTab
 
     own = units, summary
     if is_rebuilt:
-        rebuilt = load_past(session, spec, linear)
+        rebuilt = load_past(session, spec, linear, _USUAL_WINDOW)
         own = rebuilt, summarise(rebuilt, linear_regressions(rebuilt, linear), order)
     cuped = measure_reductions(session, linear, *own, weeks)
     adjusted["cuped"] = cuped.whole
@@ -126,10 +126,10 @@ def _entry_weeks(units: UnitTable) -> tuple[Axis, tuple[int, ...]]:
     return Axis("week", week), tuple(arrivals.tolist())
 
 
-def _traffic(spec: PlanSpec, options: UnitSpec, past: _Past) -> Traffic | None:
+def _traffic(spec: PlanSpec, past: _Past, measure: Measure) -> Traffic | None:
     if not past.arrivals:
         return Traffic.steady(spec.per_week)
-    wait = math.ceil(as_timedelta(str(options.window)) / timedelta(days=1))
+    wait = math.ceil((measure.window or 0) / DAY)
     return Traffic.steady(spec.per_week, wait) or Traffic.observed(past.arrivals, wait)
 
 

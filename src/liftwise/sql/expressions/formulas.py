@@ -11,7 +11,9 @@ from liftwise.sql.table import Kind, Table
 Role = Literal[
     "number", "numeric", "condition", "value", "word", "spelling", "to_integer", "to_double"
 ]
-Function = Literal["sum", "count", "count_distinct", "avg", "min", "max"]
+Function = Literal["sum", "count", "count_distinct", "avg", "min", "max", "funnel"]
+#: In a metric of events: the time from the opening of the unit's window, with its fraction.
+DAYS_SINCE_EXPOSURE = "days_since_exposure"
 _TIMES = (Kind.DATE, Kind.TIMESTAMP)
 
 
@@ -79,6 +81,23 @@ class Moment(Slot):
         return utc_literal((among_dates if kind is Kind.DATE else instant)(self.text), dialect)
 
 
+@dataclass(frozen=True)
+class Elapsed(Slot):
+    """The days since exposure, which is no column of the source, and is given to timed events."""
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        return ()
+
+    def sql(self, table: Table) -> str:
+        return DAYS_SINCE_EXPOSURE
+
+
+def as_if_timed(table: Table) -> Table:
+    """A table on which any formula can be tried, though its events have no exposure yet."""
+    return table.with_columns({DAYS_SINCE_EXPOSURE: table.dialect.double("1")})
+
+
 def utc_literal(microseconds: int, dialect: Dialect) -> str:
     return dialect.timestamp(f"'{as_moment(microseconds).replace(tzinfo=None)}'")
 
@@ -91,6 +110,15 @@ class Aggregate:
     argument: "Formula | None"
     condition: "Formula | None" = None
     source: str = ""
+    #: For a funnel, the count of the events that fit each step.
+    steps: tuple["Aggregate", ...] = ()
+    #: If it has conditions on the days since exposure, the same without them, for the time before.
+    on_any_day: "Aggregate | None" = None
+
+    @property
+    def formulas(self) -> list["Formula"]:
+        own = [formula for formula in (self.argument, self.condition) if formula]
+        return own + [formula for step in self.steps for formula in step.formulas]
 
     def over_rows(self, table: Table, within: str | None = None) -> str:
         """As an aggregate of the rows in a group, or of those that also meet `within`."""
@@ -145,24 +173,41 @@ class Formula:
 
     def within(self, source: str) -> "Formula":
         """The expression with null for whatever it takes from other event tables."""
-        return Formula(
-            tuple(
-                part if isinstance(part, str) or part.source == source else "cast(null as float)"
-                for part in self.parts
-            )
-        )
+        parts: list[str | Slot | Aggregate] = []
+        for part in self.parts:
+            if isinstance(part, Aggregate) and part.steps:  # only its columns matter here
+                own = [step for step in part.steps if step.source == source]
+                parts += ["(0", *(piece for step in own for piece in (" + ", step)), ")"]
+            else:
+                is_own = isinstance(part, str) or part.source == source
+                parts.append(part if is_own else "cast(null as float)")
+        return Formula(tuple(parts))
 
     @property
     def aggregates(self) -> list[Aggregate]:
         return [part for part in self.parts if isinstance(part, Aggregate)]
 
-    def slots(self) -> Iterator[Slot]:
+    def holes(self) -> Iterator[Slot | Aggregate]:
+        """At any depth."""
         for part in self.parts:
-            if isinstance(part, Slot):
-                yield from part.slots
-            elif isinstance(part, Aggregate):
-                for inner in filter(None, (part.argument, part.condition)):
-                    yield from inner.slots()
+            if not isinstance(part, str):
+                yield part
+            if isinstance(part, Aggregate):
+                yield from part.steps
+                for inner in part.formulas:
+                    yield from inner.holes()
+
+    def slots(self) -> Iterator[Slot]:
+        return (slot for hole in self.holes() if isinstance(hole, Slot) for slot in hole.slots)
+
+    @property
+    def sources(self) -> set[str]:
+        """The event tables that it reads."""
+        return {hole.source for hole in self.holes()} - {""}
+
+    @property
+    def reads_elapsed(self) -> bool:
+        return any(isinstance(hole, Elapsed) for hole in self.holes())
 
     @property
     def columns(self) -> list[str]:

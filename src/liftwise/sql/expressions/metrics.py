@@ -44,6 +44,18 @@ class Metric:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for formula in self.formulas for name in formula.columns))
 
+    @property
+    def sources(self) -> set[str]:
+        return {source for formula in self.formulas for source in formula.sources}
+
+    @property
+    def reads_elapsed(self) -> bool:
+        return any(formula.reads_elapsed for formula in self.formulas)
+
+    @property
+    def has_funnel(self) -> bool:
+        return any(part.steps for formula in self.formulas for part in formula.aggregates)
+
     def meaning(self, unit: str = "unit", row: str = "row") -> str:
         """What the number is, in words that name its denominator."""
         if self.form == "quantile":
@@ -116,7 +128,7 @@ def _parse_metric(text: str, sources: Mapping[str, Schema], option: str) -> Metr
         from liftwise.sql.expressions.syntax import parse_metric
 
         parsed = parse_metric(expression, sources, option)
-    if not any(side.aggregates or side.columns for side in _sides(parsed)):
+    if not any(side.aggregates or side.columns or side.sources for side in _sides(parsed)):
         raise InputError(
             f"{wording.quoted(text)} in `{option}` uses no column. The part before = is the "
             "metric's name; for a comparison write name=(column = value)."
@@ -152,7 +164,8 @@ def _metric(name: str, text: str, parsed: Parsed, option: str) -> Metric:
             f"{wording.quoted(text)} in `{option}` mixes aggregates with the bare column "
             f"{wording.quoted(bare[0].column)}. Put that in an aggregate too, such as sum(...)."
         )
-    if len({slot.source for slot in bare}) > 1:
+    sources = {source for side in _sides(parsed) for source in side.sources}
+    if bare and len(sources) > 1:
         raise InputError(
             f"{wording.quoted(text)} in `{option}` reads rows of two tables. "
             "Put each table's columns in an aggregate, such as sum(...)."
@@ -164,11 +177,13 @@ def _metric(name: str, text: str, parsed: Parsed, option: str) -> Metric:
             name, text, "ratio" if bottom else "units", top, bottom, parsed.denominator_text
         )
 
+    source = min(sources, default="")
+
     def total(value: Formula) -> Formula:
-        return Formula((Aggregate("sum", value, source=bare[0].source),))
+        return Formula((Aggregate("sum", value, source=source),))
 
     if bottom is None:
-        rows = Formula((Aggregate("count", top, source=bare[0].source),))
+        rows = Formula((Aggregate("count", top, source=source),))
         return Metric(name, text, "rows", total(top), rows, is_per_row=True)
     # A row that lacks either side counts in neither.
     both = total(_unless_null(top, bottom)), total(_unless_null(bottom, top))

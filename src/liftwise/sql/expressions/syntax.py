@@ -13,9 +13,12 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.sql.expressions.days import is_funnel, names_elapsed, on_any_day
 from liftwise.sql.expressions.formulas import (
+    DAYS_SINCE_EXPOSURE,
     Aggregate,
     Difference,
+    Elapsed,
     Formula,
     Function,
     Moment,
@@ -40,6 +43,7 @@ from liftwise.sql.instants import instant
 from liftwise.sql.table import Schema
 
 MOST_CHARACTERS = 10_000
+MOST_STEPS = 10
 _MOST_GENERATED = 50 * MOST_CHARACTERS  # guards repeat their arguments, and nest
 _MARK = "\0"
 
@@ -128,6 +132,9 @@ class _Compiler:
                 f"{wording.quoted(self.text)} in `{self.option}` is neither a column nor a SQL "
                 f"expression. {hint}{'' if hint.endswith('?') else '.'}"
             )
+        # In brackets, the days since exposure are read as a computed number and not as a column.
+        for column in list(filter(self._is_elapsed, statements[0].find_all(exp.Column))):
+            column.replace(exp.paren(column))
         return statements[0].unnest() if isinstance(statements[0], exp.Paren) else statements[0]
 
     def probability(self, node: Any) -> float:
@@ -161,16 +168,15 @@ class _Compiler:
     def _rewritten(self, node: Any, role: Role) -> Any:
         """The node with holes for columns and aggregates, converted to the role that it plays."""
         if isinstance(node, exp.Column):
-            source, column = self._find(node)
-            return self._hole(Slot(column, role, source))
+            return self._column(node, role)
         if (time := self._time(node)) is not None:
             return self._converted(time, False, role)
         if isinstance(node, exp.DataType | exp.Literal | exp.Interval):
             return self._constant(node, role)
         if isinstance(node, exp.Var) and node.name.isalpha():  # the unit of an extract
             return node
-        if isinstance(node, exp.Filter) or type(node) in _FUNCTIONS:
-            return self._converted(self._hole(self._aggregate(node)), False, role)
+        if isinstance(node, exp.Filter) or type(node) in _FUNCTIONS or is_funnel(node):
+            return self._converted(self._hole(self._timed_aggregate(node)), False, role)
         if not isinstance(node, ALLOWED) or node.args.get("field"):
             raise self.refusal(_why_not(node))
         if role == "condition" and isinstance(node, exp.Nullif | exp.Least | exp.Greatest):
@@ -185,6 +191,12 @@ class _Compiler:
             if rewritten is not child:
                 child.replace(rewritten)
         return node if isinstance(node, CHOICES) else self._finished(node, role)
+
+    def _column(self, node: Any, role: Role) -> Any:
+        if self._is_elapsed(node):
+            return self._converted(self._hole(self._elapsed(node)), False, role)
+        source, column = self._find(node)
+        return self._hole(Slot(column, role, source))
 
     def _time(self, node: Any) -> Any:
         """A difference of two columns, which may be times, or a literal with a zone; else None."""
@@ -239,6 +251,45 @@ class _Compiler:
             raise self.refusal("a cast must be to a number, text, boolean or time type")
         return node
 
+    def _is_elapsed(self, node: Any) -> bool:
+        """A table's own column of that name comes first."""
+        tables = self.sources.values()
+        return names_elapsed(node) and not any(table.match(node.name) for table in tables)
+
+    def _elapsed(self, node: Any) -> Elapsed:
+        """Among several tables, it belongs to whichever the rest of its aggregate names."""
+        self._require_events(DAYS_SINCE_EXPOSURE)
+        keys = [self._source_named(node.table)] if node.table else list(self.sources)
+        return Elapsed(DAYS_SINCE_EXPOSURE, "number", keys[0] if len(keys) == 1 else "")
+
+    def _require_events(self, what: str) -> None:
+        if "" in self.sources:
+            raise self.refusal(f"{what} is for a metric of `events`")
+
+    def _timed_aggregate(self, node: Any) -> Aggregate:
+        build = self._funnel if is_funnel(node) else self._aggregate
+        aggregate = build(node)
+        if not Formula((aggregate,)).reads_elapsed:
+            return aggregate
+        return replace(aggregate, on_any_day=build(on_any_day(node)))
+
+    def _funnel(self, node: Any) -> Aggregate:
+        self._require_events("a funnel")
+        if not 2 <= len(node.expressions) <= MOST_STEPS:
+            raise self.refusal(
+                f"a funnel has 2 to {MOST_STEPS} steps, as in funnel(kind = 'cart', kind = 'order')"
+            )
+        steps = tuple(map(self.event, node.expressions))
+        return Aggregate("funnel", None, steps=steps)
+
+    def event(self, node: Any) -> Aggregate:
+        """The count of the events that meet a condition. A table's name.* is any of its events."""
+        if isinstance(node, exp.Column) and node.is_star:
+            return self._aggregate(exp.Count(this=node.copy()))
+        if node.is_string:
+            raise self.refusal(f"an event is named by a condition, as in kind = {node.sql()}")
+        return self._aggregate(exp.Filter(this=exp.Count(), expression=exp.Where(this=node.copy())))
+
     def _aggregate(self, node: Any) -> Aggregate:
         condition = None
         if isinstance(node, exp.Filter):
@@ -261,7 +312,7 @@ class _Compiler:
         inner = [formula for formula in (value, condition) if formula]
         if any(formula.aggregates for formula in inner):
             raise self.refusal("an aggregate cannot hold another")
-        named |= {slot.source for formula in inner for slot in formula.slots()}
+        named |= {source for formula in inner for source in formula.sources}
         return replace(Aggregate(function, value, condition), source=self._only(named))
 
     def _only(self, named: set[str]) -> str:
@@ -292,6 +343,8 @@ class _Compiler:
 def _why_not(node: Any) -> str:
     if isinstance(node, _QUANTILES):
         return "a quantile must be the whole metric, as in quantile(x, 0.9)"
+    if is_funnel(node):
+        return "a funnel takes no filter; put the condition in its steps"
     if isinstance(node, exp.Func):
         return f"the function {function_name(node)} is not among those allowed"
     return "it must be one expression over the table's own columns, with no subquery or window"
