@@ -1,7 +1,17 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +23,15 @@ def reference_data():
     if os.environ.get("CI"):
         pytest.fail("LIFTWISE_REFERENCE_DATA must be set in CI")
     pytest.skip("set LIFTWISE_REFERENCE_DATA to the folder of public data sets")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)

@@ -1,21 +1,9 @@
 """Each kind of report, as Chromium shows it on a phone."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.render.readouts import HOSTILE, HOSTILE_ARM, MAKERS, readout
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 SCROLLING = """[document.documentElement, ...document.querySelectorAll('.grid, pre')]
     .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.innerText)"""
 # Chart labels that leave the screen, are too small to read, or lie on another label.
@@ -27,15 +15,6 @@ ILLEGIBLE = """[...document.querySelectorAll('svg')].flatMap(chart => {
         || labels.some(([other, its]) => other !== e && overlap(box, its)))
         .map(([e]) => e.textContent);
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 
 
 @pytest.fixture(scope="module")

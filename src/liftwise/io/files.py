@@ -11,7 +11,7 @@ from pathlib import Path
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.io import folders
-from liftwise.io.archives import ZIP, decompressed, starts_with, unzipped
+from liftwise.io.archives import decompressed, starts_with, unzipped
 from liftwise.io.delimited import Delimited, find_encoding, open_text
 from liftwise.io.lakes import open_delta_folder
 from liftwise.io.layout import Sheet
@@ -20,7 +20,7 @@ from liftwise.io.parquet import PARQUET, parquet_parts
 from liftwise.io.paths import Offered, Opened, expanded, matching
 from liftwise.io.saved import FILE, SHEET, SavedFile, origins_named, with_columns
 from liftwise.io.source import Field, LocalSource, Part
-from liftwise.io.workbook import read_workbook
+from liftwise.io.workbook import WORKBOOKS, read_workbook
 from liftwise.results import Presumption
 from liftwise.specs.base import DataSpec
 from liftwise.specs.plans import STANDARD_INPUT
@@ -30,7 +30,6 @@ from liftwise.sql.executor import fetch
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.source import Source
 
-_WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -139,7 +138,7 @@ def _unpacked(saved: SavedFile, engine: Embedded, spec: DataSpec) -> list[SavedF
 def _parts(file: SavedFile, engine: Embedded, spec: DataSpec) -> list[Part]:
     if starts_with(file.path, PARQUET):
         return list(parquet_parts([file], engine, spec))
-    if not starts_with(file.path, _WORKBOOKS):
+    if not starts_with(file.path, WORKBOOKS):
         return [_text(file.path, file.title, engine, spec)]
     is_stacked, parts = SHEET in origins_named(spec), []
     for tab in read_workbook(file.path, file.title, spec.sheet, engine, is_stacked=is_stacked):

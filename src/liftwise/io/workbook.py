@@ -11,12 +11,14 @@ from zlib import error as deflate_error
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.io import layout
+from liftwise.io.archives import ZIP, starts_with
 from liftwise.io.layout import Sheet
 from liftwise.io.saved import SHEET
 from liftwise.io.sparse_sheets import compacted
 from liftwise.results import Presumption
 from liftwise.sql.engines.embedded import Embedded
 
+WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 _EXACT = 1e15  # spreadsheets keep 15 digits
 
 
@@ -57,6 +59,19 @@ def read_workbook(
         evidence = "its other sheets hold no such table; see `sheet`"
         engine.presumptions.append(Presumption("sheet", f"that {name} is {read}", evidence))
     return tabs
+
+
+def sheet_names(path: Path) -> tuple[str, ...]:
+    """Empty for a file that is no workbook."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if not starts_with(path, WORKBOOKS):
+            return ()
+        with path.open("rb") as file:
+            return tuple(CalamineWorkbook.from_filelike(file).sheet_names)
+    except (CalamineError, OSError):
+        return ()
 
 
 def _filled_sheets(path: Path, name: str, sheet: str | None, engine: Embedded) -> list[Any]:

@@ -1,0 +1,80 @@
+"""What the first rows of a file show: enough to choose its columns by."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from liftwise import runs
+from liftwise.errors import InputError
+from liftwise.io.folders import short_names
+from liftwise.io.paths import Offered
+from liftwise.io.saved import FILE, SHEET
+from liftwise.io.session import Session
+from liftwise.io.workbook import sheet_names
+from liftwise.specs.base import DataSpec
+from liftwise.specs.options import COLUMN, option
+from liftwise.tables.roles import Roles, suggest_roles
+
+_SHOWN_ROWS = 5
+_MOST_LABELS = 300
+
+
+@dataclass(frozen=True)
+class Preview:
+    columns: tuple[str, ...]
+    #: With only the rows that are shown.
+    roles: Roles
+    #: How many rows were looked at.
+    rows: int
+    #: The first few hundred values that each column was seen to have.
+    labels: Mapping[str, tuple[str, ...]]
+    #: If it is several files or sheets, the column that says which a row came from.
+    origin: str | None = None
+
+
+@dataclass(frozen=True)
+class _Peek(DataSpec):
+    origin: str | None = option(COLUMN, "To name a row's sheet as a column stacks the sheets.")
+
+
+def preview_of(name: str, offered: Offered, reading: Mapping[str, str]) -> Preview:
+    runs.step(f"Reading {name}")
+    try:
+        return _first_rows(_Peek.build({"data": name, **reading}), offered)
+    except InputError:
+        if not reading.get("sheet") and len(sheets := sheet_names(offered.files[name])) > 1:
+            with suppress(InputError):
+                whole = _first_rows(_Peek.build({"data": name, "origin": SHEET}), offered)
+                return replace(whole, labels={**whole.labels, SHEET: sheets}, origin=SHEET)
+        raise
+
+
+def _first_rows(spec: DataSpec, offered: Offered) -> Preview:
+    with Session(offered) as session:
+        source = session.open(spec.data, spec)
+        roles = suggest_roles(source)
+    if not roles.rows:
+        raise InputError(f"{source.name} has column names but no rows.")
+    labels = {
+        column.name: tuple(filter(None, dict.fromkeys(map(str.strip, cells))))[:_MOST_LABELS]
+        for column, cells in zip(roles.columns, zip(*roles.rows, strict=True), strict=True)
+    }
+    shown = replace(roles, rows=roles.rows[:_SHOWN_ROWS])
+    return Preview(source.columns, shown, len(roles.rows), labels)
+
+
+def stacked(parts: Mapping[str, Preview]) -> Preview:
+    first = next(iter(parts.values()))
+    labels = {
+        column: tuple(
+            dict.fromkeys(label for part in parts.values() for label in part.labels.get(column, ()))
+        )[:_MOST_LABELS]
+        for column in first.labels
+    }
+    return Preview(
+        tuple(dict.fromkeys([*first.columns, FILE])),
+        first.roles,
+        sum(part.rows for part in parts.values()),
+        {FILE: tuple(short_names(list(parts))), **labels},
+        FILE,
+    )
