@@ -150,7 +150,7 @@ def _extremes(pilot: Pilot, measure: Measure) -> list[str]:
 
 
 def _is_rate(measure: Measure, pilot: Pilot, cells: Moments, values: Mapping[str, Array]) -> bool:
-    if measure.metric.form == "quantile" or measure.squares:
+    if measure.metric.form == "quantile" or measure.squares or measure.metric.is_rescaled:
         return False
     if measure.denominator:
         return not values[_extremes(pilot, measure)[1]].any()

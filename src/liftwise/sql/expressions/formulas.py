@@ -222,3 +222,4 @@ class Parsed:
     denominator: Formula | None = None
     denominator_text: str | None = None
     quantile: float | None = None
+    is_rescaled: bool = False

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from liftwise import wording
@@ -35,6 +35,8 @@ class Metric:
     quantile: float | None = None
     #: Written with bare columns, so that a row without a value is left out.
     is_per_row: bool = False
+    #: A ratio per hundred, per thousand or the like, which is no share even where it is below 1.
+    is_rescaled: bool = False
 
     @property
     def formulas(self) -> list[Formula]:
@@ -133,7 +135,9 @@ def _parse_metric(text: str, sources: Mapping[str, Schema], option: str) -> Metr
             f"{wording.quoted(text)} in `{option}` uses no column. The part before = is the "
             "metric's name; for a comparison write name=(column = value)."
         )
-    return _metric(name, expression.strip(), parsed, option)
+    return replace(
+        _metric(name, expression.strip(), parsed, option), is_rescaled=parsed.is_rescaled
+    )
 
 
 def _column(name: str, sources: Mapping[str, Schema]) -> Formula | None:

@@ -72,7 +72,8 @@ def parse_metric(text: str, sources: Mapping[str, Schema], option: str) -> Parse
     if ratio := _as_ratio(tree):
         top, bottom = ratio
         label = bottom.unnest().sql("duckdb", normalize_functions="lower")
-        return Parsed(compiler.formula(top, "number"), compiler.formula(bottom, "number"), label)
+        numerator, denominator = compiler.formula(top, "number"), compiler.formula(bottom, "number")
+        return Parsed(numerator, denominator, label, is_rescaled=_is_rescaled(tree))
     return Parsed(compiler.formula(tree, "number"))
 
 
@@ -101,6 +102,15 @@ def _as_ratio(tree: Any) -> tuple[Any, Any] | None:
                 scaled = type(tree)(this=exp.paren(ratio[0]), expression=factor.copy())
                 return scaled, ratio[1]
     return None
+
+
+def _is_rescaled(tree: Any) -> bool:
+    """Whether a number other than 0 or 1 enters the value, as in 100 * a / b."""
+    nodes = tree.walk(prune=lambda node: isinstance(node, (*CONDITIONS, exp.DataType)))
+    return any(
+        isinstance(node, exp.Literal) and node.is_number and float(node.this) not in (0, 1)
+        for node in nodes
+    )
 
 
 def _is_constant(node: Any) -> bool:

@@ -155,5 +155,5 @@ def as_series(metric: Metric, numerators: Array, denominators: Array | None) -> 
         denominators = None
     values = numerators if denominators is None else divide(numerators, denominators)
     shares = not ((values > 1).any() or (values < 0).any())
-    is_rate = shares and (metric.form == "ratio" or not (numerators % 1 > 0).any())
+    is_rate = shares and not (metric.is_rescaled or (numerators % 1 > 0).any())
     return Series(metric, values, denominators, is_rate)
