@@ -12,6 +12,7 @@ TOPICS = (
     "published",
     "monitoring",
     "did",
+    "markets",
     "surrogate",
     "planning",
     "review",

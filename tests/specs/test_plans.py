@@ -8,7 +8,8 @@ import liftwise as lw
 from liftwise.cli import main
 from liftwise.io.writing import save_plan
 from liftwise.specs.ab import AbSpec
-from liftwise.specs.plans import read_plan
+from liftwise.specs.plans import read_plan, read_toml
+from liftwise.specs.spelling import fingerprint
 from tests.helpers import ab, users
 
 PLAN = 'verb = "ab"\ndata = "users.csv"\narm = "arm"\nmetrics = ["y"]\n'
@@ -76,6 +77,38 @@ def test_a_plan_of_format_1_opens_whole():
     assert (spec.split, spec.covariates) == ({"a": 90, "b": 10}, ("revenue=age",))
 
 
+def test_a_plan_of_format_2_opens_whole():
+    spec = read_plan(Path(__file__).parent / "format_2.toml")
+    assert (spec.controls, spec.launch, spec.period) == ("auto", "2026-03-02", "week")
+    assert (spec.treated_units, spec.placebo_metrics) == (("Lyon", "Lille"), ("refunds",))
+
+
+PANEL = 'data = "a.csv"\nunit = "u"\ntime = "t"\nmetric = "y"\ntreated = "on"\n'
+
+
+@pytest.mark.parametrize("verb", ["did", "plan", "aa"])
+@pytest.mark.parametrize(
+    ("lines", "controls"),
+    [
+        ("format = 1", "not-yet"),
+        ("", "not-yet"),
+        ('format = 1\ncontrols = "never"', "never"),
+        ("format = 2", "auto"),
+    ],
+)
+def test_a_plan_keeps_its_estimator_and_is_saved_with_it(verb, lines, controls):
+    spec = read_plan(written(f'{lines}\nverb = "{verb}"\n{PANEL}'))
+    assert spec.controls == controls
+    save_plan(spec, "study/again.toml")
+    saved = read_toml(Path("study/again.toml"))
+    assert (saved["format"], saved["controls"]) == (2, controls)
+
+
+def test_a_rollout_of_format_1_keeps_the_fingerprint_of_the_first_release():
+    old, new = (read_plan(written(f'format = {n}\nverb = "did"\n{PANEL}')) for n in (1, 2))
+    assert fingerprint(old) == "0ed03bec27f3" != fingerprint(new)
+
+
 def test_a_password_is_not_saved():
     spec = AbSpec("users", db="postgresql://me:secret@127.0.0.1/shop", arm="arm", metrics=["y"])
     save_plan(spec, "study/plan.toml")
@@ -103,7 +136,7 @@ def test_the_fingerprint_follows_the_analysis_and_not_the_file():
     [
         (PLAN + 'covariats = ["x"]', 'Did you mean "covariates"'),
         (PLAN.replace('"ab"', '"abb"'), 'Did you mean "ab"'),
-        ("format = 2\n" + PLAN, "reads format 1"),
+        ("format = 3\n" + PLAN, "reads 1 to 2"),
         (PLAN + "seed = ", "not TOML"),
         (PLAN + 'model = "os.system"', "cannot hold"),
         (PLAN + "split = 5", "`split` must be"),

@@ -63,6 +63,8 @@ def _p_value(fit: Measurement) -> float:
 
 
 def _smallest_p(fit: Measurement) -> float:
+    if fit.inference == "backtest":  # its evidence also comes from history
+        return 0.0 if fit.estimate.se > 0 else 1.0
     return max(fit.smallest_p, 1 / fit.rollout.assignments)
 
 

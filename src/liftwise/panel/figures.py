@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from liftwise.panel.estimators import bacon
+from liftwise.panel.estimators.backtested import Backtested
 from liftwise.panel.estimators.comparisons import Summaries
 from liftwise.panel.estimators.curve import EventStudy
 from liftwise.panel.estimators.inference import Measurement
@@ -196,6 +197,20 @@ def two_way(rollout: Rollout, labels: Labels) -> did.Bacon:
     )
 
 
+def backtest(fit: Measurement) -> did.Backtest | None:
+    if not isinstance(fit.fitted, Backtested):
+        return None
+    tested = fit.fitted.backtest
+    misses, _ = tested.misses(fit.fitted.treated[None])
+    return did.Backtest(
+        launches=len(tested.launches),
+        periods=tested.horizon,
+        errors={"plain": tested.plain_error, "blend": tested.blend_error},
+        chosen="blend" if tested.is_blend else "plain",
+        treated_error=float(np.sqrt(np.mean(misses**2))),
+    )
+
+
 def synthetic(fit: Measurement, names: Array, labels: Labels) -> did.SyntheticWeights | None:
     """The weights of the controls, largest first, and of the periods; averaged over cohorts."""
     if fit.fitted.unit_weights is None:
@@ -203,7 +218,8 @@ def synthetic(fit: Measurement, names: Array, labels: Labels) -> did.SyntheticWe
     shares = (fit.comparisons.weight * fit.rollout.after).sum(axis=1)
     units = np.average(fit.fitted.unit_weights, axis=0, weights=shares)
     periods = np.average(fit.fitted.period_weights, axis=0, weights=shares)
-    largest_first = np.argsort(-units, kind="stable")[: np.count_nonzero(units > 1e-9)]
+    sizes = np.abs(units)
+    largest_first = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1e-9)]
     return did.SyntheticWeights(
         tuple(did.UnitWeight(names[unit], float(units[unit])) for unit in largest_first),
         tuple(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,10 @@ from liftwise import wording
 from liftwise.decisions.effect_size import change_in
 from liftwise.errors import InputError
 from liftwise.io.session import Session
+from liftwise.panel.estimators.backtested import FEWEST_PERIODS, MOST_LAUNCHES
+from liftwise.panel.estimators.blend import MOST_GAPS
 from liftwise.panel.estimators.inference import Measurement, measure
+from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout, row_means
 from liftwise.panel.launches import find_units
 from liftwise.panel.sample import choose_estimator, choose_method, weighted_rollout, with_controls
@@ -20,7 +24,7 @@ from liftwise.stats.arrays import Array, divide, root
 from liftwise.stats.power import Outcome
 from liftwise.tables.panel import Panel, load_panel
 
-_FEWEST_PERIODS, _FEWEST_UNITS = 2, 3
+_SHORTEST_HISTORY, _FEWEST_UNITS = 2, 3
 #: A named unit's place in a placebo is taken by one of this many, of which it is one itself.
 LOOK_ALIKES = 5
 _MOST_DRAWS, _FEWEST_DRAWS, _SYNTHETIC_DRAWS = 1000, 200, 100
@@ -45,9 +49,26 @@ class History:
         return self.panel.series[0].metric.name
 
     @property
+    def named(self) -> Array:
+        """As places in `units`."""
+        return np.zeros(0, int) if self.alike is None else self.alike[:, 0]
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.panel.roster.names[self.units[self.named]].tolist())
+
+    @cached_property
+    def volumes(self) -> Array:
+        """What a change in a unit's metric is multiplied by, to give what it adds in a period."""
+        sizes = self.panel.series[0].denominators
+        if sizes is None:
+            return np.ones(len(self.units))
+        return np.nan_to_num(row_means(sizes[self.units, : self.periods]))
+
+    @cached_property
     def baseline(self) -> float:
         """The average of the treated units, or of all if none were named."""
-        units = self.units if self.alike is None else self.units[self.alike[:, 0]]
+        units = self.units if self.alike is None else self.units[self.named]
         rollout = weighted_rollout(self.panel, np.full(len(self.panel.roster.names), self.periods))
         means = row_means(rollout.values[units, : self.periods])
         return float(divide(means @ rollout.weights[units], rollout.weights[units].sum()))
@@ -97,20 +118,39 @@ class History:
         )
         change_in(outcome, effect, absolute, option, self.metric)
 
+    def treating(self, units: Array) -> "History":
+        """The same history, with these places in `units` named."""
+        values = self.panel.series[0].values[self.units, : self.periods]
+        return replace(self, count=len(units), alike=_by_likeness(values, units))
+
+    def launches(self, length: int, first: int | None = None) -> Array:
+        """A spread of launch periods, by default over the later half of those that leave room."""
+        last = self.periods - length
+        if first is None:
+            first = max(length, (last + 1) // 2)
+            if self.options.is_backtested and last >= FEWEST_PERIODS:
+                first = max(first, FEWEST_PERIODS)  # to meet the estimator that the real one will
+        return np.unique(np.linspace(last, min(first, last), MOST_LAUNCHES).round().astype(int))
+
     def placebos(self, length: int, draws: int) -> Iterator[Rollout]:
-        """Each launches in the later half of the history that leaves room for its length."""
-        rng, last = np.random.default_rng(self.options.seed), self.periods - length
+        rng, launches = np.random.default_rng(self.options.seed), self.launches(length)
         for _ in range(draws):
-            start = int(rng.integers(min(max(length, (last + 1) // 2), last), last + 1))
-            launch = np.full(len(self.panel.roster.names), len(self.panel.timeline.labels))
-            launch[self.units[self._treated(rng)]] = start
-            rollout = weighted_rollout(self.panel, launch).select(self.units, start + length)
-            yield with_controls(rollout, self.options)
+            start = int(rng.choice(launches))
+            yield self.rollout(self._treated(rng), start, length)
+
+    def rollout(self, treated: Array, start: int, length: int) -> Rollout:
+        """These places in `units` are treated from `start` on."""
+        launch = np.full(len(self.panel.roster.names), len(self.panel.timeline.labels))
+        launch[self.units[treated]] = start
+        rollout = weighted_rollout(self.panel, launch).select(self.units, start + length)
+        return with_controls(rollout, self.options)
+
+    def method(self, rollout: Rollout) -> Method:
+        is_ratio = self.panel.series[0].metric.form == "ratio"
+        return choose_method(self.options, rollout, is_ratio=is_ratio)
 
     def measure(self, rollout: Rollout) -> Measurement | None:
-        is_ratio = self.panel.series[0].metric.form == "ratio"
-        method = choose_method(self.options, rollout, is_ratio=is_ratio)
-        return measure(rollout, method, choose_estimator(self.options, rollout))
+        return measure(rollout, self.method(rollout), choose_estimator(self.options, rollout))
 
     def _treated(self, rng: np.random.Generator) -> Array:
         if self.alike is None:
@@ -127,17 +167,17 @@ def load_history(session: Session, spec: PastSpec) -> History:
     panel = load_panel(session.open(spec.data, spec), options, spec.launch)
     named, periods = _named_and_untreated(panel, spec)
     values, labels, notes = panel.series[0].values[:, :periods], panel.timeline.labels, []
-    if periods < _FEWEST_PERIODS:
+    if periods < _SHORTEST_HISTORY:
         raise InputError(
-            f"Placebos need at least {_FEWEST_PERIODS} periods before any launch; there are "
+            f"Placebos need at least {_SHORTEST_HISTORY} periods before any launch; there are "
             f"{periods}. Keep the untreated units with `where`, and give `n_treated`."
         )
     if periods < len(labels):
         late = wording.counted(len(labels) - periods, "period")
         notes.append(f"Left out {late} from the launch on, which is {labels[periods]}.")
 
-    is_whole = options.controls == "synthetic"
-    usable = ~(np.isnan(values).any(axis=1) if is_whole else np.isnan(values).all(axis=1))
+    gaps = np.isnan(values).mean(axis=1)
+    usable = gaps <= MOST_GAPS if options.controls == "synthetic" else gaps < 1
     if (named & ~usable).any():
         lacking = wording.examples(panel.roster.names[named & ~usable])
         raise InputError(f"Placebos need the earlier periods of {lacking}, which are missing.")

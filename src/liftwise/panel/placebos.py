@@ -66,7 +66,7 @@ class Placebos:
         remedies = {
             "leave `inference` at auto": options.inference != "auto",
             "leave `scale` at auto": options.scale != "auto",
-            "match the earlier trend with `controls='synthetic'`": options.controls != "synthetic",
+            "leave `controls` at auto": options.controls != "auto",
             "choose the treated units at random": True,
         }
         applicable = [remedy for remedy, applies in remedies.items() if applies]

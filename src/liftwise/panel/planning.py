@@ -1,28 +1,39 @@
 """A plan for a rollout: what `did` could find, from how it reads placebos in the past."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from liftwise import wording
+from liftwise import runs, wording
 from liftwise.decisions.false_positives import distrust
 from liftwise.errors import InputError
 from liftwise.io.session import Session
+from liftwise.panel.choosing import finalists, ranking_periods
 from liftwise.panel.history import History, load_history
 from liftwise.panel.placebos import Placebos
-from liftwise.results import Reading, Verdict
-from liftwise.results.plan import AtLength, Detectable, RolloutPlanResult
+from liftwise.panel.promises import Promise, from_own_launches, from_placebos
+from liftwise.results import Verdict
+from liftwise.results.plan import AtLength, Design, RolloutPlanResult
 from liftwise.specs.past import WEEK
 from liftwise.specs.plan import PlanSpec
 from liftwise.sql.expressions.metrics import find_metric
-from liftwise.stats.arrays import Array, divide, finite
 
-_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 26)
+#: In periods, or for a daily panel in weeks.
+_LENGTHS, _CHOSEN_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 26), (2, 4, 8)
 # The lengths that are not the answer get this share of the draws.
 _ROUGH_SHARE, _FEWEST_DRAWS = 0.25, 20
 _ROUGH_ERROR = 0.05
-_CURVE_POINTS = 40
+#: Look-alikes repeat their noise, so more placebos than this would add little to their check.
+_LOOK_ALIKE_DRAWS = 200
+_MOST_DESIGNS = 10
+
+
+@dataclass(frozen=True)
+class _Found:
+    answer: Promise
+    by_length: list[Promise]
+    #: Those that check the false positives.
+    placebos: Placebos
+    designs: tuple[Design, ...] = ()
 
 
 def from_panel(spec: PlanSpec, session: Session) -> RolloutPlanResult:
@@ -33,48 +44,108 @@ def from_panel(spec: PlanSpec, session: Session) -> RolloutPlanResult:
         history.require_possible(
             spec.direction(history.metric) * abs(spec.mde), spec.absolute, "mde"
         )
-    runs, length = _placebos_by_length(spec, history)
-    by_length = {periods: _at_length(spec, run) for periods, run in sorted(runs.items())}
-    answer, (rate, check) = by_length[length], runs[length].judged()
+    plan = _chosen if spec.choose else _random if history.alike is None else _named
+    found = plan(spec, history)
+    promise, (rate, check) = found.answer, found.placebos.judged()
+    answer = promise.at_length
     if spec.mde:
-        answer = replace(answer, **vars(_detectable(spec, history, abs(spec.mde), answer.power)))
-    reason = _headline(spec, history, answer)
+        answer = replace(answer, **vars(promise.detectable(abs(spec.mde), answer.power)))
+    reason = _headline(found, answer)
     return RolloutPlanResult(
         spec=spec,
         verdict=distrust([check]) if check.status == "fail" else Verdict("inconclusive", reason),
         checks=(check,),
         notes=history.notes,
         metric=history.metric,
-        placebos=runs[length].design,
+        placebos=found.placebos.design,
         answer=answer,
         recommended_days=answer.days and math.ceil(answer.days / WEEK) * WEEK,
         solved=spec.solved,
-        baseline=history.baseline,
+        baseline=promise.history.baseline,
         is_rate=history.panel.series[0].is_rate,
         method=rate.method,
         false_positive_rate=rate.false_positive_rate,
-        by_length=tuple(by_length.values()),
-        power_by_effect=_power_curve(spec, runs[length]),
+        by_length=tuple(
+            other.at_length for other in sorted(found.by_length, key=lambda other: other.length)
+        ),
+        power_by_effect=promise.power_curve(),
+        own_launches=promise.own_launches,
+        designs=found.designs,
     )
 
 
-def _placebos_by_length(spec: PlanSpec, history: History) -> tuple[dict[int, Placebos], int]:
-    """Placebos of each length, and the length that answers the question."""
-    step = WEEK if history.period_days == 1 and history.longest >= 2 * WEEK else 1
-    lengths = [step * count for count in _LENGTHS if step * count <= history.longest]
-    draws, runs = spec.draws or history.usual_draws, dict[int, Placebos]()
+def _random(spec: PlanSpec, history: History) -> _Found:
+    draws, lengths = spec.draws or history.usual_draws, _lengths(history, _LENGTHS, history.longest)
+    placebos, promises = dict[int, Placebos](), dict[int, Promise]()
 
-    def power(length: int) -> float:
-        return _at_length(spec, runs[length]).power or 0.0
+    def power(length: int, draws: int) -> float:
+        placebos[length] = Placebos.run(history, length, draws)
+        promises[length] = from_placebos(spec, placebos[length])
+        return promises[length].power
 
     chosen = None if spec.solved == "size" else _given_length(spec, history)
     for length in sorted({*lengths, chosen or lengths[0]}):
         rough = draws if length == chosen else max(round(draws * _ROUGH_SHARE), _FEWEST_DRAWS)
-        runs[length] = Placebos.run(history, length, rough)
-        if chosen is None and power(length) >= spec.wanted_power - _ROUGH_ERROR:
-            runs[length] = Placebos.run(history, length, draws)
-            chosen = length if power(length) >= spec.wanted_power else None
-    return runs, chosen or max(runs, key=power)
+        if power(length, rough) >= spec.wanted_power - _ROUGH_ERROR and chosen is None:
+            chosen = length if power(length, draws) >= spec.wanted_power else None
+    chosen = chosen or max(promises, key=lambda length: promises[length].power)
+    return _Found(promises[chosen], list(promises.values()), placebos[chosen])
+
+
+def _named(spec: PlanSpec, history: History) -> _Found:
+    runs.step("Trying the named units in the past")
+    given = None if spec.solved == "size" else _given_length(spec, history)
+    lengths = _lengths(history, _LENGTHS, history.longest)
+    promises = [
+        from_own_launches(spec, history, length, history.launches(length))
+        for length in {*lengths, given or lengths[0]}
+    ]
+    answer = min((promise for promise in promises if given in (None, promise.length)), key=_rank)
+    return _Found(answer, promises, _look_alikes(answer))
+
+
+def _chosen(spec: PlanSpec, history: History) -> _Found:
+    lengths = _lengths(history, _CHOSEN_LENGTHS, history.periods // 3)
+    if spec.has_size or not lengths:
+        lengths = [_given_length(spec, history)]
+
+    def judged(units: History, length: int) -> Promise:
+        launches = history.launches(length, ranking_periods(history, length))
+        return from_own_launches(spec, units, length, launches)
+
+    promises = []
+    for length in lengths:
+        runs.step(f"Choosing units for {wording.counted(length, 'period')}")
+        promises += [
+            judged(history.treating(units), length) for units in finalists(spec, history, length)
+        ]
+    affordable = sorted(filter(_is_affordable, promises), key=_rank)
+    best = affordable[0] if affordable else min(promises, key=lambda tried: tried.cost or math.inf)
+    others = [judged(best.history, length) for length in lengths if length != best.length]
+    designs = tuple(promise.design for promise in affordable[:_MOST_DESIGNS])
+    return _Found(best, [best, *others], _look_alikes(best), designs)
+
+
+def _is_affordable(promise: Promise) -> bool:
+    return not promise.spec.budget or (promise.cost or math.inf) <= promise.spec.budget
+
+
+def _rank(promise: Promise) -> tuple[float, float]:
+    """The least detectable effect first; but with `mde`, the shortest test that finds it."""
+    if not promise.spec.mde:
+        return 0, promise.size
+    is_enough = promise.power >= promise.spec.wanted_power
+    return promise.length if is_enough else math.inf, promise.size
+
+
+def _look_alikes(promise: Promise) -> Placebos:
+    draws = promise.spec.draws or min(promise.history.usual_draws, _LOOK_ALIKE_DRAWS)
+    return Placebos.run(promise.history, promise.length, draws)
+
+
+def _lengths(history: History, counts: tuple[int, ...], longest: int) -> list[int]:
+    step = WEEK if history.period_days == 1 and history.longest >= 2 * WEEK else 1
+    return [step * count for count in counts if step * count <= longest]
 
 
 def _given_length(spec: PlanSpec, history: History) -> int:
@@ -85,55 +156,18 @@ def _given_length(spec: PlanSpec, history: History) -> int:
     return history.require_room(max(round(spec.days / history.period_days), 1), "days")
 
 
-def _thresholds(spec: PlanSpec, placebos: Placebos) -> Array:
-    """For each placebo, the least effect that would have moved its interval clear of zero."""
-    direction = spec.direction(placebos.history.metric)
-
-    def threshold(reading: Reading) -> float:
-        if not reading.ci or reading.baseline is None or reading.estimate is None:
-            return math.inf
-        gap = -reading.ci[0] if direction > 0 else reading.ci[1]
-        scale = 1 if spec.absolute else abs(reading.baseline + reading.estimate)
-        return float(divide(gap, scale, otherwise=math.inf))
-
-    return np.sort(list(map(threshold, placebos.readings)))
-
-
-def _detectable(spec: PlanSpec, history: History, size: float, power: float | None) -> Detectable:
-    """`size` is in the terms of `mde`: a lift, or with `absolute` an amount."""
-    change, scale = spec.direction(history.metric) * size, abs(history.baseline)
-    lift, amount = (divide(change, scale), change) if spec.absolute else (change, change * scale)
-    return Detectable(mde=finite(lift), mde_absolute=finite(amount), power=power)
-
-
-def _at_length(spec: PlanSpec, placebos: Placebos) -> AtLength:
-    history, thresholds = placebos.history, _thresholds(spec, placebos)
-    size = float(thresholds[math.ceil(round(spec.wanted_power * len(thresholds), 9)) - 1])
-    power = float((thresholds < abs(spec.mde)).mean()) if spec.mde else spec.wanted_power
-    days = math.ceil(placebos.length * history.period_days) if history.period_days else None
-    return AtLength(
-        periods=placebos.length, days=days, **vars(_detectable(spec, history, size, power))
-    )
-
-
-def _power_curve(spec: PlanSpec, placebos: Placebos) -> tuple[Detectable, ...]:
-    thresholds = _thresholds(spec, placebos)
-    reachable = thresholds[np.isfinite(thresholds)]
-    if not len(reachable):
-        return ()
-    return tuple(
-        _detectable(spec, placebos.history, size, float((thresholds < size).mean()))
-        for size in np.linspace(0, np.quantile(reachable, 0.99), _CURVE_POINTS).tolist()
-    )
-
-
-def _headline(spec: PlanSpec, history: History, answer: AtLength) -> str:
+def _headline(found: _Found, answer: AtLength) -> str:
+    promise = found.answer
+    spec, history = promise.spec, promise.history
     units, power = wording.counted(history.count, "unit"), wording.percent(answer.power)
+    if history.alike is not None and (spec.choose or history.count <= 5):
+        units = wording.joined(history.names)
     length = wording.counted(answer.days or answer.periods, "day" if answer.days else "period")
     if answer.mde_absolute is None:
         return (
-            f"Treating {units} of {len(history.units):,} cannot give a significant result with "
-            f"{power} power, whatever the effect. More units are needed."
+            f"Treating {wording.counted(history.count, 'unit')} of {len(history.units):,} cannot "
+            f"give a significant result with {power} power, whatever the effect. More units are "
+            "needed."
         )
     change = wording.percent(answer.mde, signed=True)
     if spec.absolute:
@@ -145,4 +179,8 @@ def _headline(spec: PlanSpec, history: History, answer: AtLength) -> str:
     if spec.solved == "size" and (answer.power or 0) < spec.wanted_power:
         wanted = wording.level(spec.wanted_power)
         sentence += f" No length that the history can show reaches {wanted}."
+    if promise.cost is not None:
+        sentence += f" An effect that it can find would cost {wording.number(promise.cost)}."
+    if not _is_affordable(promise):
+        sentence = f"No design fits the budget; this is the cheapest. {sentence}"
     return sentence

@@ -1,6 +1,7 @@
 """Says in words which test was used, why, and when it is not to be relied on."""
 
 from liftwise import wording
+from liftwise.panel.estimators.backtested import obstacle
 from liftwise.panel.estimators.differences import MANY, fewest
 from liftwise.panel.estimators.inference import Measurement
 from liftwise.panel.trends import Drifting
@@ -13,8 +14,7 @@ _TESTS = {
     "cluster": "errors clustered by unit",
     "collapse": "t-test on one change per unit",
     "placebo": "placebo test",
-    "backtest": "studentized placebo test",
-    "history": "t-test on fake launches",
+    "backtest": "t-test on placebos and fake launches",
 }
 _FEW = 15
 
@@ -26,6 +26,11 @@ def method_name(fit: Measurement) -> str:
 
 def why_inference(fit: Measurement, spec: DidSpec) -> str:
     test = _TESTS[fit.inference].capitalize()
+    if fit.inference == "backtest":
+        return (
+            f"{test} ({fit.estimate.df:.0f} degrees of freedom): controls take the treated units' "
+            "place, and each result is scaled by how well the two sets were predicted before."
+        )
     if fit.placebos:
         draws = wording.counted(len(fit.placebos.noise), "placebo")
         every = "all " if fit.placebos.complete else ""
@@ -42,10 +47,17 @@ def why_inference(fit: Measurement, spec: DidSpec) -> str:
     )
 
 
+def why_no_backtest(fit: Measurement, spec: DidSpec) -> str | None:
+    """As a clause, if the choice of controls was left open."""
+    if spec.controls != "auto":
+        return None
+    return f"{spec.plain_options[0]} is given" if spec.plain_options else obstacle(fit.rollout)
+
+
 def without_p_value(fit: Measurement, alpha: float) -> str | None:
     """Why there is no p-value, or none that could be significant."""
     units = len(fit.rollout.launch)
-    if units == 2:
+    if units == 2 and not fit.estimate.se > 0:
         return "With one unit on each side there is an estimate, but no valid p-value."
     if not fit.estimate.se > 0:
         return "The units' changes do not vary, so there is no p-value."

@@ -6,6 +6,7 @@ import numpy as np
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.panel.estimators.backtested import sharpest
 from liftwise.panel.estimators.differences import differences
 from liftwise.panel.estimators.protocol import Estimator, Method
 from liftwise.panel.estimators.rollout import Rollout, early_mean
@@ -62,7 +63,7 @@ class Sample:
 
 def with_controls(rollout: Rollout, spec: DidSpec) -> Rollout:
     """The rollout with the controls and the baseline that were asked for."""
-    never_only = spec.controls != "not-yet" or bool(spec.control_units)
+    never_only = spec.controls in ("never", "synthetic") or bool(spec.control_units)
     return replace(rollout, from_last=spec.baseline == "last", never_only=never_only)
 
 
@@ -92,7 +93,7 @@ def choose_estimator(spec: DidSpec, rollout: Rollout) -> Estimator:
     if spec.controls == "synthetic":
         _require_donors(rollout)
         return synthesize
-    return differences
+    return sharpest if spec.is_backtested else differences
 
 
 def _require_donors(rollout: Rollout) -> None:

@@ -161,6 +161,19 @@ class SyntheticWeights:
 
 
 @dataclass(frozen=True)
+class Backtest:
+    """Fake launches before the real one. On the proportional scale, errors are shares."""
+
+    launches: int
+    periods: int
+    #: A typical unit's root mean square error, for "plain" and for "blend".
+    errors: dict[str, float]
+    chosen: str
+    #: That of the treated units together, as chosen.
+    treated_error: float
+
+
+@dataclass(frozen=True)
 class PreTrend:
     #: The gap between treated and controls grew by this much each period.
     slope: float
@@ -223,3 +236,6 @@ class DidResult(Result):
     bacon: Bacon | None
     diagnostics: Diagnostics = field(metadata=INLINE)
     sensitivity: Sensitivity | None = None
+    backtest: Backtest | None = None
+    #: Why `controls="auto"` ran none.
+    no_backtest_reason: str | None = None

@@ -130,6 +130,13 @@ class AtLength(Detectable):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Design(AtLength):
+    units: tuple[str, ...]
+    #: What the detectable effect would cost, at `cost_per_unit`.
+    budget: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class RolloutPlanResult(Result):
     spec: PlanSpec
     kind: Literal["rollout"] = "rollout"
@@ -145,6 +152,10 @@ class RolloutPlanResult(Result):
     false_positive_rate: float | None
     by_length: tuple[AtLength, ...]
     power_by_effect: tuple[Detectable, ...]
+    #: How often the named or chosen units themselves were tried, at the answer's length.
+    own_launches: int | None = None
+    #: With `choose`: those within the budget, best first.
+    designs: tuple[Design, ...] = ()
 
     @property
     def details(self) -> Mapping[str, Any]:

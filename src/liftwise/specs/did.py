@@ -8,9 +8,12 @@ from liftwise.specs.base import DataSpec
 from liftwise.specs.options import COLUMN, Choice, Many, Text, option
 
 PERIODS = Choice("day", "week", "month")
-BASELINES = Choice("average", "last")
+BASELINES = Choice("auto", "average", "last")
 SCALES = Choice("auto", "level", "proportional")
 INFERENCES = Choice("auto", "permutation", "cluster", "collapse")
+#: The defaults of format 1, which its stored results spell out and its fingerprints leave out.
+FIRST_DEFAULTS = [("controls", "not-yet"), ("baseline", "average")]
+_PLAIN_OPTIONS = ("baseline", "inference", "weights")
 UNIT_NAMES = Many(Text("UNIT"), 1_000_000)
 
 
@@ -58,12 +61,12 @@ class DidSpec(DataSpec):
         Choice("zero", "missing"), "What a period without rows means for a total, if in doubt."
     )
     baseline: str = option(
-        BASELINES, "Measure change from the average of earlier periods, or the last.", "average"
+        BASELINES, "Measure change from the average of earlier periods, or the last.", "auto"
     )
     controls: str = option(
-        Choice("not-yet", "never", "synthetic"),
-        "Units not yet treated, those never treated, or a blend that matches the earlier trend.",
-        "not-yet",
+        Choice("auto", "not-yet", "never", "synthetic"),
+        "What a backtest picks, units not yet treated, those never treated, or a synthetic blend.",
+        "auto",
     )
     scale: str = option(SCALES, "Whether units move by like amounts or like percentages.", "auto")
     inference: str = option(INFERENCES, "How to get the interval and p-value.", "auto")
@@ -77,6 +80,16 @@ class DidSpec(DataSpec):
     lower_is_better: tuple[str, ...] = option(
         Many(Text("METRIC|true")), "The metric's name, or true, if a fall is the good outcome.", ()
     )
+
+    @property
+    def plain_options(self) -> list[str]:
+        """The options given that only the plain estimator follows, so that no backtest is run."""
+        return [name for name, _, _ in self.chosen() if name in _PLAIN_OPTIONS]
+
+    @property
+    def is_backtested(self) -> bool:
+        """Whether the estimator is left to a backtest, where the panel allows one."""
+        return self.controls == "auto" and not self.plain_options
 
     def validate(self) -> None:
         self.require_data()
@@ -94,7 +107,7 @@ class DidSpec(DataSpec):
             raise InputError("`treated_units` needs `launch`, the first treated period.")
         if self.start and self.launch is not None:
             raise InputError("`start` gives each unit's launch, so leave `launch` out.")
-        if self.controls == "synthetic" and (self.inference, self.baseline) != ("auto", "average"):
+        if self.controls == "synthetic" and (self.inference != "auto" or self.baseline == "last"):
             raise InputError(
                 "Synthetic `controls` weigh the earlier periods themselves and are tested by "
                 "placebo. Leave `baseline` and `inference` out."

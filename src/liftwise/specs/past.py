@@ -4,19 +4,19 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.specs.did import DidSpec
+from liftwise.specs.did import FIRST_DEFAULTS, DidSpec
 from liftwise.specs.options import Flag, Number, Whole, option
 from liftwise.specs.units import Moment, Split, UnitSpec
 
 WEEK = 7
 MOST_ARMS = 200
 #: Any of these makes the data a panel.
-_WHO = ("n_treated", "treated_units", "treated", "start")
-PANEL_OPTIONS = [*_WHO, "periods", "launch", "control_units", "end", "period"]
+WHO = ("n_treated", "treated_units", "treated", "start")
+PANEL_OPTIONS = [*WHO, "periods", "launch", "control_units", "end", "period"]
 PANEL_OPTIONS += ["controls", "scale", "inference", "weights", "first_period"]
 _SMALLEST_SHARE = 1e-6
 
@@ -63,6 +63,8 @@ def as_in_did(name: str, help: str | None = None) -> Any:
 class PastSpec(UnitSpec):
     """The data is a table of units, exposures with `events`, an event log alone, or a panel."""
 
+    who: ClassVar[tuple[str, ...]] = WHO
+
     split: Mapping[str, float] = option(
         Shares(), "The arms' shares, the control's first, such as 90/10; equal if not given.", ()
     )
@@ -99,7 +101,7 @@ class PastSpec(UnitSpec):
 
     @property
     def is_panel(self) -> bool:
-        return any(map(self._is_set, _WHO))
+        return any(map(self._is_set, self.who))
 
     @property
     def is_lone_log(self) -> bool:
@@ -139,7 +141,7 @@ class PastSpec(UnitSpec):
             self.refuse(["since"], "is for an event log on its own, given with `unit` and `time`")
 
     def _validate_panel(self) -> None:
-        ways = [f"`{name}`" for name in _WHO if self._is_set(name)]
+        ways = [f"`{name}`" for name in self.who if self._is_set(name)]
         if len(ways) > 1:
             raise InputError(f"{wording.joined(ways)} each say who is treated. Give only one.")
         if len(self.metrics) != 1:
@@ -152,4 +154,5 @@ class PastSpec(UnitSpec):
 
     def refuse(self, names: list[str], reason: str) -> None:
         for name in filter(self._is_set, names):
-            raise InputError(f"`{name}` {reason}.")
+            if self.is_panel or (name, getattr(self, name)) not in FIRST_DEFAULTS:
+                raise InputError(f"`{name}` {reason}.")

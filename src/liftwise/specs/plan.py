@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.specs.did import BASELINES, DidSpec
+from liftwise.specs.did import BASELINES, UNIT_NAMES, DidSpec
 from liftwise.specs.losses import Margin
-from liftwise.specs.options import FRACTION, Flag, Number, Whole, option
-from liftwise.specs.past import CHANGE, MOST_ARMS, PANEL_OPTIONS, PastSpec
+from liftwise.specs.options import FRACTION, Flag, Many, Number, Whole, option
+from liftwise.specs.past import CHANGE, MOST_ARMS, PANEL_OPTIONS, WHO, PastSpec
 from liftwise.specs.units import UnitSpec
 
 USUAL_POWER = 0.8
@@ -16,6 +16,9 @@ MOST_DAYS = 3650
 #: Of a monitored test whose days are not known.
 USUAL_LOOKS = 28
 _REDUCTION = Number(-1e-12, 1, "at least 0 and below 1, such as 0.3 or 30%", "SHARE")
+#: From 40 treated units on, `did` runs no backtest.
+MOST_CHOSEN = 39
+_AMOUNT = Number(0, 1e100, "an amount above zero")
 _SIZES = ("per_arm", "total", "days", "periods")
 
 
@@ -41,6 +44,7 @@ class PlanSpec(PastSpec):
         "liftwise plan --baseline 5% --mde 10% --per-week 20000\n"
         "liftwise plan users.csv --metric revenue --covariate pre_revenue --mde 5%"
     )
+    who = (*WHO, "choose")
 
     baseline: float | str | None = option(
         Baseline(-1e100, 1e100),
@@ -73,6 +77,15 @@ class PlanSpec(PastSpec):
     lower_is_better: tuple[str, ...] = option(
         DidSpec.options()["lower_is_better"].kind, "A metric whose fall to plan for, or true.", ()
     )
+    choose: tuple[int, ...] = option(
+        Many(Whole(1, MOST_CHOSEN)), "For a panel: find the best sets of this many units.", ()
+    )
+    include: tuple[str, ...] = option(UNIT_NAMES, "A unit that every chosen set must hold.", ())
+    exclude: tuple[str, ...] = option(UNIT_NAMES, "A unit that may only be a control.", ())
+    cost_per_unit: float | None = option(
+        _AMOUNT, "With `choose`: the spend that adds one to the metric, such as one order."
+    )
+    budget: float | None = option(_AMOUNT, "The most that a chosen design may cost.")
 
     @property
     def wanted_power(self) -> float:
@@ -104,6 +117,7 @@ class PlanSpec(PastSpec):
     def validate(self) -> None:
         self._validate_margin()
         self._validate_question()
+        self._validate_choice()
         if self.data is None:
             self._validate_numbers()
             return
@@ -132,6 +146,19 @@ class PlanSpec(PastSpec):
                 "`margin` is a share below 1, such as 0.03 or 3%, or needs `absolute`."
             )
 
+    def _validate_choice(self) -> None:
+        self._require_with("budget", "cost_per_unit")
+        if not self.choose:
+            self.refuse(["include", "exclude", "cost_per_unit"], "needs `choose`")
+            return
+        fixed = ["controls", "control_units", "baseline", "inference", "weights"]
+        self.refuse(fixed, "does not go with `choose`, which ranks sets by the default's backtest")
+        if len(self.include) > max(self.choose):
+            raise InputError(
+                f"`include` names {len(self.include)} units, but `choose` asks for at most "
+                f"{max(self.choose)}."
+            )
+
     def _validate_question(self) -> None:
         sizes = [f"`{name}`" for name in _SIZES if self._is_set(name)]
         if len(sizes) > 1:
@@ -153,7 +180,9 @@ class PlanSpec(PastSpec):
 
     def _validate_numbers(self) -> None:
         shared = [entry.name for entry in fields(UnitSpec) if entry.name != "confidence"]
-        self.refuse([*shared, "since", *PANEL_OPTIONS], "needs data: give a file or a table first")
+        self.refuse(
+            [*shared, "since", "choose", *PANEL_OPTIONS], "needs data: give a file or a table first"
+        )
         if not isinstance(self.baseline, float):
             raise InputError("Give `baseline`, such as 5%, or data to measure it from.")
         if self.falling:

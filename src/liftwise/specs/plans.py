@@ -13,10 +13,11 @@ from liftwise.errors import InputError
 from liftwise.specs import VERBS, spec_type
 from liftwise.specs.base import DataSpec, Spec
 from liftwise.specs.options import Data, Kind, NamedData, Object
-from liftwise.specs.spelling import without_password, written_options
+from liftwise.specs.past import WHO
+from liftwise.specs.spelling import controls_of, without_password, written_options
 
 #: Raised only with a migration here that brings every earlier format up to date.
-FORMAT = 1
+FORMAT = 2
 _LARGEST_FILE = 1 << 20
 STANDARD_INPUT = "-"
 #: The environment variable that lists the URLs which plans may read, with spaces between.
@@ -58,13 +59,15 @@ def read_plan(path: str | os.PathLike[str], data: Any = None, db: str | None = N
 def spec_in(content: Mapping[str, Any], path: str | os.PathLike[str], data: Any = None) -> Spec:
     """The spec that this content gives, in a plan file at this path."""
     options = dict(content)
-    version, verb = options.pop("format", FORMAT), options.pop("verb", "")
+    version, verb = options.pop("format", 1), options.pop("verb", "")
     verb = wording.folded(str(verb))
-    if str(version) != str(FORMAT):
-        raise InputError(f"{path} has format {version!r}; this liftwise reads format {FORMAT}.")
+    if str(version) not in map(str, range(1, FORMAT + 1)):
+        raise InputError(f"{path} has format {version!r}; this liftwise reads 1 to {FORMAT}.")
     if verb not in VERBS:
         hint = wording.suggestion(verb, VERBS)
         raise InputError(f'{path} must name its verb, as in verb = "ab". {hint}')
+    if str(version) == "1" and (verb == "did" or (verb in ("plan", "aa") and options.keys() & WHO)):
+        options.setdefault("controls", "not-yet")  # the default when that analysis was agreed
     kind = spec_type(verb)
     try:
         for name, declared in kind.options().items():
@@ -109,7 +112,7 @@ def plan_text(spec: Spec, folder: Path | None = None) -> str:
     for name, value in options.items():  # tables without names are plainer as a list
         if isinstance(declared[name].kind, NamedData) and all(key.isdigit() for key in value):
             options[name] = list(value.values())
-    return tomli_w.dumps({"format": FORMAT, "verb": spec.verb, **options})
+    return tomli_w.dumps({"format": FORMAT, "verb": spec.verb, **options, **controls_of(spec)})
 
 
 def input_paths(spec: Spec) -> list[str]:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
 from liftwise.specs.base import DataSpec, Spec
+from liftwise.specs.did import FIRST_DEFAULTS
 from liftwise.specs.options import Data, Flag, Kind, Object, Omitted
 
 S = TypeVar("S", bound=Spec)
@@ -91,6 +92,12 @@ def written_options(spec: Spec) -> dict[str, Any]:
     }
 
 
+def controls_of(spec: Spec) -> dict[str, str]:
+    """A panel's `controls`, even at the default: plans pin it, since that default has changed."""
+    is_panel = spec.verb == "did" or getattr(spec, "is_panel", False)
+    return {"controls": vars(spec)["controls"]} if is_panel else {}
+
+
 def command(spec: Spec) -> str:
     """The command that repeats the analysis. A table that was in memory stands as FILE."""
     arguments, flags = [], []
@@ -117,5 +124,8 @@ def fingerprint(spec: Spec) -> str:
         for name, _, value in spec.chosen()
         if name != "db" and not isinstance(declared[name].kind, Data)
     }
+    choices |= controls_of(spec)
+    if choices.get("controls") != "auto":  # a plan of format 1 keeps the hash that was noted
+        choices = dict(choice for choice in choices.items() if choice not in FIRST_DEFAULTS)
     text = json.dumps([spec.verb, choices], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:12]

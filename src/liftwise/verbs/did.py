@@ -14,6 +14,7 @@ from liftwise.panel.reasons import (
     few_units,
     method_name,
     why_inference,
+    why_no_backtest,
     why_widened,
     with_drift,
     without_p_value,
@@ -85,6 +86,8 @@ def analyse(spec: DidSpec, session: Session) -> DidResult:
         synthetic=figures.synthetic(fit, sample.names, labels),
         bacon=figures.two_way(whole, labels) if whole.balanced else None,
         diagnostics=diagnostics,
+        backtest=figures.backtest(fit),
+        no_backtest_reason=why_no_backtest(fit, spec),
         sensitivity=trends.sensitivity(study, effect.ci),
     )
 

@@ -29,7 +29,9 @@ def filled_paths(rollout: Rollout) -> Array:
         return paths
     common = replace(rollout, values=paths, weights=rollout.mass, proportional=False).trend
     own = paths - common
-    for members, start in zip(rollout.members, [*rollout.starts, rollout.starts[0]], strict=True):
+    for members, start in zip(
+        rollout.members, [*rollout.starts, rollout.launch.min()], strict=True
+    ):
         for side in (slice(start), slice(start, None)):
             own[members, side] = carried_forward(own[members, side])
     return np.where(np.isnan(paths), carried_forward(own) + common, paths)

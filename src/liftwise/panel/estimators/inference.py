@@ -25,6 +25,7 @@ class Measurement:
     inference: str
     scale_reason: str
     fitted: Fit
+    #: Those that the estimate was ranked among, or whose spread gave its error.
     placebos: Placebos | None = None
 
     @property
@@ -42,7 +43,7 @@ class Measurement:
 
     @property
     def smallest_p(self) -> float:
-        return self.placebos.smallest_p if self.placebos else 0.0
+        return self.placebos.smallest_p if self.placebos and math.isinf(self.estimate.df) else 0.0
 
 
 def measure(
@@ -67,7 +68,7 @@ def measure(
         se = 1e3 * rollout.rounding if placebos and effect and len(rollout.launch) > 2 else 0.0
     estimate = _over_counterfactual(effect, float(summaries.observed[0]), se, df)
     rule = Inverted(placebos, se) if placebos else Student(df)
-    return Measurement(estimate, rule, errors.inference, reason, fitted, placebos)
+    return Measurement(estimate, rule, errors.inference, reason, fitted, placebos or errors.behind)
 
 
 def _over_counterfactual(effect: float, observed: float, se: float, df: float) -> Estimate:

@@ -30,6 +30,8 @@ class Errors:
     #: Placebos, or a covariance matrix of the columns.
     source: Placebos | Array
     df: float = math.inf
+    #: The placebos whose spread gave that covariance, if any did.
+    behind: Placebos | None = None
 
     @property
     def placebos(self) -> Placebos | None:

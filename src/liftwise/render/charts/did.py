@@ -158,4 +158,4 @@ def _synthetic(units: Sequence[UnitWeight]) -> Chart:
         "it, ask whether anything else happened there."
     )
     shares = [(name, weight, wording.percent(weight)) for name, weight in weights]
-    return rows.bars("synthetic", "What the synthetic control is made of", caption, shares)
+    return rows.bars("synthetic", "What the blend of controls is made of", caption, shares)

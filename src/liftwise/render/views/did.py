@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from liftwise import wording
 from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
+from liftwise.render.views.did_blend import blend
 from liftwise.render.views.did_doubts import change, doubts
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
 from liftwise.results import Effect
-from liftwise.results.did import Bacon, DidResult, EventTime, SyntheticWeights
+from liftwise.results.did import Bacon, DidResult, EventTime
 
 _MOST_ROWS = 12
 
@@ -32,7 +33,7 @@ def view(result: DidResult) -> View:
         f"{wording.counted(effect.n_control, 'control')}, over "
         f"{wording.counted(len(result.series.periods), noun)}"
     )
-    findings += [*_synthetic(result.synthetic), *doubts(effect, result, noun)]
+    findings += [*blend(effect, result, noun), *doubts(effect, result, noun)]
     return View(title, findings, _method(result, noun))
 
 
@@ -150,30 +151,30 @@ def _two_way(effect: Effect, bacon: Bacon | None) -> list[Block]:
     return [heading, Paragraph(text), TextTable(["Comparison", "Effect", "Weight"], rows)]
 
 
-def _synthetic(weights: SyntheticWeights | None) -> list[Block]:
-    if weights is None:
-        return []
-    shown, rest = weights.units[:_MOST_ROWS], weights.units[_MOST_ROWS:]
-    rows = [[unit.unit, wording.percent(unit.weight)] for unit in shown]
-    if rest:
-        share = wording.percent(sum(unit.weight for unit in rest))
-        rows.append([wording.counted(len(rest), "other"), share])
-    return [Heading("The synthetic control"), TextTable(["Unit", "Weight"], rows)]
+def _comparison(result: DidResult, noun: str) -> str:
+    spec, base, controls = result.spec, "its average before launch", "the untreated units"
+    if result.backtest and result.backtest.chosen == "blend":
+        base = f"a weighted average of earlier {noun}s"
+        controls = "the blend of controls that did best in the backtest"
+    elif spec.controls == "synthetic":
+        base = f"the most telling earlier {noun}s"
+        controls = "a blend of controls chosen to match the earlier trend"
+    elif spec.control_units:
+        controls = "the named controls"
+    elif spec.controls == "never":
+        controls = "units that were never treated"
+    elif len(result.cohorts) > 1:
+        controls = "units not yet treated"
+    if spec.baseline == "last":
+        base = f"the last {noun} before launch"
+    text = f"Each treated unit's change from {base} is compared with that of {controls}."
+    if result.no_backtest_reason:
+        text += f" No blend of controls was tried, since {result.no_backtest_reason}."
+    return text
 
 
 def _method(result: DidResult, noun: str) -> list[str]:
-    spec = result.spec
-    base = (
-        f"the last {noun} before launch" if spec.baseline == "last" else "its average before launch"
-    )
     staggered, periods = len(result.cohorts) > 1, result.series.periods
-    controls = {
-        "synthetic": "a blend of controls chosen to match the earlier trend",
-        "never": "units that were never treated",
-        "not-yet": "units not yet treated" if staggered else "the untreated units",
-    }[spec.controls]
-    controls = "the named controls" if spec.control_units and not result.synthetic else controls
-    base = f"the most telling earlier {noun}s" if result.synthetic else base
     weighted = (
         f" Units are weighted by {result.weighted_by} before launch." if result.weighted_by else ""
     )
@@ -181,7 +182,7 @@ def _method(result: DidResult, noun: str) -> list[str]:
         f"{result.effects[0].metric} is {result.meaning}.{weighted}",
         f"The {noun}s run from {periods[0]} to {periods[-1]}, and the "
         f"{'first ' if staggered else ''}launch is in {result.cohorts[0].launch}.",
-        f"Each treated unit's change from {base} is compared with that of {controls}.",
+        _comparison(result, noun),
         f"The scale is {result.scale}: {result.scale_reason}.",
         result.inference_reason,
         "This assumes that treated and control units would have moved together, and that the "

@@ -44,14 +44,51 @@ def _rollout(result: RolloutPlanResult, headline: str | None) -> View:
     if spec.mde:
         powers = [wording.percent(row.power) for row in rows]
         columns[f"Power for {_effect(answer, is_rate, spec)}"] = powers
+    findings: list[Block] = [TextTable.of(columns, labels=0)]
+    if result.designs:
+        findings = [_designs(result), Heading("The first of these, by length"), *findings]
+    title = f"A rollout plan for {result.placebos.treated:,} of {result.placebos.units:,} units"
+    return View(title, findings, _rollout_method(result), headline)
+
+
+def _designs(result: RolloutPlanResult) -> TextTable:
+    spec, designs = result.spec, result.designs
+    columns = {
+        "Units to treat": [", ".join(design.units) for design in designs],
+        "Periods": [f"{design.periods:,}" for design in designs],
+        "Detectable": [_effect(design, result.is_rate, spec) for design in designs],
+    }
+    if spec.mde:
+        columns["Power"] = [wording.percent(design.power) for design in designs]
+    if spec.cost_per_unit:
+        columns["Budget"] = [wording.number(design.budget) for design in designs]
+    return TextTable.of(columns)
+
+
+def _rollout_method(result: RolloutPlanResult) -> list[str]:
+    spec, launches = result.spec, result.own_launches
+    power, confidence = wording.level(spec.wanted_power), wording.level(spec.confidence)
     method = [
-        f"A detectable effect is one that {wording.level(spec.wanted_power)} of placebo rollouts "
-        f"would have found, at {wording.level(spec.confidence)} confidence.",
+        f"A detectable effect is one that {power} of placebo rollouts would have found, at "
+        f"{confidence} confidence."
+    ]
+    if launches:
+        method = [
+            f"A detectable effect is one found with {power} power at {confidence} confidence, "
+            f"going by how did read these very units at "
+            f"{wording.counted(launches, 'fake launch', 'fake launches')}. Placebos check the "
+            "false positives."
+        ]
+    if spec.choose:
+        method.append(
+            "Sets were ranked on the earlier part of the history. Their figures come from the "
+            "rest, which that ranking did not see."
+        )
+    return [
+        *method,
         *placebo_method(result.placebos, result.method),
         "Units drift apart with time, so a longer test does not always find a smaller effect.",
     ]
-    title = f"A rollout plan for {result.placebos.treated:,} of {result.placebos.units:,} units"
-    return View(title, [TextTable.of(columns, labels=0)], method, headline)
 
 
 def _described(plan: Plan) -> str:

@@ -1,0 +1,178 @@
+"""Fake launches in untreated history: which way of predicting does best, and how well for a set.
+
+Each fake launch is fitted to the periods before it alone. Every unit takes its turn as the treated
+one, so the choice favours no set and leaves placebos comparable with the real one.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from liftwise.panel.estimators.ridge import Covariance, Predictor, without_common_moves
+from liftwise.stats.arrays import Array, divide
+
+_RIDGES = np.array([1000, 300, 100, 30, 10, 3.0])
+#: In periods. A baseline's weights fade at one of these rates, wholly or for half of their sum.
+_HALF_LIVES = (0.5, 1.5, 4, 12, 36)
+_MOST_LAUNCHES = 12
+#: Candidates for the share of a typical unit's error that does not shrink with its jitter.
+_SLOW_SHARES = np.linspace(0.05, 0.95, 10)[:, None]
+#: What the other units say of a set's error counts for as many of its own fake launches.
+_PRIOR_WINDOWS = 4
+
+
+@dataclass(frozen=True)
+class Recipe:
+    #: None weighs the controls by size, unfitted.
+    ridge: float | None
+    #: The share of each of `_baselines` in the baseline.
+    mixture: Array
+
+    def fitted(self, covariance: Covariance, baselines: Array, mass: Array) -> Predictor:
+        if self.ridge is None:
+            precision = without_common_moves(np.diag(mass))
+        else:
+            precision = covariance.precision(self.ridge)
+        return Predictor(precision, self.mixture @ baselines, mass)
+
+
+@dataclass(frozen=True)
+class Backtest:
+    paths: Array
+    #: The fake launches, how many periods each lasts, and the winner as fitted before each.
+    launches: Array
+    horizon: int
+    rehearsed: list[Predictor]
+    #: The winner, for a launch right after the history.
+    predictor: Predictor
+    #: A typical unit's error in plain difference-in-differences, and with a fitted blend.
+    plain_error: float
+    blend_error: float
+
+    @property
+    def is_blend(self) -> bool:
+        return self.blend_error < self.plain_error
+
+    @property
+    def windows(self) -> float:
+        return count_windows(self.launches, self.horizon)
+
+    def misses(self, sets: Array) -> tuple[Array, Array]:
+        """Sets x fake launches: the error over the horizon, and the mean square in one period."""
+        means, singles = [], []
+        for predictor, (mean, products) in zip(self.rehearsed, self._filtered, strict=True):
+            loadings, blocks = predictor.loadings(sets), products[sets[:, :, None], sets[:, None]]
+            means.append((loadings * mean[sets]).sum(axis=1))
+            singles.append(np.einsum("si,sij,sj->s", loadings, blocks, loadings))
+        return np.stack(means, axis=1), np.maximum(np.stack(singles, axis=1), 0)
+
+    def error(self, sets: Array) -> Array:
+        """Each set's expected error over the horizon.
+
+        Its own few fake launches say little, so they are shrunk towards what all units show: an
+        error in proportion to that in single periods, plus slow shocks that spare no unit.
+        """
+        means, singles = self.misses(sets)
+        slow, kept = self._error_model
+        concentration = (self.predictor.shares(sets) ** 2).sum(axis=1)
+        expected = slow * concentration + kept * singles.mean(axis=1)
+        own = self.windows / (self.windows + _PRIOR_WINDOWS)
+        # They may only raise it, since units are often chosen for having had good ones.
+        return np.asarray(
+            np.sqrt(expected + own * np.maximum((means**2).mean(axis=1) - expected, 0))
+        )
+
+    @cached_property
+    def _error_model(self) -> tuple[float, float]:
+        """A unit's squared error as A + B x that in single periods, averaged over likely A : B."""
+        means, singles = self.misses(np.arange(len(self.paths))[:, None])
+        squares, single = (means**2).mean(axis=1), singles.mean(axis=1)
+        typical = np.median(single) or single.max()
+        if not squares.any():
+            return 0.0, 0.0
+        shapes = _SLOW_SHARES + (1 - _SLOW_SHARES) * single / typical
+        scales = (squares / shapes).mean(axis=1, keepdims=True)
+        log_likelihood = -np.log(shapes * scales).sum(axis=1) / 2
+        chances = np.exp(log_likelihood - log_likelihood.max())
+        slow, jitter = chances @ (scales * np.hstack([_SLOW_SHARES, 1 - _SLOW_SHARES]))
+        return slow / chances.sum(), jitter / chances.sum() / typical
+
+    @cached_property
+    def _filtered(self) -> list[tuple[Array, Array]]:
+        """For each fake launch: the mean of P y over the horizon, and its mean products."""
+        ends = np.maximum(self.launches + self.horizon, np.append(self.launches[1:], 0))
+        filtered = []
+        for launch, end, predictor in zip(self.launches, ends, self.rehearsed, strict=True):
+            later = predictor.precision @ predictor.changes(self.paths[:, :end])[:, launch:]
+            filtered.append(
+                (later[:, : self.horizon].mean(axis=1), later @ later.T / (end - launch))
+            )
+        return filtered
+
+
+def backtest(paths: Array, mass: Array, length: int) -> Backtest:
+    """Try the recipes on units x untreated periods, without gaps, for a test of this length."""
+    periods = paths.shape[1]
+    horizon = max(min(length, periods // 3), 1)
+    first = periods // 2
+    launches = np.unique(np.linspace(first, periods - horizon, _MOST_LAUNCHES).round().astype(int))
+    half_lives = [half_life for half_life in _HALF_LIVES if half_life <= periods / 3]
+    ends = [*launches, periods]
+    covariances = [Covariance.of(paths[:, :end]) for end in ends]
+    baselines = [_baselines(end, half_lives) for end in ends]
+    changes = [
+        paths[:, end : end + horizon].mean(axis=1, keepdims=True) - paths[:, :end] @ weights.T
+        for end, weights in zip(launches, baselines, strict=False)
+    ]
+
+    def typical_error(precisions: list[Array], mixtures: Array) -> Array:
+        """Of single units over the fake launches, for each column of `mixtures`."""
+        misses = [
+            precision @ change @ mixtures / np.diag(precision)[:, None]
+            for precision, change in zip(precisions, changes, strict=False)
+        ]
+        return np.asarray(np.average(np.sqrt(np.mean(np.square(misses), axis=0)), 0, mass))
+
+    def tried(recipe: Recipe) -> tuple[float, list[Predictor]]:
+        fits = [recipe.fitted(*pair, mass) for pair in zip(covariances, baselines, strict=True)]
+        return float(
+            typical_error([fit.precision for fit in fits], recipe.mixture[:, None])[0]
+        ), fits
+
+    pure = np.eye(len(baselines[0]))
+    errors = np.array(
+        [
+            typical_error([fit.precision(ridge) for fit in covariances[:-1]], pure)
+            for ridge in _RIDGES
+        ]
+    )
+    blend_error, blended = tried(_averaged(errors, len(paths) * count_windows(launches, horizon)))
+    plain_error, plain = tried(Recipe(None, pure[0]))
+    *rehearsed, predictor = blended if blend_error < plain_error else plain
+    return Backtest(paths, launches, horizon, rehearsed, predictor, plain_error, blend_error)
+
+
+def _averaged(errors: Array, misses: float) -> Recipe:
+    """The best of ridges x baselines is partly luck, so each counts by its likelihood.
+
+    Units' misses are not independent, so each is taken as half an observation.
+    """
+    chances = divide(errors.min(), errors, otherwise=1.0) ** (misses / 2)
+    chances /= chances.sum()
+    return Recipe(float(np.exp(chances.sum(axis=1) @ np.log(_RIDGES))), chances.sum(axis=0))
+
+
+def _baselines(periods: int, half_lives: list[float]) -> Array:
+    """Candidates x periods. The first is the plain average."""
+    rows = [np.full(periods, 1 / periods)]
+    for half_life in half_lives:
+        fading = 0.5 ** (np.arange(periods)[::-1] / half_life)
+        fading /= fading.sum()
+        rows += [(rows[0] + fading) / 2, fading]
+    return np.array(rows)
+
+
+def count_windows(launches: Array, horizon: int) -> float:
+    """How many fake launches there are, counting overlapping ones in part."""
+    return 1 + float(np.minimum(np.diff(launches) / horizon, 1).sum())
