@@ -24,7 +24,7 @@ BAD_INPUT = 2
 def verb_command(spec_type: type[Spec]) -> click.Command:
     def callback(**given: Any) -> None:
         output = Output.take_from(given)
-        with _reporting_errors(spec_type):
+        with reporting_errors(spec_type):
             output.deliver(spec_type(**{key: item for key, item in given.items() if item != ()}))
 
     parameters = {  # of two options that share a flag, the later reads it for both
@@ -43,7 +43,7 @@ def verb_command(spec_type: type[Spec]) -> click.Command:
 
 def run_command() -> click.Command:
     def callback(plan: Path, data: str | None, db: str | None, **given: Any) -> None:
-        with _reporting_errors(Spec):
+        with reporting_errors(Spec):
             Output.take_from(given).deliver(plan_to_run(plan, data, db), plan=plan)
 
     arguments = [click.Argument(["plan"], type=Path), click.Argument(["data"], required=False)]
@@ -59,7 +59,7 @@ def run_command() -> click.Command:
 
 def demo_command() -> click.Command:
     def callback(name: str, folder: Path, **given: Any) -> None:
-        with _reporting_errors(Spec):
+        with reporting_errors(Spec):
             demo = make_demo(name, folder)
             Output.take_from(given).deliver(demo.spec, demo=demo)
 
@@ -104,7 +104,7 @@ def _example(command: str) -> str:
 
 
 @contextmanager
-def _reporting_errors(spec_type: type[Spec]) -> Iterator[None]:
+def reporting_errors(spec_type: type[Spec]) -> Iterator[None]:
     try:
         yield
     except InputError as error:

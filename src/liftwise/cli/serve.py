@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from liftwise.cli.commands import _reporting_errors
+from liftwise.cli.commands import reporting_errors
 from liftwise.specs.base import Spec
 
 
@@ -12,7 +12,7 @@ def serve_command() -> click.Command:
     def callback(folder: Path | None, port: int, no_browser: bool) -> None:
         from liftwise.web.server import serve
 
-        with _reporting_errors(Spec):
+        with reporting_errors(Spec):
             serve(folder, port, _announce, browse=not no_browser)
 
     port = click.Option(

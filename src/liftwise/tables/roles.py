@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from operator import itemgetter
 from typing import Any, Literal
 
 from liftwise import wording
@@ -17,10 +18,13 @@ from liftwise.sql.source import Source
 from liftwise.tables.ids import suspected_ids
 
 _ROWS, _MOST_COLUMNS, _MOST_LABELS = 5000, 200, 30
-_NUMBER = re.compile(r"[^\w\s]{0,2}\s?-?\d[\d.,' ]*(e[-+]?\d+)?\s?[^\w\s]?", re.IGNORECASE)
+_CURRENCY = r"([A-Z]{0,2}[^\w\s]{1,2}|USD|EUR|GBP|CHF|kr|zł)?"
+_NUMBER = re.compile(rf"-?{_CURRENCY}\s?-?\d[\d.,'’\s]*([eE][-+]?\d+)?{_CURRENCY}")
+#: A column of numbers may have a few stray words, such as a repeated header.
+_MOSTLY = 0.9
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{2,4}|\d{4}-[WQ]?\d\d?)\b.*")
 _FLAGS = {"0", "1", "0.0", "1.0", "true", "false", "yes", "no", "t", "f", "y", "n"}
-_BLANKS = {"", "na", "n/a", "nan", "null", "none", "-"}
+_BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _CONTROLS = (
     "control",
     "ctrl",
@@ -95,7 +99,9 @@ def suggest_roles(source: Source) -> Roles:
     timed = sorted(timed, key=lambda column: not column.is_named("time"))
     time = take([*timed, *(c for c in columns if c.is_named("time") and _counts_time(c))])
     unit = take([column for name in ids for column in columns if column.name == name])
-    place = take([column for column in columns if column.is_named("place")])
+    places = [column for column in columns if column.is_named("place")]
+    others = [column for column in columns if column.holds == "text" and not unit]
+    place = take([*places, *(c for c in others if time and _is_panel(cells, names, c, time))])
     numbers = [c for c in free if c.holds in ("numbers", "flags") and c.name not in ids]
     return Roles(
         tuple(columns),
@@ -126,6 +132,12 @@ def _likeness_to_arm(column: Profile) -> int:
     return 2 * column.is_named("arm") + says_so + 2 * (says_so and len(str(control)) > 3)
 
 
+def _is_panel(cells: Sequence[Any], names: Sequence[str], column: Profile, time: str) -> bool:
+    """Whether the column's values recur, with one row for each of them in each period."""
+    pairs = set(map(itemgetter(names.index(column.name), names.index(time)), cells))
+    return len(pairs) == len(cells) >= 2 * column.distinct and column.distinct > 1
+
+
 def _counts_time(column: Profile) -> bool:
     """Week numbers and epochs are times, but time_on_page is a metric."""
     return bool(re.fullmatch(rf"(\w+_)?({_NAMES['time']})", column.name.lower()))
@@ -141,6 +153,6 @@ def _profile(name: str, cells: Sequence[Any]) -> Profile:
         return Profile(name, "times", len(texts), labels)
     if {text.lower() for text in texts} <= _FLAGS:
         return Profile(name, "flags", len(texts), labels)
-    return Profile(
-        name, "numbers" if all(map(_NUMBER.fullmatch, texts)) else "text", len(texts), labels
-    )
+    numbers = sum(counts[text] for text in texts if _NUMBER.fullmatch(text))
+    is_numeric = numbers >= _MOSTLY * sum(counts[text] for text in texts)
+    return Profile(name, "numbers" if is_numeric else "text", len(texts), labels)

@@ -13,6 +13,7 @@ from liftwise.io.session import Session
 from liftwise.io.workbook import sheet_names
 from liftwise.specs.base import DataSpec
 from liftwise.specs.options import COLUMN, option
+from liftwise.sql.source import Selection
 from liftwise.tables.roles import Roles, suggest_roles
 
 _SHOWN_ROWS = 5
@@ -52,7 +53,12 @@ def preview_of(name: str, offered: Offered, reading: Mapping[str, str]) -> Previ
 def _first_rows(spec: DataSpec, offered: Offered) -> Preview:
     with Session(offered) as session:
         source = session.open(spec.data, spec)
-        roles = suggest_roles(source)
+        try:
+            roles = suggest_roles(source)
+        except InputError:
+            # A proper reading tidies a file that only began cleanly, or names what is wrong.
+            source.read(Selection(labels=source.columns))
+            roles = suggest_roles(source)
     if not roles.rows:
         raise InputError(f"{source.name} has column names but no rows.")
     labels = {

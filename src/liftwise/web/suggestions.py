@@ -12,11 +12,14 @@ Tables = Mapping[str, Preview]
 
 _OUTCOME = re.compile(
     "revenue|conver|purchase|order|sales|spend|buyer|bought|click|retention|retained|signup|"
-    "booking|amount|gmv|outcome"
+    "booking|amount|gmv|outcome|earn|score|vote|churn|subscri|install|download"
+)
+_TRAIT = re.compile(
+    r"\b(age|sex|gender|female|male|zip|block|school|state|region|year|post|weight|population)\b"
 )
 _COUNT = re.compile(r"(total |unique |number of |# of )?(visitors|users|units|people|reach|n)")
 _LIVE = re.compile("treat|live|launch|pilot|rollout|exposed")
-_LAUNCH = re.compile("first.?treat|launch|start|go.?live|cohort")
+_LAUNCH = re.compile("first.?(treat|week|day|month|period)|launch|start|go.?live|cohort")
 _MOST_TICKED = 4
 
 
@@ -32,7 +35,7 @@ def likely_situation(tables: Tables) -> str:
         return "staggered"
     if is_panel and _live(data):
         return "live"
-    if is_panel and roles.place and not (roles.arm or data.origin):
+    if is_panel and roles.place and not (roles.arm or roles.unit or data.origin):
         return "named"
     return "totals" if _count(data) and not roles.unit else "units"
 
@@ -106,8 +109,10 @@ def log_metrics(events: Preview) -> list[str]:
 
 
 def _outcomes(numbers: Iterable[str]) -> list[str]:
-    names = list(numbers)
-    return [name for name in names if _OUTCOME.search(name.lower())] or names[:1]
+    """Those that are named like one, or else the first that is not named like a trait."""
+    words = {name: name.lower().replace("_", " ") for name in numbers}
+    others = [name for name in words if not _TRAIT.search(words[name])]
+    return [name for name in words if _OUTCOME.search(words[name])] or others[:1]
 
 
 def _arm(data: Preview) -> str | None:
