@@ -30,7 +30,7 @@ class Factorial:
 
         arms, cells = dict(by_level.arms), combinations(self.factors)
         p, interplay = self._clearest_interaction(goals)
-        best = _best_shipped(self.cells, by_cell.arms, cells, goals)
+        best = self._simplest_of_the_best(by_cell, goals)
         # To let the cells ship at the test's own level too would be a second chance for noise.
         if best and p < ALARM:
             arms = _in_doubt(arms, "ship", arms)
@@ -40,10 +40,7 @@ class Factorial:
         by_factor = [decide(_of(effects, own.arms), checks, goals) for own in self.factors]
         by_factor.sort(key=lambda verdict: _BEST_FIRST.index(verdict.decision))
         sentences = [verdict.reason for verdict in by_factor]
-        levels = [
-            _best_shipped(effects, arms, own.arms, goals) or own.arms[0] for own in self.factors
-        ]
-        chosen = ", ".join(levels)
+        chosen = ", ".join(_level_to_run(own, effects, arms, goals) for own in self.factors)
         state = by_cell.arms.get(chosen)  # None if nothing ships
         if state == "reject" or (p < goals.alpha and state == "inconclusive"):
             arms = _in_doubt(arms, "ship", arms)
@@ -52,6 +49,22 @@ class Factorial:
             sentences.append(f"{interplay}, so see the combinations.")
             arms = _in_doubt(arms, "reject", cells[best] if best else ())
         return Verdict(min(arms.values(), key=_BEST_FIRST.index), " ".join(sentences), arms)
+
+    def _simplest_of_the_best(self, by_cell: Verdict, goals: Goals) -> str | None:
+        """Of the cells that ship and are not clearly worse than the best, that of fewest changes.
+
+        Otherwise a change that does nothing would ship with a good one half of the time.
+        """
+        shipped = _shipped(self.cells, by_cell.arms, goals)
+        if not shipped:
+            return None
+        best, cells = max(shipped, key=goals.gain), combinations(self.factors)
+        least = min(goals.direction(best) * end for end in best.decisive.ci or (0.0,))
+        controls = {factor.arms[0] for factor in self.factors}
+        return max(
+            (cell for cell in shipped if goals.gain(cell) >= least),
+            key=lambda cell: (len(controls.intersection(cells[cell.arm])), goals.gain(cell)),
+        ).arm
 
     def _clearest_interaction(self, goals: Goals) -> tuple[float, str]:
         """Among those of the metrics that decide: its p-value, and a clause that names it."""
@@ -71,15 +84,16 @@ def _of(effects: Sequence[Effect], arms: Collection[str]) -> list[Effect]:
     return [effect for effect in effects if effect.arm in arms and effect.segment is None]
 
 
-def _best_shipped(
-    effects: Sequence[Effect], decided: Mapping[str, Decision], among: Collection[str], goals: Goals
-) -> str | None:
-    shipped = [
-        effect
-        for effect in _of(effects, among)
-        if effect.metric == goals.primary and decided[effect.arm] == "ship"
-    ]
-    return max(shipped, key=goals.gain).arm if shipped else None
+def _shipped(effects: Sequence[Effect], arms: Mapping[str, Decision], goals: Goals) -> list[Effect]:
+    """The primary metric's effects, in the arms that ship."""
+    return [own for own in effects if own.metric == goals.primary and arms[own.arm] == "ship"]
+
+
+def _level_to_run(
+    factor: Factor, effects: Sequence[Effect], arms: Mapping[str, Decision], goals: Goals
+) -> str:
+    shipped = _shipped(_of(effects, factor.arms), arms, goals)
+    return max(shipped, key=goals.gain).arm if shipped else factor.arms[0]
 
 
 def _in_doubt(

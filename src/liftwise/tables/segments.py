@@ -151,11 +151,21 @@ def _ranges(rows: Relation, amount: str) -> dict[str, str]:
     amounts = rows.select({"part": "0", ARM: "0", "value": amount, "weight": "1"})
     values, shares, _ = curve_points(amounts, 0.5)[0, 0]
     edges = _edges(values, shares)
-    ends = [f"{edge:.12g}" for edge in edges]
-    labels = [ends[0] if edges[0] == values[0] else f"{ends[0]} or less"]
-    labels += [f"over {low} to {high}" for low, high in itertools.pairwise(ends)]
     tests = [f"{amount} <= {rows.dialect.constant(edge)}" for edge in edges]
-    return dict(zip(labels, tests, strict=True)) | {f"over {ends[-1]}": f"{amount} is not null"}
+    return dict(zip(_labels(edges, values), [*tests, f"{amount} is not null"], strict=True))
+
+
+def _labels(edges: Sequence[float], values: Array) -> list[str]:
+    """Such as 30 or less, 31 to 40 and over 40; or, among fractions, over 30 to 40."""
+    are_whole = (values == np.floor(values)).all()
+
+    def between(low: float, high: float) -> str:
+        if not are_whole:
+            return f"over {low:.15g} to {high:.15g}"
+        return f"{high:.15g}" if high == low + 1 else f"{low + 1:.15g} to {high:.15g}"
+
+    first = f"{edges[0]:.15g}" + ("" if edges[0] == values[0] else " or less")
+    return [first, *itertools.starmap(between, itertools.pairwise(edges)), f"over {edges[-1]:.15g}"]
 
 
 def _edges(values: Array, shares: Array) -> list[float]:

@@ -86,6 +86,13 @@ def test_the_verdict_is_of_what_would_ship(truth, decision, arms, words):
     assert words in verdict.reason
 
 
+def test_a_change_that_does_nothing_does_not_ship_with_a_good_one():
+    data = crossed(0.8, 0, -3, banners=("off", "on", "wide"))
+    readout = lw.ab(data, **DESIGN)
+    assert max(readout.result.cells, key=lambda cell: cell.lift).arm == "price=high, banner=wide"
+    assert [arm for arm, own in readout.verdict.arms.items() if own == "ship"] == ["price=high"]
+
+
 def test_a_factor_that_was_given_to_whole_clusters_is_noticed():
     rng, data = np.random.default_rng(1), crossed()
     data["shop"] = rng.integers(40, size=len(data))

@@ -26,7 +26,7 @@ def test_amounts_are_cut_at_round_numbers_and_few_numbers_are_sorted():
     data = DATA.assign(age=DATA["age"].where(DATA.index >= 100))
     readout = ab(data, segments=["age", "month", "spend"])
     ages = np.histogram(data["age"][100:], [0, 30.5, 40.5, 50.5, 99])[0]
-    labels = ["30 or less", "over 30 to 40", "over 40 to 50", "over 50", "(missing)"]
+    labels = ["30 or less", "31 to 40", "41 to 50", "over 50", "(missing)"]
     assert list(sizes(readout, "age").items()) == list(zip(labels, [*ages, 100], strict=True))
     assert list(sizes(readout, "month")) == [str(month) for month in range(1, 13)]
     assert list(sizes(readout, "spend")) == [
