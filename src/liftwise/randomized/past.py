@@ -41,10 +41,11 @@ def load_past(
     else:
         units = load_units(session, options, design)
     for measure in units.measures:
-        if measure.metric.form == "quantile":
+        if measure.metric.form == "quantile" and spec.verb == "plan":
             raise InputError(
-                f"{wording.quoted(measure.name)} in `metrics` is a quantile, which {spec.verb} "
-                "cannot rehearse. Use the share beyond a threshold, such as slow=(latency > 800)."
+                f"{wording.quoted(measure.name)} in `metrics` is a quantile, which plan cannot "
+                "size. Use the share beyond a threshold, such as slow=(latency > 800), or find "
+                "its power with aa."
             )
     if units.size < _FEWEST_UNITS:
         raise InputError(

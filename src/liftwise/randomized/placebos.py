@@ -37,7 +37,7 @@ class PlaceboMetric:
 
 
 @dataclass(frozen=True)
-class _Splits:
+class Splits:
     """What one block of splits showed."""
 
     placebos: Draws
@@ -58,17 +58,17 @@ def split_at_random(
 ) -> list[ErrorRates]:
     inference, blocks = Inference(spec.alpha, spec.interval), []
     smallest_arm = int(shares[1:].argmin()) + 1
-    level = _level(shares, inference)
+    level = level_for_each(shares, inference)
     for cells in random_splits([metric.buckets for metric in metrics], shares, draws, spec.seed):
         runs.stop_if_cancelled()
         pairs = zip(metrics, cells, strict=True)
         blocks.append([_read(metric, own, inference, smallest_arm, level) for metric, own in pairs])
-    return list(map(_rates, metrics, zip(*blocks, strict=True)))
+    return list(map(rates_of, metrics, zip(*blocks, strict=True)))
 
 
 def _read(
     metric: PlaceboMetric, cells: Moments, inference: Inference, arm: int, level: float
-) -> _Splits:
+) -> Splits:
     """`arm` gets the planted change, and it is the one whose coverage is counted.
 
     An arm is significant if its p-value is below `level`.
@@ -92,10 +92,10 @@ def _read(
         moved = planted(cells, arm, outcome, metric.change, metric.level)
         lift = float(divide(metric.change, abs(outcome.baseline)))
         lifted = draws(estimate(moved, metric.level, metric.index.is_pooled), lift)
-    return _Splits(placebos, lifted, estimated.variance_reduction, by_default)
+    return Splits(placebos, lifted, estimated.variance_reduction, by_default)
 
 
-def _rates(metric: PlaceboMetric, blocks: Sequence[_Splits]) -> ErrorRates:
+def rates_of(metric: PlaceboMetric, blocks: Sequence[Splits]) -> ErrorRates:
     placebos = Draws.joined([block.placebos for block in blocks])
     lifted = [block.planted for block in blocks if block.planted]
     by_default = [block.found_by_default for block in blocks if block.found_by_default is not None]
@@ -125,7 +125,7 @@ def _p_values(inference: Inference, estimated: Estimated) -> Array:
     return np.where(is_testable(raw), inference.rule(raw, adjusted).p_value(adjusted), np.nan)
 
 
-def _level(shares: Array, inference: Inference) -> float:
+def level_for_each(shares: Array, inference: Inference) -> float:
     """For each arm, as `ab` shares it among them."""
     if len(shares) == 2 or inference.share_of_plan is not None:
         return Bonferroni(len(shares) - 1).level(inference.alpha)

@@ -1,6 +1,6 @@
 """The columns that make a quantile a ratio."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -32,16 +32,17 @@ def as_shares(units: UnitTable) -> tuple[UnitTable, dict[tuple[str, str], Curves
     curves: dict[tuple[str, str], Curves] = {}
     for measure in units.measures:
         if measure.metric.form == "quantile":
-            segments: list[Segment | None] = [None, *units.segments]
-            curves_by_segment = [_curves(units, measure, segment) for segment in segments]
-            for segment, by_arm in zip(segments, curves_by_segment, strict=True):
-                curves[measure.name, segment.column if segment else ""] = by_arm
-            units, measure = _with_shares(units, measure, segments, curves_by_segment)
+            thresholds = {}
+            for segment in (None, *units.segments):
+                axis = segment.column if segment else ""
+                curves[measure.name, axis] = curves_of(units, measure, segment)
+                thresholds[axis] = _threshold(units, segment, curves[measure.name, axis])
+            units, measure = with_shares(units, measure, thresholds)
         measures.append(measure)
     return replace(units, measures=tuple(measures)), curves
 
 
-def _values(units: UnitTable, measure: Measure) -> str:
+def values_of(units: UnitTable, measure: Measure) -> str:
     """The units, with one row for each of their values."""
     if measure.row_values is None:
         return units.with_columns({"value": measure.numerator}).sql
@@ -53,9 +54,9 @@ def _part(units: UnitTable, segment: Segment | None) -> str:
     return segment.code(units.dialect) if segment else "0"
 
 
-def _curves(units: UnitTable, measure: Measure, segment: Segment | None) -> Curves:
+def curves_of(units: UnitTable, measure: Measure, segment: Segment | None) -> Curves:
     part, units = _part(units, segment), units.where(measure.counted or "true")
-    values = f"(select {part} as part, v.* from {_values(units, measure)} v)"
+    values = f"(select {part} as part, v.* from {values_of(units, measure)} v)"
     weighted = f"(select v.*, 1 as weight from {values} v)"
     if units.is_stratified:
         weighted = (
@@ -92,19 +93,14 @@ def _threshold(units: UnitTable, segment: Segment | None, curves: Curves) -> str
     return lookup(_part(units, segment), pairs) if pairs else "0"
 
 
-def _with_shares(
-    units: UnitTable, measure: Measure, segments: Sequence[Segment | None], curves: Sequence[Curves]
+def with_shares(
+    units: UnitTable, measure: Measure, thresholds: Mapping[str, str]
 ) -> tuple[UnitTable, Measure]:
+    """The metric as shares up to a threshold for each axis, of which "" is the overall one."""
     double = units.dialect.double
-    flags = {
-        f"below{place}_{measure.numerator}": flag(f"value <= {_threshold(units, segment, own)}")
-        for place, (segment, own) in enumerate(zip(segments, curves, strict=True))
-    }
-    overall, *others = flags
-    by_segment = {
-        segment.column: name for segment, name in zip(units.segments, others, strict=True)
-    }
-    shares = replace(measure, numerator=overall, segment_numerators=by_segment)
+    names = {axis: f"below{place}_{measure.numerator}" for place, axis in enumerate(thresholds)}
+    flags = {names[axis]: flag(f"value <= {sql}") for axis, sql in thresholds.items()}
+    shares = replace(measure, numerator=names.pop(""), segment_numerators=names)
     if measure.row_values is None:
         value = measure.numerator
         columns = {
@@ -117,7 +113,7 @@ def _with_shares(
     totals = {name: f"sum({sql})" for name, sql in flags.items()} | {count: "count(*)"}
     per_unit = (
         f"select {UNIT_ID}, {listed({name: double(sql) for name, sql in totals.items()})} "
-        f"from {_values(units, measure)} v where value is not null group by {UNIT_ID}"
+        f"from {values_of(units, measure)} v where value is not null group by {UNIT_ID}"
     )
     joined = (
         f"select u.*, {', '.join(totals)} from {units.sql} u "

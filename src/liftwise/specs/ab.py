@@ -105,8 +105,6 @@ class AbSpec(UnitSpec):
         self._require_with("variances", "count")
         self._require_with("experiment", "experiment_column")
         self._require_with("experiment_column", "experiment")
-        if self.took and self.events:
-            raise InputError("`took` does not read `events`.")
         if self.time and not self.events:
             raise InputError("`time` is for logs, so it needs `events`.")
         if self.planned_units and self.interval in ("bootstrap", "edgeworth"):

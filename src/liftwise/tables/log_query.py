@@ -22,6 +22,7 @@ from liftwise.tables.ids import require_shared_ids
 from liftwise.tables.rows import measure_columns
 from liftwise.tables.spellings import Spelling
 from liftwise.tables.units import UNIT_ID, Measure, UnitTable
+from liftwise.tables.uptake import TOOK, Uptake, with_uptake
 from liftwise.tables.windows import Windows
 
 _MOST_STRETCHES = 14
@@ -64,6 +65,16 @@ class UnitQuery:
             self.columns |= columns | blank
             measure = replace(measure, blank_inside=inside)
         return replace(measure, window=window, counted=self._marked(counts))
+
+    def with_uptake(self, measure: Measure, uptake: Uptake) -> Measure:
+        """Only what a unit took up within the metric's window can have moved the metric."""
+        column, sql = TOOK, f"r.{TOOK}"
+        if not uptake.is_of_exposures:
+            span = Span(stop=self._stop(measure.window))
+            column = f"{TOOK}_{measure.window or 0}"
+            sql = uptake.of_unit.filled(self.assigned.table, lambda part: self._during(part, span))
+        self.columns[column] = f"coalesce({sql}, 0)"
+        return with_uptake(measure, column)
 
     def daily(self, metric: Metric | None, first_exposure: int) -> tuple[Measure, ...]:
         """The metric within each day since exposure, or each few days of a long window."""

@@ -26,6 +26,7 @@ from liftwise.tables.log_query import UnitQuery
 from liftwise.tables.rows import without_mixed
 from liftwise.tables.subsets import with_counts
 from liftwise.tables.units import Audit, UnitTable
+from liftwise.tables.uptake import EXPOSURES, Uptake
 from liftwise.tables.windows import Windows, metric_windows, spelled_length
 
 
@@ -37,7 +38,10 @@ def units_from_logs(
     metrics = parse_metrics(spec.metrics, events)
     keep, keep_events = log_filters(spec.where, str(spec.unit), exposures, events)
     time = exposures.find(str(spec.time), "time")
-    assigned = load_assignments(exposures, spec, design, metrics, keep, Selection(times=[time]))
+    uptake = Uptake.parse_for_logs(design.took, exposures, events) if design.took else None
+    selection = Selection(times=[time])
+    selection = uptake.selecting(selection, EXPOSURES) if uptake else selection
+    assigned = load_assignments(exposures, spec, design, metrics, keep, selection)
     logs: dict[str, EventLog] = {}
     kinds: dict[Aggregate, Formula] = {}
     for place, (key, source) in enumerate(events.items()):
@@ -47,6 +51,7 @@ def units_from_logs(
         ]
         own = blanks.kinds_of(source, metrics, named, key) if design.seeks_kinds else {}
         selection = blanks.selecting(Selection().measuring(metrics, key), own.values())
+        selection = uptake.selecting(selection, key) if uptake else selection
         kinds |= own
         logs[key] = _load_log(place, source, selection, spec, keep_events[key])
 
@@ -67,6 +72,8 @@ def units_from_logs(
     stale = _settle_the_end(spec, clock, logs.values())
     roster = roster.where(enrolment.is_finished) if notes else roster
     roster, counts, mixed = without_mixed(roster, by_arm, arms)
+    if uptake and uptake.is_of_exposures:
+        roster = uptake.beside(roster, assigned)
 
     query = UnitQuery(assigned, roster, logs, clock, windows, kinds)
     built = features.build(design.features, metrics, logs, windows, query.before)
@@ -78,6 +85,8 @@ def units_from_logs(
         )
         for place, metric in enumerate(metrics)
     ]
+    if uptake:
+        measures = [query.with_uptake(measure, uptake) for measure in measures]
     daily = query.daily(_daily_metric(design, metrics), first)
     audit = Audit(
         sum(assigned.arms.rows),
@@ -89,6 +98,8 @@ def units_from_logs(
     fates = enrolment.fates(assigned.arms)
     units = assigned.unit_table(query.computed(), [*query.columns], counts, measures, audit, fates)
     query.account_for_events(units, uses_history=design.features != "none")
+    if uptake:
+        uptake.require_binary_in(units)
     log_notes = [note for log in logs.values() for note in log.notes]
     opening = filter(None, [_window_note(windows, clock.until, logs), built.note])
     return with_counts(replace(units, daily=daily).noting(*opening, *notes)).noting(*log_notes)

@@ -14,7 +14,7 @@ from liftwise.errors import InputError
 from liftwise.results import Presumption
 from liftwise.sql.executor import fetch, fetch_example
 from liftwise.sql.expressions.formulas import Formula
-from liftwise.sql.expressions.metrics import _NAMED as NAMED
+from liftwise.sql.expressions.metrics import NAMED
 from liftwise.sql.requests import Relation, Rows
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Column, Kind, Table

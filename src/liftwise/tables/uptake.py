@@ -7,16 +7,18 @@ from typing import Self
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.results import Presumption
-from liftwise.sql.executor import fetch
+from liftwise.sql.executor import fetch, hold
 from liftwise.sql.expressions.formulas import Aggregate, Formula
 from liftwise.sql.expressions.metrics import parse_metrics
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.source import Selection
 from liftwise.sql.table import Schema, alias
 from liftwise.tables.assignment import Assignments
-from liftwise.tables.units import ARM, UNIT_ID, Measure
+from liftwise.tables.units import ARM, UNIT_ID, Measure, UnitTable
 
 TOOK = "took"
+#: In `took`, the name of the exposure log with its attributes.
+EXPOSURES = "exposures"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,35 @@ class Uptake:
         total = metric.numerator.aggregates[0]
         any_row = Aggregate("max", total.argument, source=total.source)
         return cls(text, Formula((any_row,)), total.argument)
+
+    @classmethod
+    def parse_for_logs(cls, text: str, exposures: Schema, events: Mapping[str, Schema]) -> Self:
+        """Of the events in a unit's window, unless only the exposures have its columns."""
+        try:
+            of_exposures = cls.parse(text, {EXPOSURES: exposures})
+        except InputError:
+            return cls.parse(text, events)
+        try:
+            of_events = cls.parse(text, events)
+        except InputError:
+            return of_exposures
+        if columns := of_events.of_unit.columns:
+            raise InputError(
+                f"Both logs have {wording.examples(columns)}, so `took` must name its table, as in "
+                f"{EXPOSURES}.{columns[0]} or {next(iter(events))}.{columns[0]}."
+            )
+        return of_events
+
+    @property
+    def is_of_exposures(self) -> bool:
+        return any(part.source == EXPOSURES for part in self.of_unit.aggregates)
+
+    def beside(self, roster: Relation, assigned: Assignments) -> Relation:
+        """The roster, with whether any of a unit's exposures says that it took the change up."""
+        identity, columns = assigned.of_row[UNIT_ID], self.of_rows(assigned, [], is_grouped=True)[1]
+        by_unit = assigned.rows.select({"taker_id": identity} | columns, by=[identity])
+        joined = f"{roster.sql} r join {by_unit.sql} t on taker_id = {UNIT_ID}"
+        return hold(roster.query(f"select r.*, {TOOK} from {joined}"))
 
     def selecting(self, selection: Selection, log: str = "") -> Selection:
         return selection.computing([("`took`", self.of_unit.within(log))])
@@ -66,6 +97,10 @@ class Uptake:
                 columns[column] = f"coalesce({rows.dialect.divide(taken, f'sum({weight})')}, 0)"
             marked.append(with_uptake(measure, column))
         return marked, columns
+
+    def require_binary_in(self, units: UnitTable) -> None:
+        for column in dict.fromkeys(measure.uptake for measure in units.measures if measure.uptake):
+            self.require_binary(units.select({ARM: ARM, TOOK: column}))
 
     def require_binary(self, values: Relation) -> None:
         """Of a relation of arms and values. Blanks are zeros only in arms that write no zero."""

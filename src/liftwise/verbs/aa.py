@@ -13,6 +13,7 @@ from liftwise.randomized.covariates import linear_regressions
 from liftwise.randomized.inference import moment_order
 from liftwise.randomized.leaks import find_leaks
 from liftwise.randomized.past import data_checks, load_past, outcome_of
+from liftwise.randomized.quantile_placebos import PlaceboQuantile, as_ladders, rung_axes
 from liftwise.randomized.splits import split_buckets
 from liftwise.randomized.summary import summarise
 from liftwise.results.aa import AaResult, AaRolloutsResult, AaSplitsResult
@@ -28,13 +29,15 @@ def analyse(spec: AaSpec, session: Session) -> AaResult:
 def _splits(spec: AaSpec, session: Session) -> AaSplitsResult:
     split, draws, options = spec.shares(), spec.draws or DEFAULT_DRAWS, spec.unit_spec()
     shares, units = np.array(list(split.values())), load_past(session, spec, options)
+    units, quantiles = as_ladders(units, shares)
     fewest = min(sum(units.counts_of(measure)) for measure in units.measures)
     counts = placebos.plausible_counts(fewest, shares)
     order = moment_order(counts, units.is_stratified, spec.interval)
     summary = summarise(units, linear_regressions(units, options), order)
     buckets = split_buckets(units, summary.counts, shares, draws)
     adjustments = fit_adjustments(session, options, units, summary)
-    sums = sum_adjusted(units, summary, adjustments, [buckets])
+    rungs = rung_axes(buckets) if quantiles else []
+    sums = sum_adjusted(units, summary, adjustments, [buckets, *rungs])
     leaks = find_leaks(units, summary.pilot, adjustments, sums, buckets)
     sums = leaks.removed_from(sums)
 
@@ -43,6 +46,8 @@ def _splits(spec: AaSpec, session: Session) -> AaSplitsResult:
     for measure in units.measures:
         name, change = measure.name, 0.0
         outcome = outcome_of(summary, measure, summary.outcomes[name], spec.absolute)
+        if name in quantiles:
+            outcome = quantiles[name].outcome(spec.absolute)
         try:
             if outcome and spec.effect:
                 change = change_in(outcome, spec.effect, spec.absolute, "effect", name)
@@ -56,7 +61,15 @@ def _splits(spec: AaSpec, session: Session) -> AaSplitsResult:
         )
 
     runs.step("Splitting at random")
-    rates = placebos.split_at_random(metrics, spec, shares, draws)
+    means = [metric for metric in metrics if metric.name not in quantiles]
+    rates = placebos.split_at_random(means, spec, shares, draws) if means else []
+    for metric in (metric for metric in metrics if metric.name in quantiles):
+        ladder = [sums[metric.name, rung] for rung in rungs]
+        quantile = PlaceboQuantile.of(
+            metric, ladder, quantiles[metric.name], units, buckets, shares
+        )
+        rates.append(quantile.split_at_random(spec, shares, draws))
+    rates.sort(key=lambda rate: units.metric_names.index(rate.metric))
     checks = [
         rate_check(rate, draws, spec.alpha, len(rates), placebos.advice(spec, rate, shares))
         for rate in rates

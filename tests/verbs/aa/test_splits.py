@@ -182,7 +182,6 @@ def test_a_metric_without_p_values_has_no_rate():
 @pytest.mark.parametrize(
     ("options", "named"),
     [
-        ({"metrics": "quantile(y, 0.9)"}, "quantile"),
         ({"interval": "bootstrap"}, "`interval`"),
         ({"effect": 0}, "`effect`"),
         ({"effect": -2}, "`effect`"),

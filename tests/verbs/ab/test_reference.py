@@ -126,6 +126,12 @@ def test_strata_recover_the_job_corps_effect(reference_data):
     assert readout.verdict.decision == "ship"
 
 
+def test_took_gives_the_job_corps_effect_of_training(reference_data):
+    options = {"arm": "assignment", "control": 0, "metrics": "earny4", "took": "trainy1"}
+    adopters = lw.ab(reference_data / "ab/jobcorps.csv.gz", **options).effects[0].adopters
+    assert (adopters.estimate, adopters.se) == approx((47.194, 12.025), abs=0.0005)
+
+
 def test_one_player_dominates_cookie_cats(reference_data):
     options = {"arm": "version", "control": "gate_30", "metrics": "sum_gamerounds"}
     readout = lw.ab(reference_data / "ab/cookie_cats.csv.gz", **options)

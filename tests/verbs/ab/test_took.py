@@ -113,6 +113,23 @@ def test_it_rules_out_zero_exactly_when_the_corrected_effect_does():
     assert 0 < sum(excludes) < len(effects)
 
 
+@pytest.mark.parametrize("took", ["kind = 'tour'", "toured"])
+def test_from_logs_it_is_an_event_in_the_window_or_a_column_of_the_units(took):
+    users, start = DATA[:600].assign(id=range(600)), pd.Timestamp("2026-03-01")
+    events = pd.concat(
+        [
+            users.assign(kind="order", ts=start + pd.Timedelta(days=1)),
+            users[users["took"] == 1].assign(kind="tour", y=0, ts=start + pd.Timedelta(days=2)),
+            users[::3].assign(kind="tour", y=0, ts=start + pd.Timedelta(days=9)),
+        ]
+    )[["id", "ts", "kind", "y"]]
+    exposures = users[["id", "arm"]].assign(ts=start, toured=users["took"])
+    logs = {"events": events, "unit": "id", "time": "ts", "window": "7d", "adjust": "none"}
+    ratio, added, gap = wald(users.assign(one=1), "y", "took", "one")
+    adopters = effect(exposures, "sum(y)", **logs, took=took).adopters
+    assert [adopters.estimate, adopters.se] == pytest.approx([ratio, gap(ratio)[1] / added])
+
+
 def test_blanks_mean_no_only_in_arms_that_write_no_zero():
     blank_control = DATA.assign(took=DATA["took"].where(DATA["arm"] == "new"))
     readout = ab(blank_control, took="took")

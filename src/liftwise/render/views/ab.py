@@ -50,7 +50,9 @@ def _progress(timeline: Timeline | None) -> list[Block]:
 def _arm(result: AbResult, effects: Sequence[AbEffect]) -> list[Block]:
     arm, control = effects[0].arm, result.control_of(effects[0].arm)
     heading = f"{arm} ({result.size(arm):,}) against {control} ({result.size(control):,})"
-    if len(result.units) > 2:
+    if result.factors:
+        heading += factorial.averaged_over(result, arm)
+    elif len(result.units) > 2:
         heading += f": {result.verdict.arms[arm]}"
     lifts = lift_grid([(effect.metric, effect) for effect in effects], result.spec.confidence)
     changes = [
@@ -172,7 +174,7 @@ def _method(spec: AbSpec, result: AbResult) -> list[str]:
             f"{spec.planned_units:,} units."
         )
     if result.factors:
-        lines.append(f"{factorial.METHOD} ({'Bonferroni' if spec.planned_units else 'Šidák'}).")
+        lines.append(f"{factorial.METHOD} ({'Bonferroni' if spec.planned_units else 'Sidak'}).")
     elif len(result.units) > 2:
         method = "Bonferroni" if spec.planned_units else "Dunnett"
         lines.append(f"Intervals and p-values are corrected for the number of arms ({method}).")

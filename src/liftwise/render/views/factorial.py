@@ -15,6 +15,12 @@ def factorial(result: AbResult) -> list[Block]:
     return [*_interactions(result), *_cells(result)] if result.cells else []
 
 
+def averaged_over(result: AbResult, arm: str) -> str:
+    """The end of a main effect's heading."""
+    others = [factor.name for factor in result.factors if arm not in factor.arms]
+    return f", averaged over {wording.joined(others)}"
+
+
 def _interactions(result: AbResult) -> list[Block]:
     is_rate = {effect.metric: effect.is_rate for effect in result.overall}
     header = [

@@ -12,7 +12,7 @@ from liftwise.sql.table import Schema
 
 Form = Literal["rows", "units", "ratio", "quantile"]
 
-_NAMED = re.compile(r"\s*(\w[^=<>!()'\"]*?)\s*=(?!=)\s*(.+)", re.DOTALL)
+NAMED = re.compile(r"\s*(\w[^=<>!()'\"]*?)\s*=(?!=)\s*(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def parse_filter(text: str | None, source: Schema, option: str = "where") -> For
 
 def _parse_metric(text: str, sources: Mapping[str, Schema], option: str) -> Metric:
     name, expression = text.strip(), text
-    if not _column(text, sources) and (named := _NAMED.fullmatch(text)):
+    if not _column(text, sources) and (named := NAMED.fullmatch(text)):
         name, expression = named[1], named[2]
     parsed = _plain_columns(expression, sources)
     if parsed is None:
