@@ -61,7 +61,7 @@ def _by_arm(measure: Measure, evidence: Evidence) -> list[Adopters]:
 
     by_arm = []
     for place in range(len(evidence.arms) - 1):
-        own = _read(outcome[place], joint[place], inference, shared, is_rate=is_rate)
+        own = read_adopters(outcome[place], joint[place], inference, shared, is_rate=is_rate)
         own = replace(own, control_uptake=finite(uptake.adjusted.baseline[place]))
         if has_moved[place] and not own.note:
             note = "The change moved the denominator too, so part of this may be a change of mix."
@@ -101,11 +101,11 @@ def estimate_jointly(
     return outcome, uptake, replace(pair(adjusted), pooled=pooled)
 
 
-def _read(
+def read_adopters(
     outcome: Estimated,
     joint: Estimate,
     inference: Inference,
-    shared: float | None,
+    shared: float | None = None,
     *,
     is_rate: bool,
 ) -> Adopters:
