@@ -20,3 +20,8 @@ def ab(put):
 def test_timed_metrics(ab):
     readout = ab(metrics=shop.METRICS, **shop.WINDOWS, adjust="none", by_day=False)
     shop.assert_matches_pandas(readout, *FRAMES)
+
+
+def test_a_trigger(ab):
+    readout = ab(**shop.TRIGGERED, adjust="none", by_day=False)
+    shop.assert_triggered_matches_pandas(readout, *FRAMES)

@@ -54,6 +54,7 @@ def ab(
     history: Data | None = None,
     strata: Names = (),
     cap: Share | Mapping[str, Share] | None = None,
+    trigger: str | None = None,
     events: Tables | None = None,
     attributes: Data | None = None,
     time: str | None = None,

@@ -58,6 +58,7 @@ def plan(
     history: Data | None = None,
     strata: Names = (),
     cap: Share | Mapping[str, Share] | None = None,
+    trigger: str | None = None,
     events: Tables | None = None,
     attributes: Data | None = None,
     time: str | None = None,

@@ -89,7 +89,7 @@ def _learn(
 ) -> cupac.LearnedIndex:
     if spec.history is None:
         return cupac.train(units, regressions, spec.model)
-    past = replace(spec, data=spec.history, where=None, strata=(), attributes=None)
+    past = replace(spec, data=spec.history, where=None, strata=(), attributes=None, trigger=None)
     history = as_shares(load_units(session, past, Design()))[0].keyed(spec.seed)
     kinds = {(feature.column, feature.is_category) for feature in history.features}
     for feature in regressions[0].covariates:

@@ -23,11 +23,17 @@ def capped(units: UnitTable, cap: float | Mapping[str, float] | None) -> UnitTab
     for measure in units.measures:
         if measure.name in quantiles and measure.metric.form != "quantile":
             units, measure = _cap(units, measure, quantiles[measure.name])
+            if whole := measure.whole:  # at its own quantile, as it would be without a trigger
+                with_whole, whole = _cap(units, whole, quantiles[measure.name], "whole_capped")
+                units = replace(with_whole, notes=units.notes)
+                measure = replace(measure, whole=whole, starts_at_trigger=False)
         measures.append(measure)
     return replace(units, measures=tuple(measures))
 
 
-def _cap(units: UnitTable, measure: Measure, quantile: float) -> tuple[UnitTable, Measure]:
+def _cap(
+    units: UnitTable, measure: Measure, quantile: float, role: str = "capped"
+) -> tuple[UnitTable, Measure]:
     dialect = units.dialect
     size, is_ratio = f"abs({measure.numerator})", measure.metric.form == "ratio"
     if measure.denominator and not is_ratio:  # an average over rows: cap the unit's average
@@ -46,7 +52,7 @@ def _cap(units: UnitTable, measure: Measure, quantile: float) -> tuple[UnitTable
     # A ratio's two sides shrink together, which keeps the unit's own ratio.
     shrink = f"case when {size} > {limit} then {limit} / {size} else 1 end"
     columns = {
-        f"capped_{column}": f"{column} * {shrink}"
+        f"{role}_{column}": f"{column} * {shrink}"
         for column in (measure.columns if is_ratio else [measure.numerator])
     }
     note = (

@@ -12,6 +12,7 @@ from liftwise.tables.assignment import Design
 from liftwise.tables.attributes import WithAttributes
 from liftwise.tables.logs import units_from_logs
 from liftwise.tables.rows import units_from_rows
+from liftwise.tables.triggers import among_triggered
 from liftwise.tables.units import UnitTable
 
 
@@ -20,7 +21,7 @@ def load_units(session: Session, spec: UnitSpec, design: Design) -> UnitTable:
     if attributes := open_attributes(session, spec):
         source = WithAttributes(source, attributes, str(spec.unit))
     if not spec.events:
-        return capped(units_from_rows(source, spec, design), spec.cap)
+        return capped(among_triggered(units_from_rows(source, spec, design)), spec.cap)
     events: dict[str, Source] = {}
     for name, data in spec.events.items():
         log = session.open(data, spec, "the events" if name.isdigit() else name)

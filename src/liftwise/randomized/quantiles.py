@@ -44,6 +44,7 @@ def as_shares(units: UnitTable) -> tuple[UnitTable, dict[tuple[str, str], Curves
 
 def values_of(units: UnitTable, measure: Measure) -> str:
     """The units, with one row for each of their values."""
+    units = units.where(measure.counted or "true")
     if measure.row_values is None:
         return units.with_columns({"value": measure.numerator}).sql
     joined = f"{units.sql} u join {measure.row_values.sql} v on u.{UNIT_ID} = v.{UNIT_ID}"

@@ -73,7 +73,7 @@ def summarise(
             if (request := _blanks(units, pilot, measure))
         }
         inside = {
-            measure.name: Products((*measure.blank_inside, "0"))
+            measure.name: Products((*measure.blank_inside, "0"), measure.counted)
             for measure in measures
             if measure.blank_inside
         }
@@ -133,7 +133,7 @@ def _presumed_complete(units: UnitTable, pilot: Pilot) -> list[str]:
 
 def _blanks(units: UnitTable, pilot: Pilot, measure: Measure) -> Products | None:
     if measure.blank_rows:
-        return Products((*measure.blank_rows, "0"))
+        return Products((*measure.blank_rows, "0"), measure.counted)
     has_no_rows = units.is_from_logs and measure.metric.is_per_row  # no events, so no blank ones
     if measure.numerator not in pilot.incomplete or has_no_rows:
         return None

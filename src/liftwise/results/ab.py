@@ -60,6 +60,8 @@ class AbEffect(Effect):
     cuped: CupedReading | None = field(default=None, metadata=OPTIONAL)
     guardrail: Guardrail | None = field(default=None, metadata=OPTIONAL)
     adopters: Adopters | None = field(default=None, metadata=OPTIONAL)
+    #: Under a trigger, the effect over all units, corrected for the number of arms.
+    overall: Reading | None = field(default=None, metadata=OPTIONAL)
     #: The two halves of `segment`.
     column: str | None = field(default=None, metadata=OPTIONAL)
     value: str | None = field(default=None, metadata=OPTIONAL)

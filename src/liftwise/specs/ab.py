@@ -109,7 +109,7 @@ class AbSpec(UnitSpec):
             raise InputError("`time` is for logs, so it needs `events`.")
         if self.planned_units and self.interval in ("bootstrap", "edgeworth"):
             raise InputError(f"`planned_units` cannot make the {self.interval} interval safe.")
-        for name in ("unit", "covariates", "cap", "events", "attributes", "took"):
+        for name in ("unit", "covariates", "cap", "events", "attributes", "trigger", "took"):
             if self.count and self._is_set(name):
                 raise InputError(f"`{name}` needs a row for each unit, which `count` rules out.")
         if self.count and self.interval == "bootstrap":

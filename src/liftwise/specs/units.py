@@ -155,6 +155,9 @@ class UnitSpec(DataSpec):
     cap: float | Mapping[str, float] | None = option(
         Cap(), "Cap each unit's value at this quantile of the non-zero values, such as 0.99."
     )
+    trigger: str | None = option(
+        Text("SQL"), "Count only the units that met this condition; in logs, from then on."
+    )
     events: Any = option(NamedData(), "An event log. The data is then the exposure log.")
     attributes: Any = option(DATA, "A table with one row for each unit, joined on `unit`.")
     time: str | None = option(COLUMN, "The time of each row of a log.")

@@ -75,11 +75,15 @@ class Moments:
         return self.with_sums(self.sums.sum(tuple(number - (number < 0) for number in axes)))
 
     def project(self, matrix: Array) -> "Moments":
-        """The moments of new variables: `matrix` times (1, v1, ...), with the 1 kept in front."""
-        full = np.concatenate([np.eye(self.size)[:1], matrix])
+        """The moments of new variables: `matrix` times (1, v1, ...), with the 1 kept in front.
+
+        The matrix may have batch axes too.
+        """
+        one = np.broadcast_to(np.eye(self.size)[0], (*matrix.shape[:-2], 1, self.size))
+        full, size = np.concatenate([one, matrix], axis=-2), matrix.shape[-2] + 1
         mapped = (map_matrix if self.order == 2 else map_tensor)(full, self._tensor)
-        entries = np.transpose(monomials(len(full), self.order))
-        return Moments(mapped[(..., *entries)], len(full), self.order, self.parents)
+        entries = np.transpose(monomials(size, self.order))
+        return Moments(mapped[(..., *entries)], size, self.order, self.parents)
 
     @property
     def _tensor(self) -> Array:

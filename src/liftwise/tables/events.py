@@ -10,7 +10,7 @@ from liftwise.sql.clocks import day_of, load_log
 from liftwise.sql.dialect import flag
 from liftwise.sql.expressions.formulas import DAYS_SINCE_EXPOSURE, Aggregate, Formula
 from liftwise.sql.instants import DAY, floored
-from liftwise.sql.requests import Aggregates, Relation
+from liftwise.sql.requests import Aggregates, Relation, listed
 from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Table
 from liftwise.tables.arms import FAILED_WHERE
@@ -25,6 +25,7 @@ ELAPSED = "elapsed"
 AGE = "event_age"
 #: The instant at which a unit's history ends.
 CUT_OFF = "cut_off"
+_TRIGGER_ELAPSED = "trigger_elapsed"
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,15 @@ class Span:
 
     start: int = 0
     stop: int | None = None
+    #: Only from the unit's trigger on.
+    is_triggered: bool = False
 
     @property
     def sql(self) -> str:
         """The condition that a timed event is in it."""
         ending = "" if self.stop is None else f" and {ELAPSED} < {self.stop}"
-        return f"{ELAPSED} >= {self.start}{ending}"
+        trigger = f" and {ELAPSED} >= {_TRIGGER_ELAPSED}" if self.is_triggered else ""
+        return f"{ELAPSED} >= {self.start}{ending}{trigger}"
 
 
 @dataclass
@@ -182,11 +186,16 @@ class EventLog:
         return f"events_{self.place}"
 
     def timed(
-        self, roster: Relation, ids: tuple[str, str], clock: Clock, window: str | None
+        self,
+        roster: Relation,
+        ids: tuple[str, str],
+        clock: Clock,
+        window: str | None,
+        triggered_at: str | None = None,
     ) -> Relation:
         """The events of the roster's units, each placed in its unit's time.
 
-        `window` is the SQL of its length for a unit of the roster.
+        `window` and `triggered_at` are SQL on the roster: a length, and an instant.
         """
         when = self.table.instant(self.time)
         closes = f"{self.opens} + {window}" if window else str(clock.until)
@@ -197,14 +206,17 @@ class EventLog:
         )
         # Midnight of the exposure day may be a bare date, and so later than the exposure.
         is_past = f"{when} < least({CUT_OFF}, seen) and {when} <> exposure_day"
+        carried = {EXPOSED: EXPOSED}
+        if triggered_at:
+            carried[_TRIGGER_ELAPSED] = f"{self.opening(triggered_at)} - {self.opens}"
         spans = (
             f"select {UNIT_ID}, {ids[0]} as join_id, {self.opens} as opens, {closes} as closes, "
             f"{cut_off} as {CUT_OFF}, {self.opening(FIRST_SEEN)} as seen, "
-            f"{floored(FIRST_SEEN, DAY)} as exposure_day, {EXPOSED} from {roster.sql} r"
+            f"{floored(FIRST_SEEN, DAY)} as exposure_day, {listed(carried)} from {roster.sql} r"
         )
         is_timely = f"{when} < {self.stray_from}" if self.stray_from else f"{when} is not null"
         events = roster.query(
-            f"select {UNIT_ID}, {EXPOSED}, {CUT_OFF}, e.*, "
+            f"select {UNIT_ID}, {', '.join(carried)}, {CUT_OFF}, e.*, "
             f"case when {when} < closes then {when} - opens end as {ELAPSED}, "
             f"case when {is_past} then {CUT_OFF} - {when} end as {AGE} "
             f"from {self.table.sql} e join ({spans}) s on {ids[1]} = join_id "

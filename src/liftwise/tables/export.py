@@ -10,7 +10,7 @@ from liftwise.sql.executor import fetch_together, stream
 from liftwise.sql.requests import Aggregates, Rows
 from liftwise.stats.arrays import Array
 from liftwise.tables.exposures import EXPOSED
-from liftwise.tables.units import ARM, STRATUM, UNIT_ID, UnitTable
+from liftwise.tables.units import ARM, STRATUM, TRIGGERED, UNIT_ID, UnitTable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -33,6 +33,7 @@ def unit_batches(units: UnitTable) -> Iterator["pa.RecordBatch"]:
 def _named_columns(units: UnitTable) -> dict[str, str]:
     arms = [(str(number), units.dialect.string(arm)) for number, arm in enumerate(units.arms)]
     own = {"unit": UNIT_ID, "arm": ARM, EXPOSED: EXPOSED, "stratum": STRATUM}
+    own["triggered"] = TRIGGERED
     named = [
         (name, sql)
         for name, sql in own.items()

@@ -57,8 +57,9 @@ def same_metric_before(
     metrics: Sequence[Metric], logs: Mapping[str, EventLog], windows: Windows, before: Before
 ) -> Built:
     """For CUPED: each metric's own value over a span as long as its window."""
-    spans = wording.joined(list(dict.fromkeys(map(_over, windows.values()))), "or")
-    built = Built(note=f"Built from events: each metric over the {spans} exposure.")
+    first, *others = dict.fromkeys(windows.values())
+    span = "its window's length before" if others else f"the {_over(first)}"
+    built = Built(note=f"Built from events: each metric over {span} exposure.")
     table = next(iter(logs.values())).table
 
     def features(metric: Metric, window: int | None) -> tuple[Feature, ...]:

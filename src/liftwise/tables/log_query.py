@@ -21,11 +21,14 @@ from liftwise.tables.funnels import Funnels
 from liftwise.tables.ids import require_shared_ids
 from liftwise.tables.rows import measure_columns
 from liftwise.tables.spellings import Spelling
-from liftwise.tables.units import UNIT_ID, Measure, UnitTable
+from liftwise.tables.triggers import Trigger
+from liftwise.tables.units import TRIGGER_LAG, TRIGGERED, UNIT_ID, Measure, UnitTable
 from liftwise.tables.uptake import TOOK, Uptake, with_uptake
 from liftwise.tables.windows import Windows
 
 _MOST_STRETCHES = 14
+#: In the roster: when a unit first met the trigger, and how far into its window that was.
+_TRIGGERED_AT, _LAG = "triggered_at", "triggered_after"
 
 
 class UnitQuery:
@@ -44,6 +47,33 @@ class UnitQuery:
         self.assigned, self.roster, self.logs, self.clock = assigned, roster, logs, clock
         self.columns = {name: f"r.{name}" for name in (EXPOSED, *assigned.of_row)}
         self._marks: dict[str, str] = {}
+        self._triggered_at: str | None = None
+
+    def trigger(self, trigger: Trigger, time: str) -> None:
+        """From here on, metrics count from when each unit first met it in its window."""
+        if log := self.logs.get(trigger.log):
+            rows = self._timed(log).where(f"{Span().sql} and {trigger.condition.sql(log.table)}")
+            unit, when, opens = UNIT_ID, log.table.instant(log.time), log.opens
+        else:
+            rows = self.assigned.rows.where(trigger.condition.sql(self.assigned.table))
+            unit, when, opens = (
+                self.assigned.of_row[UNIT_ID],
+                self.assigned.table.instant(time),
+                EXPOSED,
+            )
+        firsts = rows.select({"trigger_unit": unit, _TRIGGERED_AT: f"min({when})"}, by=[unit])
+        window = self._longest_closed()
+        is_in_time = f"{_TRIGGERED_AT} < {f'{opens} + {window}' if window else self.clock.until}"
+        self.roster = hold(
+            self.roster.query(
+                f"select r.*, {_TRIGGERED_AT}, "
+                f"case when {is_in_time} then {_TRIGGERED_AT} - {opens} end as {_LAG} "
+                f"from {self.roster.sql} r left join {firsts.sql} f on trigger_unit = {UNIT_ID}"
+            )
+        )
+        self._triggered_at = _TRIGGERED_AT
+        self.columns[TRIGGERED] = flag(f"{_LAG} is not null")
+        self.columns[TRIGGER_LAG] = self.roster.dialect.divide(_LAG, str(DAY))
 
     def measure(self, metric: Metric, place: int) -> Measure:
         for slot in blanks.measured_slots(metric):
@@ -52,18 +82,31 @@ class UnitQuery:
                     f"Column {wording.quoted(slot.column)} of {log.table.name} is blank in every "
                     f"row, so {wording.quoted(metric.name)} cannot be measured."
                 )
+        if not self._triggered_at:
+            return self._measure(metric, place, "y", is_triggered=False)
+        return replace(
+            self._measure(metric, place, "y", is_triggered=True),
+            whole=self._measure(metric, place, "whole", is_triggered=False),
+            starts_at_trigger=metric.adds_up,
+        )
+
+    def _measure(self, metric: Metric, place: int, role: str, *, is_triggered: bool) -> Measure:
         window = self.windows[metric.name]
-        span, counts = Span(stop=self._stop(window)), self._counts(window)
+        span = Span(0, self._stop(window), is_triggered)
+        counts = self._counts(window, is_triggered=is_triggered)
         if not metric.numerator.aggregates:
             log = self.logs[min(metric.sources)]
-            events = self._timed(log).where(f"{counts} and {span.sql}")
+            events = self._timed(log).where(span.sql)
             values = events.select({UNIT_ID: UNIT_ID, "value": metric.numerator.sql(log.table)})
-            measure = Measure(metric, alias("y", place, metric.name), row_values=values)
+            measure = Measure(metric, alias(role, place, metric.name), row_values=values)
         else:
-            measure, columns = measure_columns(metric, place, self._sides(metric, span, counts))
-            inside, blank = blanks.blank_columns(metric, place, self._blanks(metric, span, counts))
-            self.columns |= columns | blank
+            sides = self._sides(metric, span, counts)
+            measure, columns = measure_columns(metric, place, sides, role)
+            self.columns |= columns
+        if role == "y":
+            inside, columns = blanks.blank_columns(metric, place, self._blanks(metric, span))
             measure = replace(measure, blank_inside=inside)
+            self.columns |= columns
         return replace(measure, window=window, counted=self._marked(counts))
 
     def with_uptake(self, measure: Measure, uptake: Uptake) -> Measure:
@@ -85,8 +128,10 @@ class UnitQuery:
         if days < 2:
             return ()
         step, measures = math.ceil(days / _MOST_STRETCHES), []
+        is_triggered = bool(self._triggered_at)
         for start in range(0, days - step + 1, step):
-            span, counts = Span(start * DAY, (start + step) * DAY), self._counts(window)
+            span = Span(start * DAY, (start + step) * DAY, is_triggered)
+            counts = self._counts(window, is_triggered=is_triggered)
             if not window:  # a unit exposed late has not lived through every stretch
                 counts += f" and {EXPOSED} + {span.stop} <= {self.clock.until}"
             sides = self._sides(metric, span, counts)
@@ -101,8 +146,14 @@ class UnitQuery:
             return self.funnels.before(aggregate, look_back)
         return self.logs[aggregate.source].before(aggregate, look_back)
 
-    def _counts(self, window: int | None) -> str:
-        """The condition that a unit's window has closed. The roster's shortest has."""
+    def _counts(self, window: int | None, *, is_triggered: bool) -> str:
+        """The condition that a unit's window has closed and, if need be, held its trigger."""
+        if not is_triggered:
+            return self._has_closed(window)
+        return f"{self._has_closed(window)} and {_LAG} {f'< {window}' if window else 'is not null'}"
+
+    def _has_closed(self, window: int | None) -> str:
+        """Every unit of the roster has lived through the shortest."""
         if not window or window <= (self.clock.window or 0):
             return "true"
         return f"{first_opening(self.logs.values())} + {window} <= {self.clock.until}"
@@ -124,12 +175,12 @@ class UnitQuery:
         if not self.clock.longest:
             return None
         *longer, shortest = sorted(filter(None, set(self.windows.values())), reverse=True)
-        choices = " ".join(f"when {self._counts(window)} then {window}" for window in longer)
+        choices = " ".join(f"when {self._has_closed(window)} then {window}" for window in longer)
         return f"case {choices} else {shortest} end" if longer else str(shortest)
 
-    def _blanks(self, metric: Metric, span: Span, counts: str) -> list[tuple[str, str]]:
+    def _blanks(self, metric: Metric, span: Span) -> list[tuple[str, str]]:
         def column(count: Aggregate) -> str:
-            return self.roster.dialect.double(_only(counts, self._during(count, span), "0"))
+            return self.roster.dialect.double(self._during(count, span))
 
         pairs = []
         for aggregate in blanks.valued_aggregates(metric):
@@ -157,7 +208,7 @@ class UnitQuery:
         ids = UNIT_ID, log.table.labels[log.unit].sql
         if kinds != {Kind.INTEGER}:
             ids = table.dialect.text(UNIT_ID), log.table.label(log.unit)
-        return log.timed(self.roster, ids, self.clock, self._longest_closed())
+        return log.timed(self.roster, ids, self.clock, self._longest_closed(), self._triggered_at)
 
     def computed(self) -> Relation:
         tallies = {
@@ -194,5 +245,5 @@ def _tallies(log: EventLog) -> list[str]:
     return [f"events_{when}_{log.place}" for when in ("during", "before", "ever")]
 
 
-def _only(condition: str, sql: str, otherwise: str = "null") -> str:
-    return sql if condition == "true" else f"case when {condition} then {sql} else {otherwise} end"
+def _only(condition: str, sql: str) -> str:
+    return sql if condition == "true" else f"case when {condition} then {sql} end"

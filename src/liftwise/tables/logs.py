@@ -15,7 +15,7 @@ from liftwise.sql.instants import spelled
 from liftwise.sql.requests import Relation
 from liftwise.sql.source import Selection, Source
 from liftwise.tables import blanks, features
-from liftwise.tables.assignment import Design, load_assignments
+from liftwise.tables.assignment import Assignments, Design, load_assignments
 from liftwise.tables.attributes import require_one_engine
 from liftwise.tables.coverage import end_of_logs
 from liftwise.tables.events import EventLog, first_opening
@@ -25,6 +25,7 @@ from liftwise.tables.filters import log_filters
 from liftwise.tables.log_query import UnitQuery
 from liftwise.tables.rows import without_mixed
 from liftwise.tables.subsets import with_counts
+from liftwise.tables.triggers import Trigger, noting_trigger
 from liftwise.tables.units import Audit, UnitTable
 from liftwise.tables.uptake import EXPOSURES, Uptake
 from liftwise.tables.windows import Windows, metric_windows, spelled_length
@@ -39,8 +40,13 @@ def units_from_logs(
     keep, keep_events = log_filters(spec.where, str(spec.unit), exposures, events)
     time = exposures.find(str(spec.time), "time")
     uptake = Uptake.parse_for_logs(design.took, exposures, events) if design.took else None
-    selection = Selection(times=[time])
-    selection = uptake.selecting(selection, EXPOSURES) if uptake else selection
+    trigger = Trigger.of_logs(spec.trigger, exposures, events) if spec.trigger else None
+
+    def with_options(selection: Selection, log: str = "") -> Selection:
+        selection = uptake.selecting(selection, log or EXPOSURES) if uptake else selection
+        return trigger.selecting(selection, log) if trigger else selection
+
+    selection = with_options(Selection(times=[time]))
     assigned = load_assignments(exposures, spec, design, metrics, keep, selection)
     logs: dict[str, EventLog] = {}
     kinds: dict[Aggregate, Formula] = {}
@@ -51,23 +57,17 @@ def units_from_logs(
         ]
         own = blanks.kinds_of(source, metrics, named, key) if design.seeks_kinds else {}
         selection = blanks.selecting(Selection().measuring(metrics, key), own.values())
-        selection = uptake.selecting(selection, key) if uptake else selection
         kinds |= own
-        logs[key] = _load_log(place, source, selection, spec, keep_events[key])
+        logs[key] = _load_log(place, source, with_options(selection, key), spec, keep_events[key])
 
     dated = [key for key, log in logs.items() if log.has_only_dates]
     windows = metric_windows(spec, metrics, dated, design.planned_window)
-    if design.so_far:
-        windows = dict.fromkeys(windows)
+    windows = dict.fromkeys(windows) if design.so_far else windows
     clock_at = partial(Clock.of, spec, windows=windows, waits_for_all=bool(design.planned_window))
-    roster, arms = first_exposures(assigned, time, spec.until), len(assigned.arms.labels)
-    enrolment = _enrolment(roster, logs.values(), clock_at)
-    if enrolment.crossovers:
-        roster = first_exposures(assigned, time, spec.until, has_crossovers=True)
-        enrolment = _enrolment(roster, logs.values(), clock_at)
+    roster, enrolment = _enrolled(assigned, time, spec.until, logs.values(), clock_at)
     if enrolment.span is None:
         raise InputError(f"Column {wording.quoted(time)} of {exposures.name} holds no times.")
-    clock, first = enrolment.clock, enrolment.span[0]
+    clock, first, arms = enrolment.clock, enrolment.span[0], len(assigned.arms.labels)
     by_arm, notes = enrolment.finished()
     stale = _settle_the_end(spec, clock, logs.values())
     roster = roster.where(enrolment.is_finished) if notes else roster
@@ -76,6 +76,8 @@ def units_from_logs(
         roster = uptake.beside(roster, assigned)
 
     query = UnitQuery(assigned, roster, logs, clock, windows, kinds)
+    if trigger:
+        query.trigger(trigger, time)
     built = features.build(design.features, metrics, logs, windows, query.before)
     query.columns |= built.columns
     measures = [
@@ -102,7 +104,25 @@ def units_from_logs(
         uptake.require_binary_in(units)
     log_notes = [note for log in logs.values() for note in log.notes]
     opening = filter(None, [_window_note(windows, clock.until, logs), built.note])
-    return with_counts(replace(units, daily=daily).noting(*opening, *notes)).noting(*log_notes)
+    units = with_counts(replace(units, daily=daily).noting(*opening, *notes))
+    if trigger:
+        units = noting_trigger(units, events.get(trigger.log, exposures).name)
+    return units.noting(*log_notes)
+
+
+def _enrolled(
+    assigned: Assignments,
+    time: str,
+    until: str | None,
+    logs: Collection[EventLog],
+    clock_at: Callable[[int], Clock],
+) -> tuple[Relation, Enrolment]:
+    roster = first_exposures(assigned, time, until)
+    enrolment = _enrolment(roster, logs, clock_at)
+    if enrolment.crossovers:
+        roster = first_exposures(assigned, time, until, has_crossovers=True)
+        enrolment = _enrolment(roster, logs, clock_at)
+    return roster, enrolment
 
 
 def _enrolment(

@@ -23,6 +23,7 @@ from liftwise.tables.exposures import IN_SEVERAL_ARMS
 from liftwise.tables.ids import find_repeats, has_repeats, suspected_ids
 from liftwise.tables.ledger import Count
 from liftwise.tables.spare import survey
+from liftwise.tables.triggers import Trigger
 from liftwise.tables.units import ARM, SEVERAL, UNIT_ID, Audit, Measure, Mixing, UnitTable
 from liftwise.tables.uptake import Uptake
 
@@ -37,7 +38,10 @@ def units_from_rows(source: Source, spec: UnitSpec, design: Design) -> UnitTable
     selection = blanks.selecting(Selection().measuring(metrics), kinds.values())
     uptake = Uptake.parse(design.took, source) if design.took else None
     selection = uptake.selecting(selection) if uptake else selection
+    trigger = Trigger.of_rows(spec.trigger, source) if spec.trigger else None
+    selection = trigger.selecting(selection) if trigger else selection
     assigned = load_assignments(source, spec, design, metrics, keep, selection, ids)
+    assigned = trigger.marking(assigned) if trigger else assigned
     table, arms = assigned.rows, assigned.arms
     if assigned.unit and has_repeats(table, arms, assigned.unit):
         return _clustered(assigned, metrics, kinds, uptake)

@@ -16,6 +16,8 @@ ARM, STRATUM, UNIT_ID, KEY = "arm_number", "stratum_code", "unit_id", "draw_key"
 PARENT = "parent_stratum"
 #: The arm or stratum of a unit that was seen in more than one.
 SEVERAL = -1
+#: Under a trigger: 1 if the unit met it and, from logs, how many days after its exposure.
+TRIGGERED, TRIGGER_LAG = "is_triggered", "trigger_lag"
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ class Measure:
     #: If it counts only some of the units: the condition that picks them, and how many by arm.
     counted: str | None = None
     counts: tuple[int, ...] | None = None
+    #: Under a trigger, the metric as it would be without one.
+    whole: "Measure | None" = None
+    #: Whether it is that whole less what came before the trigger, as a total from logs is.
+    starts_at_trigger: bool = False
     #: The column with the share of a unit's denominator that took the change up.
     uptake: str | None = None
 
@@ -194,8 +200,12 @@ class UnitTable(Relation):
         return measure.counts or self.counts
 
     def finished(self, measure: Measure) -> int:
-        """The units whose window for a metric has closed."""
-        return sum(self.counts_of(measure))
+        """The units whose window for a metric has closed, triggered or not."""
+        return sum(self.counts_of(measure.whole or measure))
+
+    @property
+    def is_triggered(self) -> bool:
+        return TRIGGERED in self.columns
 
     @property
     def is_from_logs(self) -> bool:

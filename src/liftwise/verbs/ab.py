@@ -8,6 +8,7 @@ import numpy as np
 
 from liftwise.decisions.factorial import Factorial
 from liftwise.decisions.segments import saying_where
+from liftwise.decisions.triggered import saying_overall
 from liftwise.decisions.verdict import Goals, decide, withheld
 from liftwise.errors import InputError, NoFinishedWindowError
 from liftwise.io.session import Session
@@ -29,6 +30,8 @@ from liftwise.randomized.requests import OVERALL, UPTAKE
 from liftwise.randomized.sample_ratio import planned_shares, sample_ratio
 from liftwise.randomized.segments import find_segments
 from liftwise.randomized.summary import Summary, summarise
+from liftwise.randomized.trigger_balance import trigger_balance
+from liftwise.randomized.triggered import with_overall
 from liftwise.results import Check
 from liftwise.results.ab import AbEffect, AbResult
 from liftwise.specs.ab import AbSpec
@@ -86,7 +89,7 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
     single = replace(evidence, indexes=adjustments.single, sums=single_sums)
     samples = evidence.resampled(buckets[0], draws, spec.seed) if buckets else evidence.overall()
     overall = beside_cuped(evidence.by_arm(samples), single.by_arm(single.overall()))
-    overall = with_adopters(overall, evidence)
+    overall = with_overall(with_adopters(overall, evidence), units, evidence, adjustments, leaks)
     cells = tuple(factorial.cell_effects(evidence, units.factors))
     interactions = tuple(factorial.interactions(evidence, units.factors))
     mixes = evidence.segment_checks(segments)
@@ -100,10 +103,12 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
     )
     effects = tuple(_annotated(effect, trust, goals) for effect in (*overall, *within))
     judge = Factorial(units.factors, cells, interactions).decide if units.factors else decide
+    verdict = judge(effects, trust, goals)
+    verdict = saying_overall(verdict, effects, goals) if spec.trigger else verdict
     totals = np.column_stack([summary.aggregates[sql] for sql in checksums])
     return replace(
         _without_effects(spec, units, summary, trust, adjustments.notes),
-        verdict=saying_where(judge(effects, trust, goals), effects, heterogeneity, goals),
+        verdict=saying_where(verdict, effects, heterogeneity, goals),
         effects=effects,
         cells=cells,
         interactions=interactions,
@@ -246,6 +251,7 @@ def _checks(
         *attrition.mixed_assignment(units),
         *checks.repeated_units(units),
         *missing_values(units, summary, goals.lower_is_better, by_kind),
+        *trigger_balance(units, summary.pilot),
         *balance,
         *checks.outliers(units, summary),
         *checks.duration(units),

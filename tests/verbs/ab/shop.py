@@ -19,6 +19,12 @@ METRICS = {
     "typical": "median(amount)",
 }
 WINDOWS = {"window": "14d", "windows": {"activated": "1d", "d7": "8d", "checkout": "3d"}}
+TRIGGERED = {
+    "trigger": "kind = 'cart'",
+    "metrics": ["revenue=sum(amount)", "soon=sum(amount)", "typical=median(amount)"],
+    "window": "7d",
+    "windows": {"soon": "2d"},
+}
 
 
 def logs(users=1200, seed=0):
@@ -78,3 +84,19 @@ def assert_matches_pandas(readout, exposures, events):
         )
         assert (effect.n_control, effect.n_treated) == (n_control, n_new), effect.metric
         assert (effect.baseline, effect.estimate) == approx((control, new - control)), effect.metric
+
+
+def assert_triggered_matches_pandas(readout, exposures, events):
+    for effect, days in zip(readout.effects, (7, 2, 7), strict=True):
+        arms = exposures[exposures.ts + pd.Timedelta(days=days) <= END].set_index("user").variant
+        own = timed(exposures, events).query(f"0 <= days < {days}").join(arms, "user", "inner")
+        first = own[own.kind == "cart"].groupby("user").days.min()
+        later = own[own.days >= own.user.map(first)]
+        if effect.metric == "typical":
+            control, new = later.groupby("variant").amount.quantile(0.5, "lower")
+        else:
+            control, new = later.groupby("user").amount.sum().groupby(arms).mean()
+            baseline = own.amount[own.variant == "control"].sum() / (arms == "control").sum()
+            overall = (new - control) * len(first) / len(arms)
+            assert (effect.overall.baseline, effect.overall.estimate) == approx((baseline, overall))
+        assert (effect.baseline, effect.estimate) == approx((control, new - control))

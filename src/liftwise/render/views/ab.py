@@ -5,7 +5,7 @@ from itertools import groupby
 
 from liftwise import wording
 from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
-from liftwise.render.views import factorial
+from liftwise.render.views import factorial, triggered
 from liftwise.render.views.adopters import adopters
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
 from liftwise.results import Effect, Reading
@@ -50,6 +50,9 @@ def _progress(timeline: Timeline | None) -> list[Block]:
 def _arm(result: AbResult, effects: Sequence[AbEffect]) -> list[Block]:
     arm, control = effects[0].arm, result.control_of(effects[0].arm)
     heading = f"{arm} ({result.size(arm):,}) against {control} ({result.size(control):,})"
+    if result.spec.trigger:
+        first = effects[0]
+        heading = f"Triggered: {arm} ({first.n_treated:,}) against {control} ({first.n_control:,})"
     if result.factors:
         heading += factorial.averaged_over(result, arm)
     elif len(result.units) > 2:
@@ -66,6 +69,7 @@ def _arm(result: AbResult, effects: Sequence[AbEffect]) -> list[Block]:
     if no_lift := [effect for effect in effects if effect.ci and not effect.has_bounded_lift]:
         rows_without_lift = [(effect.metric, effect, effect.is_rate) for effect in no_lift]
         blocks.append(absolute_grid(rows_without_lift, result.spec.confidence))
+    blocks += triggered.over_all_units(effects, result.spec.confidence)
     return blocks + adopters(effects, result.spec.took, result.spec.confidence)
 
 
@@ -166,6 +170,8 @@ def _method(spec: AbSpec, result: AbResult) -> list[str]:
     adjusted = {effect.metric: effect for effect in reversed(result.overall)}
     lines = [_about(name, meaning, adjusted[name]) for name, meaning in result.metrics.items()]
     lines.append(f"Lift intervals are {_INTERVALS[spec.interval]}.")
+    if spec.trigger:
+        lines.append(triggered.METHOD)
     if result.quantiles:
         lines.append("Intervals for quantiles come from order statistics, with units as clusters.")
     if spec.planned_units:

@@ -58,6 +58,14 @@ class Metric:
     def has_funnel(self) -> bool:
         return any(part.steps for formula in self.formulas for part in formula.aggregates)
 
+    @property
+    def adds_up(self) -> bool:
+        """Whether a unit's sides over some rows are the sums of those over each part of them."""
+        parts = [part for side in self.formulas for part in side.parts]
+        return self.form != "quantile" and all(
+            isinstance(part, Aggregate) and part.function in ("sum", "count") for part in parts
+        )
+
     def meaning(self, unit: str = "unit", row: str = "row") -> str:
         """What the number is, in words that name its denominator."""
         if self.form == "quantile":
