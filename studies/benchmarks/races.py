@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from studies.benchmarks import data, ours, peers, warehouses
+from studies.benchmarks import data, effects, ours, peers, warehouses
 
 SIZES = {"1,000": 1000, "100,000": 100_000, "1M": 10**6, "10M": 10**7}
 FEATURES = [
@@ -125,6 +125,33 @@ def other_ab_races():
             verb("ab", **ARMS, metrics="quantile(y0, 0.9)"),
             **({"tea_tasting": partial(peers.tea_resampled, quantile=0.9)} if is_small else {}),
         )
+
+
+def effect_races():
+    users, design = partial(effects.offers, 10**6), {**ARMS, "metrics": "y"}
+    race(
+        "effects: took with a covariate, 1M users",
+        users,
+        verb("ab", "pandas", **design, covariates="before", took="took"),
+        pyfixest=partial(effects.regression, "y ~ before | took ~ variant"),
+    )
+    race(
+        "effects: 2 x 2 factorial with a covariate, 1M users",
+        users,
+        verb("ab", "pandas", **design | {"arm": ["variant", "banner"]}, covariates="before"),
+        pyfixest=partial(effects.regression, "y ~ before + variant * banner"),
+    )
+    race(
+        "effects: segments from an amount, 1M users",
+        users,
+        verb("ab", "pandas", **design, segments="before"),
+        pyfixest=effects.regression_by_quartile,
+    )
+    race(
+        "effects: aa on a 90th percentile, 1,000 splits, 1M users",
+        users,
+        verb("aa", "pandas", metrics="quantile(y, 0.9)"),
+    )
 
 
 def log_races():
@@ -257,6 +284,7 @@ def warehouse_races():
 
 cuped_races()
 other_ab_races()
+effect_races()
 log_races()
 did_races()
 surrogate_races()

@@ -11,6 +11,7 @@ TOPICS = (
     "clusters",
     "published",
     "monitoring",
+    "effects",
     "did",
     "markets",
     "surrogate",

@@ -91,6 +91,13 @@ class Covariates(Many):
         return super().read(value)
 
 
+def _shares_in(text: str) -> list[str]:
+    """a=90,b=10 is two shares, and price=1, banner=0=25 is that of one cell."""
+    parts = re.split(r"(?<=[\d%]), *(?=.+=)", text)
+    is_cell = ", " in text and [part.count("=") for part in parts[-2:]] == [1, 2]
+    return [text] if is_cell else parts
+
+
 class Split(Named):
     """Each arm's planned share, in any units. On the command line also a=90,b=10.
 
@@ -103,9 +110,7 @@ class Split(Named):
     def read(self, value: Any) -> dict[str, float]:
         if not isinstance(value, Mapping):
             texts = value if isinstance(value, list | tuple) else [value]
-            value = [
-                part for text in texts for part in re.split(r"(?<=[\d%]), *(?=.+=)", str(text))
-            ]
+            value = [part for text in texts for part in _shares_in(str(text))]
         elif all(isinstance(shares, Mapping) for shares in value.values()):
             value = {
                 f"{factor}={TEXT.read(level)}": share

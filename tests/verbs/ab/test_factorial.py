@@ -93,6 +93,18 @@ def test_a_change_that_does_nothing_does_not_ship_with_a_good_one():
     assert [arm for arm, own in readout.verdict.arms.items() if own == "ship"] == ["price=high"]
 
 
+def test_a_split_may_be_given_cell_by_cell():
+    totals = {
+        "a": [0, 0, 1, 1],
+        "b": [0, 1, 0, 1],
+        "n": [7000, *[1000] * 3],
+        "y": [700, *[100] * 3],
+    }
+    split = ["a=0, b=0=70", "a=0, b=1=10", "a=1, b=0=10", "a=1, b=1=10"]
+    readout = lw.ab(totals, arm=["a", "b"], control=0, metrics="y", count="n", split=split)
+    assert check(readout, "sample_ratio").p_value == pytest.approx(1)
+
+
 def test_a_factor_that_was_given_to_whole_clusters_is_noticed():
     rng, data = np.random.default_rng(1), crossed()
     data["shop"] = rng.integers(40, size=len(data))
