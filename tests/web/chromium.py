@@ -52,3 +52,27 @@ def page(browser, server):
     page.close()
     assert [url for url in requests if not url.startswith(server.origin + "/")] == []
     assert complaints == []
+
+
+_FAULTS = """() => {
+    const all = (selector) => [...document.querySelectorAll(selector)];
+    const ids = all("[id]:not(svg *)").map((element) => element.id);
+    const isNamed = (box) => box.labels.length || box.ariaLabel || box.ariaLabelledByElements;
+    return [
+        ...(document.documentElement.scrollWidth > innerWidth ? ["it scrolls sideways"] : []),
+        ...(all("h1").length === 1 ? [] : ["it has not one title"]),
+        ...ids.filter((id, place) => ids.indexOf(id) !== place).map((id) => `two of #${id}`),
+        ...all("input:not([type=hidden]), select, textarea, progress")
+            .filter((box) => !isNamed(box)).map((box) => `no label on ${box.name}`),
+        ...all("a, button, summary").filter((control) => !control.textContent.trim())
+            .map((control) => `no text in ${control.outerHTML}`),
+    ];
+}"""
+
+
+def require_finished(page):
+    """The screen fits the narrowest phone, and a screen reader can name all that is on it."""
+    size = page.viewport_size
+    page.set_viewport_size({"width": 340, "height": 700})
+    assert page.evaluate(_FAULTS) == []
+    page.set_viewport_size(size)

@@ -1,6 +1,6 @@
 """An analysis while it is being set up: its files, its situation, and the form so far."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from liftwise.errors import InputError
@@ -18,17 +18,15 @@ from liftwise.web.questions import situation_of, situations
 #: The options that say how to read a file, whatever is then asked of it.
 READING = ("sheet", "encoding", "decimal", "date_order", "dash")
 _SHAPING = ("sheet", "encoding")
-#: The options whose values are the labels of another option's column.
-_LABELS_OF = {"control": "arm", "experiment": "experiment_column", "launch": "time"}
-_MOST_LAUNCHES = 12
 
 
 class Draft:
-    """`changed` is the field that the user has just changed, which may call for new suggestions."""
+    """`changed` names the fields that were just changed, which may call for new suggestions."""
 
-    def __init__(self, batch: Batch, sent: Values, changed: str = "") -> None:
+    def __init__(self, batch: Batch, sent: Values, changed: Sequence[str] = ()) -> None:
         self.batch, self.values = batch, {name: list(words) for name, words in sent.items()}
-        key = self._one(changed if changed.startswith("ask.") else "ask")
+        answers = [name for name in changed if name.startswith("ask.")]
+        key = self._one(answers[-1] if answers else "ask")
         if not key and batch.plan:
             self.values, key = values_of(batch.plan[1]), situation_of(batch.plan[1]).key
         self.reading = {name: self._one(name) for name in _SHAPING if self._one(name)}
@@ -40,12 +38,12 @@ class Draft:
             key = suggestions.likely_situation(self.tables) if self.tables else "units"
         self.situation = situations()[key]
         self.spec = self.situation.spec
-        if is_new or changed.startswith("ask."):
+        if is_new or answers:
             self._start_again()
-        elif changed in ("data", "events", *_SHAPING):
+        elif {"data", "events", *_SHAPING} & set(changed):
             self._suggest_columns()
-        elif changed == "arm":
-            self._suggest({"control": list(filter(None, [likely_control(self._labels("arm"))]))})
+        elif "arm" in changed and "control" not in changed:
+            self._suggest({"control": self._controls(lambda labels: [likely_control(labels)])})
 
     def _one(self, name: str) -> str:
         return next(iter(given(self.values, name)), "")
@@ -56,6 +54,16 @@ class Draft:
     def _labels(self, name: str) -> Sequence[str]:
         data = self._table("data")
         return data.labels.get(self._one(name), ()) if data else ()
+
+    def _controls(self, picked: Callable[[Sequence[str]], Sequence[str | None]]) -> list[str]:
+        """Labels of the arm's column or, in a factorial test, COLUMN=LABEL for each column."""
+        data, columns = self._table("data"), given(self.values, "arm")
+        return [
+            f"{column}={label}" if len(columns) > 1 else label
+            for column in columns
+            for label in picked(data.labels.get(column, ()) if data else ())
+            if label
+        ]
 
     def _suggest(self, values: dict[str, list[str]]) -> None:
         self.values |= values
@@ -118,9 +126,10 @@ class Draft:
             return list(self.tables)
         if name == "sheet":
             return self.sheets
-        if name in _LABELS_OF:
-            labels = self._labels(_LABELS_OF[name])
-            return labels if name != "launch" or len(labels) <= _MOST_LAUNCHES else None
+        if name == "control":
+            return self._controls(lambda labels: labels)
+        if name == "experiment":
+            return self._labels("experiment_column")
         if name in ("covariates", "segments", "strata", "surrogates"):
             return self._unused(self.columns, "metrics", "metric")
         if shape == "COLUMN":

@@ -36,6 +36,7 @@ class Field:
     choices: Sequence[str]
     #: Whether values beyond the choices may be typed.
     is_open: bool
+    is_repeated: bool
     #: What holds if it is left empty.
     default: str
     #: The form of a value, such as METRIC=LOSS.
@@ -72,7 +73,10 @@ def field_for(
     declared, default = spec.options()[name], getattr(spec, name)
     kind = declared.kind
     listed = kind.choices if isinstance(kind, Choice) else choices(name, declared)
-    widget, own = _widget(declared, listed), list(values.get(name, ()))
+    # Only a factorial test has several of these, so they start as a single box.
+    is_single = name in ("arm", "control") and len(given(values, "arm")) < 2
+    widget = _widget(declared, listed, kind.repeated and not is_single)
+    own = list(values.get(name, ()))
     if widget == "flag":
         own = own[-1:] or [str(default is True).lower()]
     elif widget == "counts":
@@ -90,6 +94,7 @@ def field_for(
         "\n".join(filter(None, [*own, typed])) if widget == "lines" else typed,
         listed or (),
         is_open=bool(_OPEN_ENDED.search(kind.metavar)),
+        is_repeated=kind.repeated,
         default="" if default in (None, ()) else ", ".join(_words(declared, kind.read(default))),
         shape=kind.metavar,
         is_required=declared.required or name == "data",
@@ -97,13 +102,13 @@ def field_for(
     )
 
 
-def _widget(declared: Option, choices: Sequence[str] | None) -> Widget:
+def _widget(declared: Option, choices: Sequence[str] | None, is_list: bool) -> Widget:
     kind = declared.kind
     if isinstance(kind, Flag) or (kind.metavar.endswith("|true") and choices is None):
         return "flag"
     if isinstance(kind, CountPair):
         return "counts"
-    if kind.repeated:
+    if is_list:
         return "lines" if choices is None else "checks"
     is_closed = isinstance(kind, Choice) or not _OPEN_ENDED.search(kind.metavar)
     return "select" if choices is not None and is_closed else "text"

@@ -115,7 +115,12 @@ _PAST = _question(
     Answer(
         "Markets",
         "The data has a row for each market and period",
-        Situation("markets", "plan", "data unit time metrics n_treated periods mde", "time"),
+        Situation("markets", "plan", "data unit time metrics n_treated periods mde", "n_treated"),
+    ),
+    Answer(
+        "The best markets",
+        "From the same data, find which ones to treat",
+        Situation("choose", "plan", "data unit time metrics choose periods mde", "choose"),
     ),
 )
 _AIMS = (

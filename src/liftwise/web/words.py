@@ -12,6 +12,7 @@ from liftwise.specs.spelling import MENTION
 
 #: By an option's name, or by its verb and name. Any other option goes by its own name.
 LABELS = {
+    "absent": "A period without rows is",
     "absolute": "The effect is an amount",
     "adjust": "Adjustment",
     "arm": "Arm column",
@@ -20,6 +21,8 @@ LABELS = {
     "before": "Counts before the launch",
     "block": "Length of a block",
     "by_day": "Show the effect day by day",
+    "calc.control": "Control",
+    "choose": "How many units to pick",
     "control": "Control arm",
     "control_units": "Control units",
     "controls": "Compare with",
@@ -32,7 +35,9 @@ LABELS = {
     "end": "Last period",
     "event_time": "Time of an event",
     "events": "Event log",
+    "exclude": "Never pick",
     "history": "File of past units",
+    "include": "Always pick",
     "launch": "Launch date",
     "lower_is_better": "Lower is better",
     "margin": "Tolerated loss",
@@ -58,16 +63,18 @@ LABELS = {
     "unit": "Unit column",
     "validation": "Finished tests",
     "where": "Row filter",
-    "calc.control": "Control",
+    "windows": "Windows for single metrics",
 }
 #: Where a spec's own help speaks of the command line.
 _HELP = {
-    "data": "",
+    "ab.covariates": "They narrow the interval. Tick nothing that the change could have moved.",
+    "ab.split": "Only if it was not even, as in control=90, new=10.",
+    "calc.before": "Only for a change that was rolled out, and not randomized.",
     "calc.control": "",
     "calc.treatment": "",
-    "calc.before": "Only for a change that was rolled out, and not randomized.",
-    "covariates": "They narrow the interval. Tick nothing that the change could have moved.",
+    "data": "",
     "events": "What people did, with a row for each event.",
+    "launch": "The first period with the change, written as in the time column or as 2026-03-02.",
 }
 
 

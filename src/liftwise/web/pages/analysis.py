@@ -37,7 +37,7 @@ def page(key: str) -> ResponseReturnValue:
         return redirect(address)
     if not (batch.files or batch.plan):
         return redirect(url_for("home.page"))
-    draft = Draft(batch, request.args.to_dict(flat=False), request.args.get("changed", ""))
+    draft = Draft(batch, request.args.to_dict(flat=False), request.args.getlist("changed"))
     names, message = forms.offered(draft.spec), refusal()
     refused = forms.located(message, draft.spec, names, draft.values) if message else None
     files = list(_files(draft))

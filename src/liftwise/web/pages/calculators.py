@@ -26,7 +26,8 @@ from liftwise.web.pages import with_values
 
 pages = Blueprint("calculators", __name__)
 
-_OF_DATA = {*(entry.name for entry in fields(UnitSpec)), *PANEL_OPTIONS, "since"} - {"confidence"}
+_OF_DATA = {entry.name for entry in fields(UnitSpec)} - {"confidence"}
+_OF_DATA |= {*PANEL_OPTIONS, "since", "choose", "include", "exclude", "cost_per_unit", "budget"}
 
 
 @dataclass(frozen=True)

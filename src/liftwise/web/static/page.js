@@ -15,7 +15,7 @@ function adopt(page) {
     const old = byId(fresh.id);
     if (!old || old === fresh) continue;
     if (old.dataset.part !== fresh.dataset.part || "fresh" in fresh.dataset) {
-      old.dataset.part = fresh.dataset.part;
+      [old.dataset.part, old.className] = [fresh.dataset.part, fresh.className];
       old.replaceChildren(...fresh.childNodes);
     }
   }
@@ -31,39 +31,33 @@ function addressOf(form) {
   return address;
 }
 
+async function pageAt(address, headers) {
+  const response = await ask(address, headers);
+  return response && new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
 // One request at a time, always for the form as it stands when the last one has been answered.
 function followTyping(form) {
-  const waiting = new Set();
-  let isBusy = false;
-
-  async function show(address, headers) {
-    const response = await ask(address, headers);
-    if (!response) return null;
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    const kept = page.querySelector("[data-address]")?.dataset.address;
-    adopt(page);
-    return kept ?? address;
-  }
+  const isInstant = form.dataset.live === "input";
+  let changed = [];
 
   async function refresh() {
-    if (isBusy) return;
-    form.ariaBusy = isBusy = true;
-    let shown;
-    for (const changed of waiting) {
-      waiting.delete(changed);
-      const address = addressOf(form);
-      if (changed) address.searchParams.set("changed", changed);
-      shown = await show(address, { "Without-Chart": "yes" });
-      if (shown && byId("chart") && !waiting.size) await show(address);
-    }
-    form.ariaBusy = isBusy = false;
-    if (shown) history.replaceState(null, "", shown);
+    const count = changed.length;
+    const address = addressOf(form);
+    if (!isInstant) changed.forEach((name) => address.searchParams.append("changed", name));
+    const page = await pageAt(address, { "Without-Chart": "yes" });
+    const kept = page?.querySelector("[data-address]")?.dataset.address ?? addressOf(form);
+    // Fields drawn for an earlier state of the form would undo what the user has done since.
+    if (page && (isInstant || changed.length === count)) adopt(page);
+    if (page && byId("chart") && changed.length === count) adopt((await pageAt(address)) ?? page);
+    if (changed.length > count) return refresh();
+    [changed, form.ariaBusy] = [[], false];
+    history.replaceState(null, "", kept);
   }
 
-  const isInstant = form.dataset.live === "input";
   form.addEventListener(form.dataset.live, (event) => {
-    waiting.add(isInstant ? "" : event.target.name);
-    refresh();
+    form.ariaBusy = true;
+    if (changed.push(event.target.name) === 1) refresh();
   });
   form.addEventListener("input", (event) => {
     const isTyped = event instanceof InputEvent;
