@@ -74,6 +74,16 @@ def percent(share: float | None, *, signed: bool = False) -> str:
     return f"{100 * share + 0.0:{'+' if signed and size else ''},.{decimals}f}%"
 
 
+def chance(share: float) -> str:
+    """No test makes anything certain."""
+    return "over 99.9%" if share > 0.999 else "under 0.1%" if share < 0.001 else f"{share:.1%}"
+
+
+def total(value: float | None) -> str:
+    """A change in a large total, without digits that would pass for precision."""
+    return number(value and float(f"{value:.3g}"), signed=True, digits=3)
+
+
 def level(confidence: float) -> str:
     return f"{100 * confidence:g}%"
 

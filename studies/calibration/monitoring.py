@@ -5,6 +5,7 @@ from scipy import stats
 
 import liftwise as lw
 from liftwise.randomized.inference import Inference, estimate
+from liftwise.stats.sequential import Look
 from studies.calibration.populations import cells, p_values, populations
 from studies.calibration.tables import ALPHA, share, table
 
@@ -19,7 +20,7 @@ def peeking(name, daily, rng, draws=2000):
         total = total + today.sums
         found = estimate(today.with_sums(total), 0.0, is_pooled=False)
         safe |= (
-            p_values(Inference(ALPHA, share_of_plan=day / LOOKS), found.raw, found.adjusted) < ALPHA
+            p_values(Inference(ALPHA, look=Look(day / LOOKS)), found.raw, found.adjusted) < ALPHA
         )
         plain |= p_values(Inference(ALPHA), found.raw, found.adjusted) < ALPHA
     return [name, f"{daily[0]} and {daily[1]}", share(safe), share(plain)]

@@ -8,7 +8,8 @@ from scipy import optimize, stats
 from liftwise.stats.estimate import Estimate
 from liftwise.stats.fieller import fieller_set
 from liftwise.stats.reading import read
-from liftwise.stats.rules import Resampled, Sequential, SkewCorrected, Student
+from liftwise.stats.rules import Resampled, SkewCorrected, Student
+from liftwise.stats.sequential import Look, Sequential
 
 
 def independent(control, treated, control_se, treated_se):
@@ -95,8 +96,11 @@ def test_halls_critical_values():
     "rule",
     [
         Student(7),
-        Sequential(np.inf, 2.0),
-        Sequential(12, 9.0),
+        Sequential(np.inf, Look(0.25), 0.05),
+        Sequential(12, Look(1.1, direction=-1), 0.05),
+        Sequential(np.inf, Look(9), 0.05),
+        Sequential(40, Look(1, is_growing=True), 0.05),
+        SkewCorrected(Sequential(90, Look(0.3), 0.05), np.array(0.2)),
         SkewCorrected(Student(30), np.array(-0.25)),
     ],
 )
@@ -104,10 +108,6 @@ def test_halls_critical_values():
 def test_the_p_value_at_a_critical_value_is_the_level(rule, alpha):
     for t in rule.critical(alpha):
         assert rule.p_value(Estimate(np.array([t, 1.0]), np.eye(2))) == approx(alpha)
-
-
-def test_the_sequential_precision_at_five_percent():
-    assert Sequential.precision(1, 0.05) == approx(8.212, abs=0.0005)
 
 
 def test_resampled_limits_are_order_statistics():

@@ -39,6 +39,8 @@ def ab(
     primary: str | None = None,
     lower_is_better: Names = (),
     guardrails: ByName = (),
+    margin: Share | None = None,
+    per_year: float | None = None,
     segments: Metrics = (),
     took: str | None = None,
     interval: IntervalMethod = "auto",

@@ -42,7 +42,9 @@ class Factorial:
         sentences = [verdict.reason for verdict in by_factor]
         chosen = ", ".join(_level_to_run(own, effects, arms, goals) for own in self.factors)
         state = by_cell.arms.get(chosen)  # None if nothing ships
-        if state == "reject" or (p < goals.alpha and state == "inconclusive"):
+        # Losses that are each within a margin may add up to more than it.
+        must_ship_itself = p < goals.alpha or bool(goals.margin)
+        if state == "reject" or (must_ship_itself and state == "inconclusive"):
             arms = _in_doubt(arms, "ship", arms)
             sentences.append(f"But as it would ship, {about(chosen)}")
         if p < goals.alpha:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from liftwise import wording
 from liftwise.results import Check, Decision, Effect, Interval, Verdict
 from liftwise.results.ab import Guardrail, GuardrailState
 from liftwise.stats.multiple import holm
+
+E = TypeVar("E", bound=Effect)
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Goals:
     lower_is_better: Collection[str] = ()
     #: The loss that each guardrail metric may suffer: a share, or an amount such as "0.1 abs".
     guardrails: Mapping[str, float | str] = field(default_factory=dict)
+    #: In a do-no-harm test, the loss that the primary metric may suffer.
+    margin: float | str | None = None
 
     def direction(self, effect: Effect) -> int:
         return -1 if effect.metric in self.lower_is_better else 1
@@ -29,17 +34,30 @@ class Goals:
     def is_significant(self, effect: Effect) -> bool:
         return effect.decisive_p is not None and effect.decisive_p < self.alpha
 
+    def with_chance(self, effect: E) -> E:
+        """With the level at which its interval would just reach zero, counted on one side."""
+        if effect.p_value is None:
+            return effect
+        tail = effect.p_value / 2
+        return replace(effect, chance_better=1 - tail if self.gain(effect) > 0 else tail)
+
     def guardrail(self, effect: Effect) -> Guardrail:
+        return self.within(effect, self.guardrails[effect.metric])
+
+    def within(self, effect: Effect, limit: float | str) -> Guardrail:
         """Held if every plausible change is within the tolerated loss; broken if none is."""
-        limit = self.guardrails[effect.metric]
-        is_absolute = isinstance(limit, str)
-        loss = float(str(limit).removesuffix(" abs"))
+        loss, is_absolute = split_loss(limit)
         changes = _amounts(effect, self.alpha) if is_absolute else _lifts(effect)
         gains = [self.direction(effect) * change for change in changes or (-math.inf, math.inf)]
         state: GuardrailState = (
             "held" if min(gains) >= -loss else "broken" if max(gains) < -loss else "in doubt"
         )
         return Guardrail(loss, state, is_absolute)
+
+
+def split_loss(limit: float | str) -> tuple[float, bool]:
+    """Its size, and whether that is in the metric's own units."""
+    return float(str(limit).removesuffix(" abs")), isinstance(limit, str)
 
 
 def _lifts(effect: Effect) -> list[float]:
@@ -117,13 +135,38 @@ def _decide_arm(primary: Effect, effects: list[Effect], goals: Goals) -> tuple[D
     if broken:
         effect, guardrail = broken[0]
         return "reject", f"{arm} {_change(effect)}, past its guardrail of {guardrail.tolerance}"
-    if not goals.is_significant(primary):
-        return "inconclusive", f"{arm} {_no_clear_change(primary)}{_harms(harmed, 'and')}"
-    if goals.gain(primary) < 0:
-        return "reject", f"{arm} {_change(primary)}{_harms(harmed, 'and')}"
+    decision, finding = _judge(primary, goals)
+    if decision != "ship":
+        return decision, f"{arm} {finding}{_harms(harmed, 'and')}"
     if doubtful:
-        return "inconclusive", f"{arm} {_change(primary)}, but {_doubt(*doubtful[0], goals)}"
-    return "ship", f"{arm} {_change(primary)}{_harms(harmed, 'but')}"
+        return "inconclusive", f"{arm} {finding}, but {_doubt(*doubtful[0], goals)}"
+    return "ship", f"{arm} {finding}{_harms(harmed, 'but')}"
+
+
+def _judge(primary: Effect, goals: Goals) -> tuple[Decision, str]:
+    """On the primary metric alone."""
+    if goals.margin:
+        return _against_margin(primary, goals.within(primary, goals.margin), goals)
+    if not goals.is_significant(primary):
+        return "inconclusive", _no_clear_change(primary)
+    return "reject" if goals.gain(primary) < 0 else "ship", _change(primary)
+
+
+def _against_margin(effect: Effect, margin: Guardrail, goals: Goals) -> tuple[Decision, str]:
+    """A loss that is clear, and yet may be within the margin, decides nothing."""
+    loss = _loss(effect, margin, goals)
+    if effect.ci is None and margin.state == "held":
+        return "ship", f"had no case that differed in {effect.metric}, which rules out {loss}"
+    if effect.ci is None:
+        return "inconclusive", _no_clear_change(effect)
+    # The sentence must quote the interval that was held against the margin.
+    shown = replace(effect, lift_set=None) if margin.is_absolute else effect
+    change = f"changed {effect.metric} by {size_of(shown)} (plausibly {_plausible(shown)})"
+    if margin.state == "held":
+        return "ship", f"{change}, which rules out {loss}"
+    if margin.state == "broken":
+        return "reject", f"{change}, past the margin of {margin.tolerance}"
+    return "inconclusive", f"{change}, so {loss} cannot be ruled out"
 
 
 def _harmed(others: list[Effect], goals: Goals) -> list[Effect]:
@@ -135,10 +178,13 @@ def _harmed(others: list[Effect], goals: Goals) -> list[Effect]:
     return [effect for effect, p in pairs if p < goals.alpha and goals.gain(effect) < 0]
 
 
+def _loss(effect: Effect, limit: Guardrail, goals: Goals) -> str:
+    return f"a {'fall' if goals.direction(effect) > 0 else 'rise'} of over {limit.tolerance}"
+
+
 def _doubt(effect: Effect, guardrail: Guardrail, goals: Goals) -> str:
-    way = "rise" if effect.metric in goals.lower_is_better else "fall"
-    loss = f"a {way} of over {guardrail.tolerance} in the guardrail {effect.metric}"
-    doubt = f"{loss} cannot be ruled out"
+    loss = _loss(effect, guardrail, goals)
+    doubt = f"{loss} in the guardrail {effect.metric} cannot be ruled out"
     if effect.baseline == 0 and not guardrail.is_absolute:
         return f'{doubt}: its baseline is zero, so give its limit as an amount, such as "0.001 abs"'
     return doubt
@@ -146,12 +192,14 @@ def _doubt(effect: Effect, guardrail: Guardrail, goals: Goals) -> str:
 
 def _change(effect: Effect) -> str:
     verb = "raised" if (effect.estimate or 0) > 0 else "lowered"
-    plausible = (
-        wording.lifts(effect.lift_set)
-        if effect.has_bounded_lift
-        else wording.span(effect.ci, rate=effect.is_rate)
-    )
-    return f"{verb} {effect.metric} by {size_of(effect).lstrip('+-')} (plausibly {plausible})"
+    size = size_of(effect).lstrip("+-")
+    return f"{verb} {effect.metric} by {size} (plausibly {_plausible(effect)})"
+
+
+def _plausible(effect: Effect) -> str:
+    if effect.has_bounded_lift:
+        return wording.lifts(effect.lift_set)
+    return wording.span(effect.ci, rate=effect.is_rate)
 
 
 def size_of(effect: Effect) -> str:

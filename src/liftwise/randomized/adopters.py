@@ -42,10 +42,8 @@ def with_adopters(effects: Sequence[AbEffect], evidence: Evidence) -> list[AbEff
 
 
 def _by_arm(measure: Measure, evidence: Evidence) -> list[Adopters]:
-    cells, inference = (
-        evidence.sums[measure.name, UPTAKE].cells(len(evidence.arms)),
-        evidence.inference,
-    )
+    cells = evidence.sums[measure.name, UPTAKE].cells(len(evidence.arms))
+    inference = evidence.inference_for(measure.name)
     level, is_pooled = (
         evidence.summary.pilot.level(measure),
         evidence.indexes[measure.name].is_pooled,

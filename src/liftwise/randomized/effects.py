@@ -21,6 +21,7 @@ from liftwise.stats.estimate import Estimate
 from liftwise.stats.moments import Moments
 from liftwise.stats.quantiles import QuantileCurve
 from liftwise.stats.rules import Rule, Tabulated
+from liftwise.stats.sequential import Look
 from liftwise.tables.units import Measure
 
 E = TypeVar("E", bound=Effect)
@@ -50,6 +51,8 @@ class Sample:
     resample: Callable[[], Moments] | None = None
     #: In a factorial test, what is compared. Samples that are fitted together share them.
     contrasts: Sequence[Contrasts] = ()
+    #: In a monitored test, where this metric stands.
+    look: Look | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Fit:
     #: For each of those arms, the rules of the adjusted and of the unadjusted estimate.
     rules: Sequence[tuple[Rule | None, Rule | None]]
     correlation: float | None
+    inference: Inference
 
 
 def fit_samples(samples: Sequence[Sample], summary: Summary, inference: Inference) -> list[Fit]:
@@ -68,17 +72,18 @@ def fit_samples(samples: Sequence[Sample], summary: Summary, inference: Inferenc
     fits: dict[int, Fit] = {}
     alike = defaultdict(list)
     for place, sample in enumerate(samples):
+        own = replace(inference, look=sample.look)
         if sample.measure.metric.form == "quantile":
-            fits[place] = _fit_quantile(sample, inference)
+            fits[place] = _fit_quantile(sample, own)
         elif sample.resample:
-            fits[place] = _fit_resampled(sample, sample.resample(), summary)
+            fits[place] = _fit_resampled(sample, sample.resample(), summary, own)
         else:
-            alike[sample.cells.order, sample.index.is_pooled].append(place)
+            alike[own, sample.cells.order, sample.index.is_pooled].append(place)
     size = max(1, _BATCH_CELLS // summary.counts.size)
-    for places in alike.values():
+    for (own, *_), places in alike.items():
         for start in range(0, len(places), size):
             batch = {place: samples[place] for place in places[start : start + size]}
-            fits.update(zip(batch, _fit_batch([*batch.values()], summary, inference), strict=True))
+            fits.update(zip(batch, _fit_batch([*batch.values()], summary, own), strict=True))
     return [fits[place] for place in range(len(samples))]
 
 
@@ -98,6 +103,7 @@ def _fit_batch(samples: Sequence[Sample], summary: Summary, inference: Inference
             batch[place],
             [(adjusted[place, arm], unadjusted[place, arm]) for arm in arms],
             finite(correlations[place]),
+            inference,
         )
         for place, sample in enumerate(samples)
     ]
@@ -106,10 +112,12 @@ def _fit_batch(samples: Sequence[Sample], summary: Summary, inference: Inference
 def _fit_quantile(sample: Sample, inference: Inference) -> Fit:
     estimated, rules = estimate_quantile(sample.cells, sample.curves, inference)
     pairs = [(rule, rule) for rule in rules]
-    return Fit(sample, estimated, pairs, finite(correlation(sample.cells)))
+    return Fit(sample, estimated, pairs, finite(correlation(sample.cells)), inference)
 
 
-def _fit_resampled(sample: Sample, resamples: Moments, summary: Summary) -> Fit:
+def _fit_resampled(
+    sample: Sample, resamples: Moments, summary: Summary, inference: Inference
+) -> Fit:
     level, is_pooled = summary.pilot.level(sample.measure), sample.index.is_pooled
     original, drawn = (
         estimate(cells, level, is_pooled, sample.contrasts) for cells in (sample.cells, resamples)
@@ -121,25 +129,24 @@ def _fit_resampled(sample: Sample, resamples: Moments, summary: Summary) -> Fit:
         )
         for arm in range(len(original.theta))
     ]
-    return Fit(sample, original, rules, finite(correlation(sample.cells)))
+    return Fit(sample, original, rules, finite(correlation(sample.cells)), inference)
 
 
-def effects_of(
-    fit: Fit, arms: Sequence[str], summary: Summary, inference: Inference
-) -> list[AbEffect]:
+def effects_of(fit: Fit, arms: Sequence[str], summary: Summary) -> list[AbEffect]:
     """One for each comparison, which `arms` name."""
     measure, present, effects = fit.sample.measure, fit.sample.cells.n.sum(-1), []
     blocks = fit.sample.contrasts or [against_control(len(present))]
     compared = [present[row].sum() for contrasts in blocks for row in contrasts.arms]
     for place, arm in enumerate(arms):
-        effect = _effect(fit, place, arm, inference, is_rate=measure.name in summary.rates)
+        effect = _effect(fit, place, arm, is_rate=measure.name in summary.rates)
         if fit.sample.is_segment or summary.pilot.present(measure.numerator):
             effect = _counting_unpaired(effect, compared[place])
         effects.append(effect)
     return effects
 
 
-def _effect(fit: Fit, place: int, arm: str, inference: Inference, *, is_rate: bool) -> AbEffect:
+def _effect(fit: Fit, place: int, arm: str, *, is_rate: bool) -> AbEffect:
+    inference = fit.inference
     estimated, (rule, unadjusted_rule) = fit.estimated[place], fit.rules[place]
     raw, theta = estimated.raw, float(estimated.theta)
     unadjusted = inference.read(raw, raw.estimate, unadjusted_rule, is_rate=is_rate)

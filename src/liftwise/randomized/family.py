@@ -21,7 +21,7 @@ E = TypeVar("E", bound=Effect)
 def family_of(
     comparisons: Sequence[Comparison], inference: Inference, *, share_control: bool = True
 ) -> Family:
-    if inference.share_of_plan is not None:
+    if inference.look:
         return Bonferroni(len(comparisons))
     if not share_control:  # Šidák's correction, which holds whatever the correlations
         return Dunnett(np.zeros(len(comparisons)))
@@ -63,7 +63,9 @@ def together(
     return corrected
 
 
-def corrected(fit: Fit, effects: Sequence[AbEffect], inference: Inference) -> list[AbEffect]:
+def corrected(fit: Fit, effects: Sequence[AbEffect]) -> list[AbEffect]:
+    inference = fit.inference
+
     def family_for(places: Sequence[int]) -> Family:
         comparisons = [fit.estimated.raw[place] for place in places]
         return family_of(comparisons, inference, share_control=not fit.sample.contrasts)

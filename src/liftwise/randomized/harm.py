@@ -12,7 +12,7 @@ import numpy as np
 from liftwise import wording
 from liftwise.decisions.verdict import Goals
 from liftwise.randomized.effects import Fit, fit_samples
-from liftwise.randomized.inference import Inference, is_testable
+from liftwise.randomized.inference import is_testable
 from liftwise.randomized.readings import Evidence
 from liftwise.results import Check
 from liftwise.stats.distributions import pearson_score
@@ -34,7 +34,7 @@ def harm(evidence: Evidence, goals: Goals) -> list[Check]:
     for fit in fit_samples(samples, evidence.summary, evidence.inference):
         name = fit.sample.measure.name
         direction = -1 if name in goals.lower_is_better else 1
-        for place, p in _p_values(fit, direction, evidence.inference):
+        for place, p in _p_values(fit, direction):
             families[name == goals.primary].append((p, _finding(fit, place, evidence)))
     findings = [
         finding
@@ -52,7 +52,7 @@ def harm(evidence: Evidence, goals: Goals) -> list[Check]:
     return [Check("harm", "warn", message)]
 
 
-def _p_values(fit: Fit, direction: int, inference: Inference) -> Iterator[tuple[int, float]]:
+def _p_values(fit: Fit, direction: int) -> Iterator[tuple[int, float]]:
     """For each arm whose harm would lie in the short tail, its place and a two-sided p-value."""
     raw, pooled = fit.estimated.raw, fit.estimated.adjusted.pooled
     if pooled is None:
@@ -60,8 +60,8 @@ def _p_values(fit: Fit, direction: int, inference: Inference) -> Iterator[tuple[
     skews, gains = direction * pooled.skew, direction * pooled.t
     for place in np.flatnonzero(is_testable(raw) & (skews > _LEAST_SKEW)).tolist():
         score = pearson_score(gains[place], min(skews[place], _MOST_SKEW))
-        rule = inference.symmetric(raw.control.n[place] + raw.treated.n[place] - 2)
-        yield place, float(rule.tail(np.minimum(score, 0)))
+        rule = fit.inference.bounds(raw.control.n[place] + raw.treated.n[place] - 2)
+        yield place, float(rule.tail(direction * np.minimum(score, 0)))
 
 
 def _finding(fit: Fit, place: int, evidence: Evidence) -> str:

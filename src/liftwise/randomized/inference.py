@@ -17,7 +17,8 @@ from liftwise.stats.factorial import compare_each
 from liftwise.stats.moments import Moments
 from liftwise.stats.quantiles import OrderStatistics, QuantileCurve
 from liftwise.stats.reading import read
-from liftwise.stats.rules import Rule, Sequential, SkewCorrected, Stretched, Student, Symmetric
+from liftwise.stats.rules import Bounds, Rule, SkewCorrected, Stretched, Student
+from liftwise.stats.sequential import Look, Sequential
 
 # Arms whose sizes are this close leave no skew worth a correction, whatever the metric.
 _NEARLY_EQUAL = 0.01
@@ -66,17 +67,15 @@ def _adjusted(raw: Comparison, cells: Moments, is_pooled: bool, allowed: Any = T
 class Inference:
     alpha: float
     interval: str = "auto"
-    #: The share of the planned units that has been seen, if the test may be looked at repeatedly.
-    share_of_plan: float | None = None
+    #: Where the metric stands, if the test may be looked at repeatedly.
+    look: Look | None = None
 
-    def symmetric(self, df: Array | float) -> Symmetric:
-        if self.share_of_plan is None:
-            return Student(df)
-        return Sequential(df, Sequential.precision(self.share_of_plan, self.alpha))
+    def bounds(self, df: Array | float) -> Bounds:
+        return Sequential(df, self.look, self.alpha) if self.look else Student(df)
 
-    def cautious(self, raw: Comparison, estimate: Estimate) -> Symmetric:
+    def cautious(self, raw: Comparison, estimate: Estimate) -> Bounds:
         df = small_samples.cautious_df(raw, estimate)
-        return Stretched(self.symmetric(df), small_samples.understatement(raw, estimate))
+        return Stretched(self.bounds(df), small_samples.understatement(raw, estimate))
 
     def rule(self, raw: Comparison, estimate: Estimate) -> Rule:
         """The rule for an estimate of this comparison, adjusted or not.
@@ -84,7 +83,7 @@ class Inference:
         The bootstrap needs resamples; where there are none, the default stands in for it.
         """
         if self.interval not in ("auto", "bootstrap"):
-            return self.symmetric(estimate.df)
+            return self.bounds(estimate.df)
         skew = (estimate.pooled or estimate).skew
         return SkewCorrected(
             self.cautious(raw, estimate),
@@ -115,7 +114,8 @@ class Inference:
         scale = float(small_samples.unseen_scale(raw, is_rate))
         ci = small_samples.scaled_outwards(reading.ci, scale)
         if _falls_to_zero(raw):
-            q = float(self.cautious(raw, estimate).multiplier(alpha))
+            low, high = self.cautious(raw, estimate).critical(alpha)
+            q = float(high if estimate.effect > 0 else -low)
             lift_set = (small_samples.lift_to_nothing(raw, q, reading.ci),)
             reading = replace(reading, lift_set=lift_set, note="Every value in this arm is zero.")
         return replace(reading, ci=ci)

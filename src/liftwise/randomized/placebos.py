@@ -127,7 +127,7 @@ def _p_values(inference: Inference, estimated: Estimated) -> Array:
 
 def level_for_each(shares: Array, inference: Inference) -> float:
     """For each arm, as `ab` shares it among them."""
-    if len(shares) == 2 or inference.share_of_plan is not None:
+    if len(shares) == 2 or inference.look:
         return Bonferroni(len(shares) - 1).level(inference.alpha)
     return Dunnett(shares[1:] / (shares[0] + shares[1:])).level(inference.alpha)
 

@@ -1,7 +1,7 @@
 """Every effect of a test: overall, beside plain CUPED, within segments and day by day."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 
@@ -27,6 +27,7 @@ from liftwise.results.ab import AbEffect, CupedReading, DayReading, Heterogeneit
 from liftwise.stats.contrasts import Contrasts
 from liftwise.stats.moments import Moments
 from liftwise.stats.multiple import benjamini_hochberg
+from liftwise.stats.sequential import Look
 from liftwise.tables.units import Measure
 
 
@@ -43,6 +44,8 @@ class Evidence:
     curves: Mapping[tuple[str, str], Curves]
     inference: Inference
     comparisons: Comparisons | None = None
+    #: In a monitored test, by metric.
+    looks: Mapping[str, Look] = field(default_factory=dict)
 
     @property
     def compared(self) -> Sequence[str]:
@@ -53,10 +56,13 @@ class Evidence:
     def contrasts(self) -> Sequence[Contrasts]:
         return self.comparisons.blocks if self.comparisons else ()
 
+    def inference_for(self, metric: str) -> Inference:
+        return replace(self.inference, look=self.looks.get(metric))
+
     def overall(self) -> list[Sample]:
         """A sample for each metric that has an index."""
         return [
-            self._sample(measure, self.sums[measure.name, OVERALL].cells(len(self.arms)))
+            self.sample(measure, self.sums[measure.name, OVERALL].cells(len(self.arms)))
             for measure in self.measures
             if measure.name in self.indexes
         ]
@@ -75,9 +81,7 @@ class Evidence:
     def by_arm(self, samples: Sequence[Sample]) -> list[AbEffect]:
         """The samples' effects, corrected for the number of arms."""
         return [
-            effect
-            for fit in self._fit(samples)
-            for effect in corrected(fit, self._effects(fit), self.inference)
+            effect for fit in self._fit(samples) for effect in corrected(fit, self._effects(fit))
         ]
 
     def segment_checks(self, segmentations: Sequence[Segmentation]) -> dict[str, Check]:
@@ -103,7 +107,7 @@ class Evidence:
             places = {code: place for place, code in enumerate(sums.levels(axis.name).tolist())}
             codes = [code for code in segments.labels if code in places]
             fits = self._fit(
-                [self._sample(measure, cells[places[code]], axis, code) for code in codes]
+                [self.sample(measure, cells[places[code]], axis, code) for code in codes]
             )
             for code, fit in zip(codes, fits, strict=True):
                 effects += [segments.within(effect, code) for effect in self._effects(fit)]
@@ -120,8 +124,8 @@ class Evidence:
         summary, samples = self.summary, []
         for day in days:
             sums = summary.sums[day.products(summary.pilot, summary.order)]
-            cells = sums.cells(len(self.arms))
-            samples.append(Sample(day.measure, Index(), cells, contrasts=self.contrasts))
+            cells, look = sums.cells(len(self.arms)), self.looks.get(day.measure.name)
+            samples.append(Sample(day.measure, Index(), cells, contrasts=self.contrasts, look=look))
         return [
             DayReading(
                 **effect.reading(), metric=effect.metric, arm=effect.arm, day=first, last_day=last
@@ -131,7 +135,7 @@ class Evidence:
             for first, last in [fit.sample.measure.days]
         ]
 
-    def _sample(
+    def sample(
         self, measure: Measure, cells: Moments, axis: Axis = OVERALL, code: int = 0
     ) -> Sample:
         curves = self.curves.get((measure.name, axis.name), {})
@@ -142,13 +146,14 @@ class Evidence:
             is_segment=axis != OVERALL,
             curves=[curves.get((code, arm)) for arm in range(len(self.arms))],
             contrasts=self.contrasts,
+            look=self.looks.get(measure.name),
         )
 
     def _fit(self, samples: Sequence[Sample]) -> list[Fit]:
         return fit_samples(samples, self.summary, self.inference)
 
     def _effects(self, fit: Fit) -> list[AbEffect]:
-        return effects_of(fit, self.compared, self.summary, self.inference)
+        return effects_of(fit, self.compared, self.summary)
 
 
 def beside_cuped(effects: Sequence[AbEffect], cuped: Sequence[AbEffect]) -> list[AbEffect]:

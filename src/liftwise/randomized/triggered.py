@@ -139,7 +139,8 @@ def _read(
     triggered: Moments, rest: Moments, whole: _Whole, evidence: Evidence
 ) -> list[Reading | None]:
     """For each comparison, at its share of the level."""
-    name, inference = whole.measure.name, evidence.inference
+    name = whole.measure.name
+    inference = evidence.inference_for(name)
     blocks = evidence.contrasts or [against_control(len(evidence.arms))]
     rows = [
         Contrasts(arms[None], coefficients[None])

@@ -5,10 +5,22 @@ from collections import Counter
 from liftwise import wording
 from liftwise.render.blocks import Block, Bullets, Checks, Heading, TextTable, View
 from liftwise.results import USED, Result
+from liftwise.results.ab import AbResult
+
+
+def tone(result: Result, view: View) -> str:
+    """One word, which picks the headline's colour and sign."""
+    return view.headline or result.verdict.decision
 
 
 def headline(result: Result, view: View) -> str:
-    return view.headline or result.verdict.decision
+    """The words that a readout opens with. A monitored test's say what to do."""
+    word = tone(result, view)
+    if not (isinstance(result, AbResult) and result.monitor):
+        return word
+    if result.monitor.action == "continue":
+        return "keep running"
+    return f"stop and {word}" if word in ("ship", "reject") else f"stop, {word}"
 
 
 def body(result: Result, view: View) -> list[Block]:

@@ -42,6 +42,14 @@ class Reading:
         return self.lift is not None and bool(ends) and all(map(math.isfinite, ends))
 
 
+@dataclass(frozen=True)
+class Yearly:
+    """The change in a metric's total over a year's units."""
+
+    estimate: float
+    ci: Interval | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Effect(Reading):
     """One metric's reading for one arm, overall or within a segment."""
@@ -59,6 +67,16 @@ class Effect(Reading):
     variance_reduction: float | None = None
     unadjusted: Reading | None = None
     is_rate: bool = False
+    #: The baseline plus the effect, and so adjusted as the effect is. It follows from them.
+    treated_value: float | None = None
+    #: The one-sided confidence that the effect is a gain.
+    chance_better: float | None = None
+    yearly: Yearly | None = None
+
+    def __post_init__(self) -> None:
+        baseline, estimate = self.baseline, self.estimate
+        treated = None if baseline is None or estimate is None else baseline + estimate
+        object.__setattr__(self, "treated_value", treated)
 
     @property
     def details(self) -> Mapping[str, Any]:
@@ -148,6 +166,8 @@ class Result:
     queries: tuple[str, ...] = ()
     #: Of the liftwise that computed it.
     version: str = __version__
+    #: Of the test, for the head of its report.
+    name: str | None = None
 
     @property
     def design(self) -> str:

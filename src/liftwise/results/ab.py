@@ -15,6 +15,7 @@ from liftwise.results import (
     Result,
 )
 from liftwise.results.factorial import Factor, Interaction, combinations
+from liftwise.results.monitor import DateReading, Monitor
 from liftwise.results.uptake import Adopters
 from liftwise.specs.ab import AbSpec
 
@@ -59,6 +60,8 @@ class AbEffect(Effect):
     adjustment: Adjustment | None = field(default=None, metadata=INLINE)
     cuped: CupedReading | None = field(default=None, metadata=OPTIONAL)
     guardrail: Guardrail | None = field(default=None, metadata=OPTIONAL)
+    #: In a do-no-harm test, how the primary metric stands against its margin.
+    margin: Guardrail | None = field(default=None, metadata=OPTIONAL)
     adopters: Adopters | None = field(default=None, metadata=OPTIONAL)
     #: Under a trigger, the effect over all units, corrected for the number of arms.
     overall: Reading | None = field(default=None, metadata=OPTIONAL)
@@ -122,6 +125,8 @@ class AbResult(Result):
     factors: tuple[Factor, ...] = ()
     interactions: tuple[Interaction, ...] = ()
     cells: tuple[AbEffect, ...] = ()
+    monitor: Monitor | None = field(default=None, metadata=OPTIONAL)
+    by_date: tuple[DateReading, ...] = ()
     timeline: Timeline | None = field(default=None, metadata=OPTIONAL)
     #: Totals of the unit table, by which an export knows that the data are still the same.
     checksums: tuple[float, ...] = field(default=(), metadata=HIDDEN)

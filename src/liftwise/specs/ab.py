@@ -1,17 +1,15 @@
 """The options of `ab`."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from liftwise.errors import InputError
 from liftwise.specs.factors import DEFAULT_CONTROL, ArmColumns, Controls, controls_of
+from liftwise.specs.losses import Loss, Margin
 from liftwise.specs.options import (
     COLUMN,
     Choice,
     Flag,
-    Kind,
     Many,
     Named,
     Number,
@@ -24,17 +22,6 @@ from liftwise.specs.units import METRIC, Split, UnitSpec
 INTERVALS = Choice("auto", "fieller", "bootstrap", "delta", "delta-bc", "edgeworth")
 _LOSS = Number(-1e-12, 1, "a tolerated loss from 0 to 1, such as 0.01 or 1%")
 _AMOUNT = Number(-1e-300, wanted="a tolerated loss in the metric's own units, such as 0.001 abs")
-
-
-class Loss(Kind):
-    """A share of the baseline or, as text that ends in abs, an amount."""
-
-    def read(self, value: Any) -> float | str:
-        amount, is_absolute = re.subn(r"\s*abs(olute)?\s*$", "", str(value), flags=re.IGNORECASE)
-        return f"{_AMOUNT.read(amount)!r} abs" if is_absolute else _LOSS.read(value)
-
-    def words(self, value: Any) -> list[str]:
-        return [value] if isinstance(value, str) else _LOSS.words(value)
 
 
 @dataclass(frozen=True)
@@ -67,6 +54,13 @@ class AbSpec(UnitSpec):
         "A metric and the loss that it may suffer, such as aov=1% or 'crashes=0.001 abs'.",
         (),
         flag="guardrail",
+    )
+    margin: float | str | None = option(
+        Margin(), "Do no harm: ship once a loss of more than this is ruled out, such as 3%."
+    )
+    per_year: float | None = option(
+        Number(0, 1e15, "a number of units above zero"),
+        "How many units a year would get the change, for its yearly total.",
     )
     segments: tuple[str, ...] = option(
         Many(METRIC, 20), "A column or expression to break the effects down by.", (), flag="segment"

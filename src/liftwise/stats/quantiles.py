@@ -11,7 +11,7 @@ import numpy as np
 
 from liftwise.stats.arrays import Array
 from liftwise.stats.estimate import Estimate
-from liftwise.stats.rules import Rule, Symmetric
+from liftwise.stats.rules import Bounds, Rule
 from liftwise.stats.search import bisect
 
 _SHARE_TOLERANCE = 1e-12
@@ -75,7 +75,7 @@ class QuantileCurve:
 class OrderStatistics(Rule):
     """Combines the arms' intervals end by end, which stays honest when values are tied."""
 
-    base: Symmetric
+    base: Bounds
     control: QuantileCurve
     treated: QuantileCurve
     control_error: float
@@ -90,8 +90,8 @@ class OrderStatistics(Rule):
         return -up / self.se, down / self.se
 
     def critical(self, alpha: float) -> tuple[Array, Array]:
-        low, high = self._limits(float(self.base.multiplier(alpha)))
-        return np.asarray(low), np.asarray(high)
+        low, high = map(float, self.base.critical(alpha))
+        return np.asarray(self._limits(-low)[0]), np.asarray(self._limits(high)[1])
 
     def p_value(self, estimate: Estimate) -> Array:
         def accepts(z: float) -> bool:
@@ -99,4 +99,4 @@ class OrderStatistics(Rule):
             return low <= float(estimate.t) <= high
 
         rejected, _ = bisect(accepts, 0.0, 40.0)
-        return self.base.tail(np.asarray(rejected))
+        return self.base.tail(np.copysign(rejected, estimate.t))

@@ -55,75 +55,43 @@ class Tabulated(Rule):
         return self.table[..., 4]
 
 
-class Symmetric(Rule):
-    @abstractmethod
-    def multiplier(self, alpha: float) -> Array:
-        """How many standard errors an interval reaches to either side."""
+class Bounds(Rule):
+    """A rule that needs only the t statistic."""
 
     @abstractmethod
     def tail(self, t: Array) -> Array:
-        """The two-sided p-value of a t statistic."""
-
-    def critical(self, alpha: float) -> tuple[Array, Array]:
-        q = self.multiplier(alpha)
-        return -q, q
+        """The two-sided p-value of a t statistic. Its sign may matter."""
 
     def p_value(self, estimate: Estimate) -> Array:
         return self.tail(estimate.t)
 
 
 @dataclass(frozen=True)
-class Student(Symmetric):
+class Student(Bounds):
     df: Array | float = np.inf
 
     def multiplier(self, alpha: float) -> Array:
+        """How many standard errors an interval reaches to either side."""
         return -t_quantile(alpha / 2, self.df)
+
+    def critical(self, alpha: float) -> tuple[Array, Array]:
+        q = self.multiplier(alpha)
+        return -q, q
 
     def tail(self, t: Array) -> Array:
         return two_sided_p(t, self.df)
 
 
 @dataclass(frozen=True)
-class Sequential(Symmetric):
-    """Bounds that hold at every look (Waudby-Smith et al.), tightest near the planned size."""
-
-    df: Array | float
-    #: The mixture's precision, from `Sequential.precision`.
-    u: float
-
-    @staticmethod
-    def precision(share_of_plan: float, alpha: float) -> float:
-        u = 1.0
-        for _ in range(40):  # the root of u - log(1 + u) = -2 log(alpha)
-            u = math.log1p(u) - 2 * math.log(alpha)
-        return u * share_of_plan
-
-    # Wallace's z^2 = (df - 1/2) log(1 + t^2 / df) carries the bound to Student's distribution,
-    # even far out where tail areas underflow.
-
-    def multiplier(self, alpha: float) -> Array:
-        z_squared, df = (1 + 1 / self.u) * math.log((1 + self.u) / alpha**2), self._df
-        return np.asarray(np.sqrt(df * np.expm1(np.minimum(z_squared / (df - 0.5), 100))))
-
-    def tail(self, t: Array) -> Array:
-        z_squared = (self._df - 0.5) * np.log1p(t**2 / self._df)
-        p = math.sqrt(1 + self.u) * np.exp(-z_squared * self.u / (2 * (1 + self.u)))
-        return np.asarray(np.minimum(p, 1))
-
-    @property
-    def _df(self) -> Array:
-        return np.asarray(np.clip(self.df, 1, 1e15))
-
-
-@dataclass(frozen=True)
-class Stretched(Symmetric):
+class Stretched(Bounds):
     """A rule for a standard error that is known to be too small by a factor."""
 
-    base: Symmetric
+    base: Bounds
     factor: Array
 
-    def multiplier(self, alpha: float) -> Array:
-        return np.asarray(self.base.multiplier(alpha) * self.factor)
+    def critical(self, alpha: float) -> tuple[Array, Array]:
+        low, high = self.base.critical(alpha)
+        return np.asarray(low * self.factor), np.asarray(high * self.factor)
 
     def tail(self, t: Array) -> Array:
         return self.base.tail(t / self.factor)
@@ -138,9 +106,9 @@ _SAFE_SKEW, _MOST_SKEW = 0.3, 0.8
 
 @dataclass(frozen=True)
 class SkewCorrected(Rule):
-    """A symmetric rule, moved by Hall's (1992) transformation for the effect's skewness."""
+    """Bounds that are moved by Hall's (1992) transformation for the effect's skewness."""
 
-    base: Symmetric
+    base: Bounds
     #: From both arms' residuals pooled, and from each arm's own.
     skew: Array
     own_skew: Array | float = 0.0
@@ -148,22 +116,25 @@ class SkewCorrected(Rule):
     is_guarded: Array | bool = False
 
     def critical(self, alpha: float) -> tuple[Array, Array]:
-        q = self.base.multiplier(alpha)
-        return _hall_inverse(-q, self._capped(-1)), _hall_inverse(q, self._capped(1))
+        low, high = self.base.critical(alpha)
+        return _hall_inverse(low, self._capped(-1)), _hall_inverse(high, self._capped(1))
 
     def pooled_critical(self, alpha: float) -> tuple[Array, Array]:
-        q = self.base.multiplier(alpha)
-        return np.where(self._needs_pooled(-1), -q, np.inf), np.where(
-            self._needs_pooled(1), q, -np.inf
+        low, high = self.base.critical(alpha)
+        return (
+            np.where(self._needs_pooled(-1), low, np.inf),
+            np.where(self._needs_pooled(1), high, -np.inf),
         )
 
     def p_value(self, estimate: Estimate) -> Array:
-        evidence = np.zeros(())
-        for side in (-1, 1):
-            beyond = side * _hall(estimate.t, self._capped(side))
-            pooled = np.minimum(beyond, side * (estimate.pooled or estimate).t)
-            evidence = np.maximum(evidence, np.where(self._needs_pooled(side), pooled, beyond))
-        return self.base.tail(evidence)
+        below, above = (self._evidence(estimate, side) for side in (-1, 1))
+        return self.base.tail(np.where(above > below, above, -below))
+
+    def _evidence(self, estimate: Estimate, side: int) -> Array:
+        """How far the corrected t reaches to this side; zero if it lies on the other."""
+        beyond = side * _hall(estimate.t, self._capped(side))
+        pooled = np.minimum(beyond, side * (estimate.pooled or estimate).t)
+        return np.asarray(np.maximum(np.where(self._needs_pooled(side), pooled, beyond), 0))
 
     def _capped(self, side: int) -> Array:
         """The skew to correct for in the upper tail (1) or the lower (-1)."""

@@ -11,6 +11,7 @@ Neither needs a record of earlier looks.
 """
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -18,12 +19,88 @@ from numpy.typing import ArrayLike
 
 from liftwise.stats.arrays import Array
 from liftwise.stats.distributions import normal_quantile, t_cdf
+from liftwise.stats.rules import Bounds
 from liftwise.stats.search import bisect
 
 # The shares of a side's level for (the planned bound, the mixture). For a gain they add up to one.
 _FOR_GAIN = 0.98, 0.02
+# For harm they overlap. By t = 2 the mixture has spent only a third of its level, mostly on paths
+# that cross the planned bound too; a test integrates the two together.
+_FOR_HARM, _FOR_LATE_HARM, _LATE = (0.75, 1.0), (0.75, 0.02), 2
+# While units' values still grow, t does not measure the information, and a bound that dips at
+# t = 1 could be met there day after day.
+_WHILE_GROWING = 0.0, 1.0
 # Siegmund (1985): a walk that is seen in steps passes a bound by this many steps' deviations.
 _OVERSHOOT = 0.5826
+
+
+@dataclass(frozen=True)
+class Look:
+    """Where one metric stands in a test that may be read at any time."""
+
+    #: The units that have been measured, over the number that was planned.
+    share: float
+    #: 1 if a rise is a gain, and -1 if a fall is.
+    direction: int = 1
+    #: Whether units that are already counted go on adding to their values.
+    is_growing: bool = False
+
+    def shares_of_level(self, side: int) -> tuple[float, float]:
+        if self.is_growing:
+            return _WHILE_GROWING
+        if side == self.direction:
+            return _FOR_GAIN
+        return _FOR_HARM if self.share <= _LATE else _FOR_LATE_HARM
+
+
+@dataclass(frozen=True)
+class Sequential(Bounds):
+    """Wallace's z^2 = (df - 1/2) log(1 + t^2 / df) carries the bounds to Student's distribution."""
+
+    df: Array | float
+    look: Look
+    #: The level at which the mixture is narrowest at the planned size.
+    tuned_for: float
+
+    def critical(self, alpha: float) -> tuple[Array, Array]:
+        z_squared, df = (self._bound(side, alpha) ** 2 for side in (-1, 1)), self._df
+        low, high = (np.sqrt(df * np.expm1(np.minimum(z2 / (df - 0.5), 100))) for z2 in z_squared)
+        return np.asarray(-low), np.asarray(high)
+
+    def tail(self, t: Array) -> Array:
+        z, u = np.sqrt((self._df - 0.5) * np.log1p(t**2 / self._df)), self._precision
+        planned = _planned_p(z / self._widening)
+        mixture = math.sqrt(1 + u) * np.exp(-(z**2) * u / (2 * (1 + u)))
+
+        def on_side(side: int) -> Array:
+            for_planned, for_mixture = self.look.shares_of_level(side)
+            return np.asarray(
+                np.minimum(planned / for_planned if for_planned else 1, mixture / for_mixture)
+            )
+
+        return np.asarray(np.minimum(np.where(t > 0, on_side(1), on_side(-1)), 1))
+
+    def _bound(self, side: int, alpha: float) -> float:
+        (for_planned, for_mixture), u = self.look.shares_of_level(side), self._precision
+        mixture = math.sqrt((1 + 1 / u) * math.log((1 + u) / (for_mixture * alpha) ** 2))
+        if not for_planned:
+            return mixture
+        return min(_planned_constant(for_planned * alpha) * self._widening, mixture)
+
+    @property
+    def _widening(self) -> float:
+        return math.sqrt(max(self.look.share, 1 / self.look.share))
+
+    @property
+    def _precision(self) -> float:
+        u = 1.0
+        for _ in range(40):  # the root of u - log(1 + u) = -2 log(alpha)
+            u = math.log1p(u) - 2 * math.log(self.tuned_for)
+        return u * self.look.share
+
+    @property
+    def _df(self) -> Array:
+        return np.asarray(np.clip(self.df, 1, 1e15))
 
 
 def _planned_p(c: ArrayLike) -> Array:
@@ -64,4 +141,6 @@ def power_over_looks(final_power: float, bound: float, looks: int) -> float:
 
 def chance_of_crossing(z: float, share: float, bound: float) -> float:
     """The chance that today's z will be past a bound at the planned size, on a flat prior."""
+    if share >= 1:
+        return float(z >= bound * math.sqrt(share))
     return float(t_cdf((z - bound * math.sqrt(share)) / math.sqrt(1 - share)))

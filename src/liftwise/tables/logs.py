@@ -61,8 +61,8 @@ def units_from_logs(
         logs[key] = _load_log(place, source, with_options(selection, key), spec, keep_events[key])
 
     dated = [key for key, log in logs.items() if log.has_only_dates]
-    windows = metric_windows(spec, metrics, dated, design.planned_window)
-    windows = dict.fromkeys(windows) if design.so_far else windows
+    asked = metric_windows(spec, metrics, dated, design.planned_window)
+    windows = dict.fromkeys(asked) if design.so_far else asked
     clock_at = partial(Clock.of, spec, windows=windows, waits_for_all=bool(design.planned_window))
     roster, enrolment = _enrolled(assigned, time, spec.until, logs.values(), clock_at)
     if enrolment.span is None:
@@ -95,7 +95,12 @@ def units_from_logs(
         mixed,
         crossovers=enrolment.crossovers - mixed,
         exclusions=count_exclusions(assigned, row_is=None, time=time, untimed=enrolment.untimed),
-        entries=replace(enrolment.entries(arms, first), stale_logs=stale),
+        entries=replace(
+            enrolment.entries(arms, first),
+            stale_logs=stale,
+            opens=first_opening(logs.values()),
+            windows=asked,
+        ),
     )
     fates = enrolment.fates(assigned.arms)
     units = assigned.unit_table(query.computed(), [*query.columns], counts, measures, audit, fates)

@@ -128,6 +128,9 @@ class Entries:
     arrivals: Arrivals
     #: If `until` was given: each event log that stops before it, with its last event.
     stale_logs: Mapping[str, int] | None = None
+    #: The SQL for when a unit's windows open, and each metric's, even if events so far were read.
+    opens: str = ""
+    windows: Mapping[str, int | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from liftwise.decisions.factorial import Factorial
+from liftwise.decisions.margin import margin_baseline
 from liftwise.decisions.segments import saying_where
 from liftwise.decisions.triggered import saying_overall
 from liftwise.decisions.verdict import Goals, decide, withheld
@@ -23,7 +24,8 @@ from liftwise.randomized.inference import Inference, moment_order
 from liftwise.randomized.leaks import find_leaks
 from liftwise.randomized.loading import load_units
 from liftwise.randomized.missing import missing_values
-from liftwise.randomized.progress import timeline
+from liftwise.randomized.monitoring import Watch
+from liftwise.randomized.progress import open_windows, timeline
 from liftwise.randomized.quantiles import as_shares
 from liftwise.randomized.readings import Evidence, beside_cuped
 from liftwise.randomized.requests import OVERALL, UPTAKE
@@ -32,6 +34,7 @@ from liftwise.randomized.segments import find_segments
 from liftwise.randomized.summary import Summary, summarise
 from liftwise.randomized.trigger_balance import trigger_balance
 from liftwise.randomized.triggered import with_overall
+from liftwise.randomized.yearly import units_a_year, with_yearly, yearly_notes
 from liftwise.results import Check
 from liftwise.results.ab import AbEffect, AbResult
 from liftwise.specs.ab import AbSpec
@@ -49,7 +52,16 @@ if TYPE_CHECKING:
 
 
 def analyse(spec: AbSpec, session: Session) -> AbResult:
-    units = _load(spec, session, replace(_design(spec), seeks_clusters=True))
+    try:
+        units = _load(spec, session, replace(_design(spec), seeks_clusters=True))
+    except NoFinishedWindowError:
+        if not spec.planned_units:
+            raise
+        return _checked(spec, session, so_far=True)
+    return _read(spec, session, units)
+
+
+def _read(spec: AbSpec, session: Session, units: UnitTable) -> AbResult:
     goals, checksums = _goals(spec, units.metric_names), export.checksum_aggregates(units)
     planned_shares(units.arms, _split(spec, units))  # so a mistyped arm is refused early
     main_effects = factorial.main_effects(units)
@@ -62,20 +74,19 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
     sizes = map(units.counts_of, units.measures)
     order = max(moment_order(counts, units.is_stratified, spec.interval) for counts in sizes)
     summary = summarise(units, [*linear_regressions(units, spec), *days], order, checksums)
+    watch, a_year = _watch(spec, units, summary, goals), units_a_year(units, summary, spec.per_year)
     balance, leaked = checks.covariate_balance(summary)
     adjustments = fit_adjustments(session, spec, units, summary, leaked)
     segments = [find_segments(units, column, summary.counts.size) for column in units.segments]
     buckets = [bootstrap_buckets(units, summary.counts, draws)] if is_resampled else []
     axes = [OVERALL, *buckets, *(column.axis for column in segments)]
     axes += [UPTAKE] if spec.took else []
+    axes += [watch.dates] if watch and watch.dates else []
     sums = sum_adjusted(units, summary, adjustments, axes)
     single_sums = sum_adjusted(units, summary, Adjustments(adjustments.single))
     leaks = find_leaks(units, summary.pilot, adjustments, sums)
     sums, single_sums = leaks.removed_from(sums), leaks.removed_from(single_sums)
 
-    primary = units.measures[units.metric_names.index(goals.primary)]
-    share_of_plan = units.finished(primary) / spec.planned_units if spec.planned_units else None
-    inference = Inference(spec.alpha, spec.interval, share_of_plan)
     evidence = Evidence(
         units.arms,
         units.measures,
@@ -83,14 +94,15 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
         adjustments.indexes,
         sums,
         curves,
-        inference,
+        Inference(spec.alpha, spec.interval),
         main_effects,
+        watch.looks if watch else {},
     )
     single = replace(evidence, indexes=adjustments.single, sums=single_sums)
     samples = evidence.resampled(buckets[0], draws, spec.seed) if buckets else evidence.overall()
     overall = beside_cuped(evidence.by_arm(samples), single.by_arm(single.overall()))
     overall = with_overall(with_adopters(overall, evidence), units, evidence, adjustments, leaks)
-    cells = tuple(factorial.cell_effects(evidence, units.factors))
+    cells = tuple(map(goals.with_chance, factorial.cell_effects(evidence, units.factors)))
     interactions = tuple(factorial.interactions(evidence, units.factors))
     mixes = evidence.segment_checks(segments)
     moved = [name for name, check in mixes.items() if check.status != "pass"]
@@ -100,51 +112,63 @@ def analyse(spec: AbSpec, session: Session) -> AbResult:
         *_checks(spec, session, units, summary, goals, leaks.beside(balance)),
         *mixes.values(),
         *harm(evidence, goals),
+        *margin_baseline(overall, goals, is_early=bool(watch and watch.measured < 1)),
     )
-    effects = tuple(_annotated(effect, trust, goals) for effect in (*overall, *within))
+    effects = tuple(
+        _annotated(effect, trust, goals)
+        for effect in with_yearly([*overall, *within], units, a_year)
+    )
     judge = Factorial(units.factors, cells, interactions).decide if units.factors else decide
     verdict = judge(effects, trust, goals)
     verdict = saying_overall(verdict, effects, goals) if spec.trigger else verdict
     totals = np.column_stack([summary.aggregates[sql] for sql in checksums])
-    return replace(
-        _without_effects(spec, units, summary, trust, adjustments.notes),
+    notes = [*adjustments.notes, *yearly_notes(units, a_year)]
+    result = replace(
+        _without_effects(spec, units, summary, trust, notes),
         verdict=saying_where(verdict, effects, heterogeneity, goals),
         effects=effects,
         cells=cells,
         interactions=interactions,
         segments=tuple(heterogeneity),
         by_day=tuple(evidence.by_day(days)),
+        by_date=tuple(watch.by_date(evidence)) if watch else (),
         checksums=export.checksums(summary.aggregates[ARM], totals),
     )
+    return watch.over(result) if watch else result
 
 
 def check_only(spec: AbSpec, session: Session) -> AbResult:
     """The checks and the progress, with no effects: a look that costs no false positives."""
-    unadjusted = replace(spec, adjust="none", model=None, history=None, by_day=False)
     try:
-        return _checked(spec, unadjusted, session)
+        return _checked(spec, session, so_far=False)
     except NoFinishedWindowError:
-        return _before_any_window(spec, unadjusted, session)
+        return _checked(spec, session, so_far=True)
 
 
-def _before_any_window(spec: AbSpec, unadjusted: AbSpec, session: Session) -> AbResult:
-    """Every exposed unit is checked, on its events so far."""
-    result = _checked(spec, unadjusted, session, so_far=True)
-    assert result.timeline
-    note = "No unit's window has closed, so the checks read the events so far."
-    return replace(
-        result, timeline=replace(result.timeline, finished=0), notes=(note, *result.notes)
-    )
-
-
-def _checked(spec: AbSpec, loaded: AbSpec, session: Session, *, so_far: bool = False) -> AbResult:
-    """`loaded` has the options that the units are read with."""
+def _checked(spec: AbSpec, session: Session, *, so_far: bool) -> AbResult:
+    """Before any window has closed, every exposed unit is checked on its events `so_far`."""
+    loaded = replace(spec, adjust="none", model=None, history=None, by_day=False)
     units = _load(loaded, session, replace(_design(loaded), seeks_clusters=True, so_far=so_far))
     goals, units = _goals(spec, units.metric_names), as_shares(units)[0]
     summary = summarise(units)
     balance, _ = checks.covariate_balance(summary)
     trust = _checks(loaded, session, units, summary, goals, balance)
-    return _without_effects(spec, units, summary, trust)
+    result = _without_effects(spec, units, summary, trust)
+    if not (so_far and result.timeline):
+        return result
+    note = "No unit's window has closed, so the checks read the events so far."
+    result = replace(
+        result, timeline=replace(result.timeline, finished=0), notes=(note, *result.notes)
+    )
+    watch = _watch(spec, units, summary, goals)
+    return watch.over(result) if watch else result
+
+
+def _watch(spec: AbSpec, units: UnitTable, summary: Summary, goals: Goals) -> Watch | None:
+    if not spec.planned_units:
+        return None
+    split = planned_shares(units.arms, _split(spec, units))
+    return Watch(units, summary, goals, spec.planned_units, split)
 
 
 def _without_effects(
@@ -177,6 +201,7 @@ def _without_effects(
         features=tuple(feature.name for feature in units.features if feature.is_built),
         factors=units.factors,
         timeline=timeline(units),
+        name=spec.experiment,
     )
 
 
@@ -218,12 +243,18 @@ def _load(spec: AbSpec, session: Session, design: Design) -> UnitTable:
 
 
 def _goals(spec: AbSpec, names: Sequence[str]) -> Goals:
-    return Goals(
+    goals = Goals(
         find_metric(spec.primary, names, "primary") if spec.primary else names[0],
         spec.alpha,
         [find_metric(name, names, "lower_is_better") for name in spec.lower_is_better],
         {find_metric(name, names, "guardrails"): loss for name, loss in spec.guardrails.items()},
+        spec.margin,
     )
+    if goals.margin and goals.primary in goals.guardrails:
+        raise InputError(
+            f"`margin` and `guardrails` both limit the loss in {goals.primary}. Keep `margin`."
+        )
+    return goals
 
 
 def _checks(
@@ -247,6 +278,7 @@ def _checks(
 
     return (
         sample_ratio(units, summary, _split(spec, units), by_column),
+        *open_windows(units, planned_shares(units.arms, _split(spec, units))),
         *attrition.exclusions(units, _split(spec, units)),
         *attrition.mixed_assignment(units),
         *checks.repeated_units(units),
@@ -260,6 +292,9 @@ def _checks(
 
 
 def _annotated(effect: AbEffect, trust: Sequence[Check], goals: Goals) -> AbEffect:
+    effect = goals.with_chance(effect)
+    if effect.segment is None and effect.metric == goals.primary and goals.margin:
+        effect = replace(effect, margin=goals.within(effect, goals.margin))
     if effect.segment is None and effect.metric in goals.guardrails:
         effect = replace(effect, guardrail=goals.guardrail(effect))
     if any(check.status == "fail" and check.metric == effect.metric for check in trust):

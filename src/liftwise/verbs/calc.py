@@ -43,7 +43,7 @@ def analyse(spec: CalcSpec, session: Session) -> CalcResult:
     return CalcResult(
         spec=spec,
         verdict=decide([effect], [], goals),
-        effects=(effect,),
+        effects=(goals.with_chance(effect),),
         rates=rates,
         z=z,
         rates_before=before,

@@ -88,12 +88,12 @@ def analyse(spec: SurrogateSpec, session: Session) -> SurrogateResult:
     trust.append(validation.surrogacy(compared, buckets, pooled, name, is_rate))
 
     predicted, base = f"predicted {name}" if spec.outcome else name, fitted.predictor.base
-    goals = Goals(predicted, spec.alpha, [predicted] if lower else [])
+    goals = Goals(predicted, spec.alpha, [predicted, name] if lower else [])
     notes = [*test.units.notes, *_cluster_notes(test, fitted), *censuses.notes]
     return SurrogateResult(
         spec=spec,
         verdict=decide([replace(effect, metric=predicted) for effect in effects], trust, goals),
-        effects=effects,
+        effects=tuple(map(goals.with_chance, effects)),
         checks=tuple(trust),
         notes=tuple(dict.fromkeys(notes)),
         outcome=name,

@@ -145,11 +145,6 @@ def test_a_day_that_loses_its_pair_is_counted():
     assert "Left out: 1 unit" in found.note
 
 
-def test_planned_units_widen_the_interval_to_the_published_multiplier():
-    found = effect(two_arms(np.arange(50_000.0), np.arange(50_000.0)), planned_units=100_000)
-    assert found.ci[1] / found.se == approx(3.035, abs=0.001)
-
-
 def totals(data, *by):
     data = data.assign(bought=(data.y > 12) * 1, y_sq=data.y**2, users=1)
     return data, data.groupby(["arm", *by], as_index=False)[["users", "bought", "y", "y_sq"]].sum()

@@ -10,6 +10,7 @@ from liftwise import wording
 from liftwise.render.charts import marks, rows
 from liftwise.render.charts.canvas import Chart
 from liftwise.render.charts.geometry import fieller
+from liftwise.render.charts.monitor import by_date
 from liftwise.render.charts.rows import Lift
 from liftwise.render.text import shortened
 from liftwise.results import Effect
@@ -25,6 +26,7 @@ def charts(result: AbResult) -> Iterator[Chart]:
     confidence = result.spec.confidence
     order = [result.primary, *result.metrics]
     overall = sorted(result.overall, key=lambda effect: order.index(effect.metric))
+    yield from by_date(result)
     yield from _forests(result, overall)
     yield from _combinations(result)
     yield from _savings([effect for effect in overall if effect.arm == overall[0].arm])

@@ -1,6 +1,7 @@
 """What `ab` shows."""
 
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from itertools import groupby
 
 from liftwise import wording
@@ -8,6 +9,7 @@ from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
 from liftwise.render.views import factorial, triggered
 from liftwise.render.views.adopters import adopters
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
+from liftwise.render.views.worth import chance_method, chances, yearly
 from liftwise.results import Effect, Reading
 from liftwise.results.ab import AbEffect, AbResult, DayReading, Heterogeneity, Timeline
 from liftwise.specs.ab import AbSpec
@@ -35,9 +37,16 @@ def view(result: AbResult) -> View:
     findings += _by_day(result.by_day, spec.confidence)
     units, arms = sum(result.units.values()), len(result.units)
     title = f"Randomized test: {wording.counted(units, 'unit')} in {arms} arms"
+    title += f", {_dates(result.timeline)}" if result.timeline else ""
     if not overall:
         return View(title, _progress(result.timeline), [])
     return View(title, findings, _method(spec, result))
+
+
+def _dates(timeline: Timeline) -> str:
+    """From the first exposure to the last day of the data."""
+    last = datetime.fromisoformat(timeline.end) - timedelta(microseconds=1)
+    return f"{timeline.first_exposure[:10]} to {last.date()}"
 
 
 def _progress(timeline: Timeline | None) -> list[Block]:
@@ -61,15 +70,17 @@ def _arm(result: AbResult, effects: Sequence[AbEffect]) -> list[Block]:
     changes = [
         wording.amount(effect.estimate, rate=effect.is_rate, signed=True) for effect in effects
     ]
-    rows = [[*row[:2], change, *row[2:]] for row, change in zip(lifts.rows, changes, strict=True)]
+    rows = [[*row[:3], change, *row[3:]] for row, change in zip(lifts.rows, changes, strict=True)]
     blocks: list[Block] = [
         Heading(heading),
-        TextTable([*lifts.header[:2], "Effect", *lifts.header[2:]], rows),
+        TextTable([*lifts.header[:3], "Effect", *lifts.header[3:]], rows),
     ]
     if no_lift := [effect for effect in effects if effect.ci and not effect.has_bounded_lift]:
         rows_without_lift = [(effect.metric, effect, effect.is_rate) for effect in no_lift]
         blocks.append(absolute_grid(rows_without_lift, result.spec.confidence))
     blocks += triggered.over_all_units(effects, result.spec.confidence)
+    blocks += chances(effects)
+    blocks += yearly(effects, result.spec.per_year, result.spec.confidence)
     return blocks + adopters(effects, result.spec.took, result.spec.confidence)
 
 
@@ -174,10 +185,13 @@ def _method(spec: AbSpec, result: AbResult) -> list[str]:
         lines.append(triggered.METHOD)
     if result.quantiles:
         lines.append("Intervals for quantiles come from order statistics, with units as clusters.")
-    if spec.planned_units:
+    lines += _looks(spec, result)
+    lines.append(chance_method(is_monitored=bool(spec.planned_units)))
+    if any(effect.adjustment for effect in result.overall):
+        lines.append("Treated is the baseline plus the effect, and so is adjusted as that is.")
+    if spec.per_year:
         lines.append(
-            f"Intervals and p-values stay valid however often you look; they are tuned for "
-            f"{spec.planned_units:,} units."
+            "A yearly total counts each unit as it was measured, and takes the effect to last."
         )
     if result.factors:
         lines.append(f"{factorial.METHOD} ({'Bonferroni' if spec.planned_units else 'Sidak'}).")
@@ -189,6 +203,18 @@ def _method(spec: AbSpec, result: AbResult) -> list[str]:
             "Segments never decide, and their p-values are corrected for false discoveries."
         )
     return lines
+
+
+def _looks(spec: AbSpec, result: AbResult) -> list[str]:
+    if not spec.planned_units:
+        return []
+    valid = (
+        f"Intervals and p-values stay valid however often you look; they are tuned for "
+        f"{spec.planned_units:,} units."
+    )
+    if not result.timeline:
+        return [f"{valid} That takes a unit's values to be final once it is counted."]
+    return [valid]
 
 
 def _about(name: str, meaning: str, effect: AbEffect) -> str:

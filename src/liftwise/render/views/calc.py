@@ -3,6 +3,7 @@
 from liftwise import wording
 from liftwise.render.blocks import Block, TextTable, View
 from liftwise.render.views.effects import absolute_grid, lift_grid
+from liftwise.render.views.worth import chance_method, chances
 from liftwise.results import NaiveReadings
 from liftwise.results.calc import CalcResult
 
@@ -15,11 +16,13 @@ def view(result: CalcResult) -> View:
     findings: list[Block] = [
         lift_grid([(effect.metric, effect)], confidence),
         absolute_grid([(effect.metric, effect, True)], confidence),
+        *chances([effect]),
     ]
     method = [
         f"The p-value is from {'' if effect.method[0].isupper() else 'a '}{effect.method}.",
         "The intervals hold the effects that the same test would not reject.",
         "Assumes that visitors were randomized one by one, and that each is counted once.",
+        chance_method(),
         *filter(None, [effect.note]),
     ]
     return View(f"Two rates: control {control}, treatment {treatment}", findings, method)

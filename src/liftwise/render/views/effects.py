@@ -10,12 +10,13 @@ from liftwise.results import Effect, Reading
 def lift_grid(
     rows: Sequence[tuple[str, Effect]], confidence: float, first: str = "Metric"
 ) -> TextTable:
-    """One labelled line for each effect: the baseline, and the change relative to it."""
-    header = [first, "Baseline", "Lift", f"{wording.level(confidence)} interval", "p"]
+    """One labelled line for each effect: the values without and with it, and the lift."""
+    header = [first, "Baseline", "Treated", "Lift", f"{wording.level(confidence)} interval", "p"]
     cells = [
         [
             label,
             wording.amount(effect.baseline, rate=effect.is_rate),
+            wording.amount(effect.treated_value, rate=effect.is_rate),
             wording.percent(effect.lift, signed=True),
             wording.lifts(effect.decisive.lift_set),
             wording.p_value(effect.decisive_p),

@@ -1,0 +1,57 @@
+"""Whether a test that is read every day should stop, and what its verdict then leads with."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from liftwise import wording
+from liftwise.decisions.verdict import Goals, split_loss
+from liftwise.results import Effect, Verdict
+from liftwise.results.monitor import Monitor
+from liftwise.stats.sequential import Look, chance_of_crossing, final_bound
+
+_UNLIKELY = 0.1
+
+
+def chance_to_settle(
+    effects: Sequence[Effect], goals: Goals, looks: Mapping[str, Look]
+) -> float | None:
+    """Roughly, that the most promising arm will ship or be rejected at the planned size.
+
+    It is Spiegelhalter, Freedman and Blackburn's (1986) predictive power, on a flat prior.
+    """
+    by_arm: dict[str, list[tuple[float, float]]] = {}
+    limits = {goals.primary: goals.margin or 0.0, **goals.guardrails}
+    deciding = [own for own in effects if own.segment is None and own.metric in limits]
+    bound = final_bound(goals.alpha / max(len({effect.arm for effect in deciding}), 1))
+    for effect in deciding:
+        look = looks[effect.metric]
+        if look.is_growing or (not effect.se and effect.metric == goals.primary):
+            return None
+        if effect.se:
+            loss, is_absolute = split_loss(limits[effect.metric])
+            slack = loss if is_absolute else loss * abs(effect.baseline or 0.0)
+            z = (goals.gain(effect) + slack) / effect.se
+            above, below = (chance_of_crossing(side * z, look.share, bound) for side in (1, -1))
+            by_arm.setdefault(effect.arm, []).append((above, below))
+    # To ship, every metric must end above its limit; to be rejected, one below it is enough.
+    chances = [
+        min(above for above, _ in own) + max(below for _, below in own) for own in by_arm.values()
+    ]
+    return max(chances, default=None)
+
+
+def leading_with(verdict: Verdict, monitor: Monitor, planned_units: int) -> Verdict:
+    """The progress, then the reason, then a word if there is little to wait for."""
+    enrolled, measured = map(wording.percent, (monitor.progress, monitor.measured))
+    progress = f"{enrolled} of the {planned_units:,} planned units are enrolled"
+    if measured != enrolled:
+        progress += f" and {measured} measured"
+    if monitor.days_left:
+        progress += f", with about {wording.counted(monitor.days_left, 'day')} left"
+    sentences = [f"{progress}.", verdict.reason]
+    if monitor.chance_to_settle is not None and monitor.chance_to_settle < _UNLIKELY:
+        sentences.append(
+            "Even the planned size is unlikely to settle it (a chance of "
+            f"{wording.chance(monitor.chance_to_settle)}), so you may stop."
+        )
+    return replace(verdict, reason=" ".join(sentences))
