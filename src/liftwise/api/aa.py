@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
 from liftwise.api import (
+    Absent,
     Adjust,
     Baseline,
     ByName,
@@ -69,6 +70,7 @@ def aa(
     end: Period | None = None,
     period: PeriodLength | None = None,
     first_period: Period | None = None,
+    absent: Absent | None = None,
     controls: Controls = "auto",
     scale: Scale = "auto",
     inference: Inference = "auto",

@@ -1,5 +1,6 @@
 """`did`, as a Python function."""
 
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from liftwise.api import (
@@ -33,13 +34,16 @@ def did(
     *,
     unit: str,
     time: str,
-    metric: str,
+    metric: Metrics,
     treated_units: Labels = (),
     treated: str | None = None,
     start: str | None = None,
     launch: Period | None = None,
     control_units: Labels = (),
     end: Period | None = None,
+    cooldown: str | int | timedelta | None = None,
+    spend: str | float | None = None,
+    arm: str | None = None,
     period: PeriodLength | None = None,
     first_period: Period | None = None,
     absent: Absent | None = None,
@@ -47,6 +51,9 @@ def did(
     scale: Scale = "auto",
     inference: Inference = "auto",
     weights: str | None = None,
+    covariates: Names = (),
+    strata: Names = (),
+    cluster: str | None = None,
     baseline: Baseline = "auto",
     placebo_metrics: Metrics = (),
     lower_is_better: Names | bool = (),

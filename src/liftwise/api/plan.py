@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING, Literal
 
 from liftwise.api import (
+    Absent,
     Adjust,
     ByName,
     Controls,
@@ -83,6 +84,7 @@ def plan(
     end: Period | None = None,
     period: PeriodLength | None = None,
     first_period: Period | None = None,
+    absent: Absent | None = None,
     controls: Controls = "auto",
     scale: Scale = "auto",
     inference: Inference = "auto",

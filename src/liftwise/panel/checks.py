@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from liftwise import wording
+from liftwise.panel.estimators.conditional import given_traits
 from liftwise.panel.estimators.curve import EventStudy, pre_trend, trace
-from liftwise.panel.estimators.differences import differences
 from liftwise.panel.estimators.inference import Measurement, earlier_launch, measure
 from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout
@@ -112,7 +112,7 @@ def _placebo_metrics(evidence: Evidence, method: Method) -> tuple[list[Check], l
     measured, checks = {}, []
     for name, rollout in evidence.placebo_metrics.items():
         scale = "level" if name in evidence.ratios else "auto"
-        estimator = evidence.measurement.fitted.estimator if rollout.balanced else differences
+        estimator = evidence.measurement.fitted.estimator if rollout.balanced else given_traits
         if fit := measure(rollout, replace(method, scale=scale), estimator):
             measured[name] = fit
         else:
@@ -136,7 +136,7 @@ def _composition(evidence: Evidence, method: Method) -> tuple[Check, Composition
         message = "Each unit is compared with itself, and there is no denominator to shift."
         return Check("composition", "pass", message), None
     method = replace(method, scale="proportional", draws=_DRAWS)
-    fit = measure(evidence.denominator, method, differences)
+    fit = measure(evidence.denominator, method, given_traits)
     if fit is None or not fit.estimate.effect:
         return Check("composition", "pass", f"The launch brought no shift in {name}."), None
     lift, p = float(fit.estimate.lift), _p_value(fit)

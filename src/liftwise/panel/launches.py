@@ -11,7 +11,9 @@ from liftwise.panel.estimators.blend import MOST_GAPS, gap_share
 from liftwise.panel.estimators.rollout import Rollout, comparable
 from liftwise.specs.did import DidSpec
 from liftwise.stats.arrays import Array
+from liftwise.tables.arms import arm_key
 from liftwise.tables.panel import Panel
+from liftwise.tables.panel.attributes import NO_CELL
 from liftwise.tables.panel.roster import some
 
 
@@ -40,9 +42,7 @@ def assign_launches(panel: Panel, spec: DidSpec) -> Launches:
     roster, timeline = panel.roster, panel.timeline
     periods, notes = len(timeline.labels), []
     if panel.launch is not None:
-        flagged = ~np.isnan(roster.first_live)
-        chosen = flagged if spec.treated else find_units(panel, spec.treated_units, "treated_units")
-        times = np.where(chosen, panel.launch, np.nan)
+        times = np.where(_chosen(panel, spec), panel.launch, np.nan)
         notes += _check_launch(panel, spec, panel.launch)
     else:
         times = roster.first_live if roster.start is None else roster.start
@@ -73,6 +73,26 @@ def assign_launches(panel: Panel, spec: DidSpec) -> Launches:
         if not units.all():
             notes.append(f"Left out {some(roster.names[~units])} not named as controls.")
     return Launches(period, midway, units, periods, tuple(notes))
+
+
+def _chosen(panel: Panel, spec: DidSpec) -> Array:
+    """The units that went live at `launch`."""
+    if spec.treated:
+        return np.asarray(~np.isnan(panel.roster.first_live))
+    if spec.treated_units or panel.attributes.arms is None:
+        return find_units(panel, spec.treated_units, "treated_units")
+    arms = panel.attributes.arms
+    in_cell = np.array([arm_key(label) not in NO_CELL for label in arms])
+    if spec.control_units:
+        in_cell &= ~find_units(panel, spec.control_units, "control_units")
+    if in_cell.all() or not in_cell.any():
+        raise InputError(
+            f"Column {wording.quoted(spec.arm)} holds {wording.examples(sorted(set(arms)), 6)}. "
+            'Without `treated`, the controls must be blank or "control" in it, and the treated '
+            "must not. Say who was treated, as in "
+            f"""{wording.setting("treated", f"{spec.arm} <> '{max(arms)}'")}."""
+        )
+    return in_cell
 
 
 def find_units(panel: Panel, wanted: Sequence[object], option: str) -> Array:
@@ -152,7 +172,7 @@ def _periods_before_switching_off(panel: Panel, spec: DidSpec, period: Array) ->
     )
     raise InputError(
         f"Treatment switches off for {some(roster.names[stopped])}. If the campaign ended, give "
-        f"its last period as `end`{such_as}; later rows are then left out."
+        f"its last period as `end`{such_as}; later rows are left out, or count as `cooldown`."
     )
 
 

@@ -2,7 +2,8 @@
 
 from liftwise import wording
 from liftwise.panel.estimators.backtested import obstacle
-from liftwise.panel.estimators.differences import MANY, fewest
+from liftwise.panel.estimators.clustered import fewest_clusters, pairs_of
+from liftwise.panel.estimators.differences import MANY
 from liftwise.panel.estimators.inference import Measurement
 from liftwise.panel.trends import Drifting
 from liftwise.results import Check
@@ -11,7 +12,8 @@ from liftwise.specs.did import DidSpec
 _TESTS = {
     "size-aware": "size-aware permutation test",
     "permutation": "permutation test",
-    "cluster": "errors clustered by unit",
+    "cluster": "errors clustered by {cluster}",
+    "paired": "t-test on one difference per stratum",
     "collapse": "t-test on one change per unit",
     "placebo": "placebo test",
     "backtest": "t-test on placebos and fake launches",
@@ -19,13 +21,20 @@ _TESTS = {
 _FEW = 15
 
 
-def method_name(fit: Measurement) -> str:
+def _test(fit: Measurement, cluster: str | None) -> str:
+    independent = "stratum" if pairs_of(fit.rollout) is not None else cluster or "unit"
+    test = _TESTS[fit.inference].format(cluster=independent)
+    return f"{test} by {cluster}" if cluster and fit.inference == "size-aware" else test
+
+
+def method_name(fit: Measurement, cluster: str | None = None) -> str:
     scale = "proportional " if fit.rollout.proportional else ""
-    return f"{scale}{fit.fitted.name}, {_TESTS[fit.inference]}"
+    return f"{scale}{fit.fitted.name}, {_test(fit, cluster)}"
 
 
 def why_inference(fit: Measurement, spec: DidSpec) -> str:
-    test = _TESTS[fit.inference].capitalize()
+    test = _test(fit, spec.cluster)
+    test = test[0].upper() + test[1:]
     if fit.inference == "backtest":
         return (
             f"{test} ({fit.estimate.df:.0f} degrees of freedom): controls take the treated units' "
@@ -39,6 +48,10 @@ def why_inference(fit: Measurement, spec: DidSpec) -> str:
         return f"{test}: controls take the treated units' place, and the weights are fitted again."
     if spec.inference != "auto":
         return f"{test}, as asked."
+    if fit.inference == "paired":
+        return f"{test}, since a stratum has too few controls to show their noise."
+    if fit.inference == "cluster" and spec.cluster:
+        return f"{test}, with a correction for the number and sizes of the clusters."
     if fit.inference == "cluster":
         return f"{test}, since there are at least {MANY} units on each side."
     return (
@@ -90,11 +103,12 @@ def with_drift(reason: str, fit: Measurement) -> str:
 
 def few_units(fit: Measurement, spec: DidSpec) -> list[Check]:
     """A warning when analytic errors were asked for where they are known to fail."""
-    count = fewest(fit.rollout)
+    count = fewest_clusters(fit.rollout)
     if spec.inference not in ("cluster", "collapse") or count >= _FEW:
         return []
+    few = wording.counted(round(count), "cluster" if spec.cluster else "unit")
     message = (
-        f"One side has in effect only {wording.counted(round(count), 'unit')}, so this test finds "
-        "effects far too often. The default inference allows for that."
+        f"One side has in effect only {few}, so this test finds effects far too often. The "
+        "default inference allows for that."
     )
     return [Check("few_units", "warn", message)]

@@ -7,15 +7,17 @@ import numpy as np
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.panel.estimators.backtested import sharpest
-from liftwise.panel.estimators.differences import differences
+from liftwise.panel.estimators.conditional import given_traits
 from liftwise.panel.estimators.protocol import Estimator, Method
 from liftwise.panel.estimators.rollout import Rollout, early_mean
 from liftwise.panel.estimators.scale import is_signed
 from liftwise.panel.estimators.synthetic import donors_of, synthesize
+from liftwise.panel.estimators.traits import Traits
 from liftwise.panel.launches import Launches
 from liftwise.specs.did import DidSpec
 from liftwise.stats.arrays import Array
 from liftwise.tables.panel import Panel
+from liftwise.tables.panel.cells import Series
 
 _MOST_SYNTHETIC_UNITS = 10_000
 
@@ -25,12 +27,21 @@ class Sample:
     panel: Panel
     launches: Launches
     spec: DidSpec
+    #: Of all the panel's units.
+    traits: Traits
+    #: Which of the panel's series is measured, and in which treatment cell.
+    place: int = 0
+    arm: str = "treated"
 
-    def rollout(self, place: int) -> Rollout:
-        return self._shaped(weighted_rollout(self.panel, self.launches.period, place))
+    @property
+    def series(self) -> Series:
+        return self.panel.series[self.place]
+
+    def rollout(self) -> Rollout:
+        return self._shaped(weighted_rollout(self.panel, self.launches.period, self.place))
 
     def denominators(self) -> Rollout | None:
-        sizes = self.panel.series[0].denominators
+        sizes = self.series.denominators
         if sizes is None:
             return None
         return self._shaped(Rollout(sizes, self.launches.period, np.ones(len(sizes))))
@@ -58,7 +69,7 @@ class Sample:
         return self.panel.roster.names[self.launches.units]
 
     def _shaped(self, rollout: Rollout) -> Rollout:
-        return self.launches.apply(with_controls(rollout, self.spec))
+        return self.launches.apply(with_controls(replace(rollout, traits=self.traits), self.spec))
 
 
 def with_controls(rollout: Rollout, spec: DidSpec) -> Rollout:
@@ -93,7 +104,7 @@ def choose_estimator(spec: DidSpec, rollout: Rollout) -> Estimator:
     if spec.controls == "synthetic":
         _require_donors(rollout)
         return synthesize
-    return sharpest if spec.is_backtested else differences
+    return sharpest if spec.is_backtested else given_traits
 
 
 def _require_donors(rollout: Rollout) -> None:

@@ -1,9 +1,11 @@
 """The result of `did`. Effects are in the metric's units, and nothing grows with the units."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
-from liftwise.results import INLINE, Interval, NaiveReadings, Result
+from liftwise import wording
+from liftwise.results import INLINE, OPTIONAL, Effect, Interval, NaiveReadings, Result
 from liftwise.specs.did import DidSpec
 
 #: A period, as the data name it.
@@ -42,6 +44,40 @@ class Cumulative:
     of: str
     #: What it is a total of.
     quantity: str = field(metadata={"key": "in"})
+
+
+@dataclass(frozen=True)
+class AddedSpend:
+    estimate: float
+    ci: Interval
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """One total over another, with its confidence set."""
+
+    estimate: float | None
+    set: tuple[Interval, ...] | None
+
+    @property
+    def plausible(self) -> str:
+        if not self.set:
+            return wording.MISSING
+        low, high = self.set[0][0], self.set[-1][1]
+        if math.isinf(low) or (low == 0 and math.isinf(high)):
+            return "any amount"
+        first, last = (wording.number(end, digits=3) for end in (low, high))
+        return f"{first} or more" if math.isinf(high) else f"{first} to {last}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DidEffect(Effect):
+    """With its totals. Their intervals are corrected for the number of treatment cells."""
+
+    cumulative: Cumulative | None = field(default=None, metadata=OPTIONAL)
+    added_spend: AddedSpend | None = field(default=None, metadata=OPTIONAL)
+    return_on_spend: Ratio | None = field(default=None, metadata=OPTIONAL)
+    cost_per_added: Ratio | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True)
@@ -216,7 +252,10 @@ class Diagnostics:
 
 @dataclass(frozen=True, kw_only=True)
 class DidResult(Result):
+    """The fields after `effects` describe the first of them: the first metric's leading cell."""
+
     spec: DidSpec
+    effects: tuple[DidEffect, ...] = ()
     cells: FourCells
     naive: NaiveReadings
     meaning: str
@@ -239,3 +278,6 @@ class DidResult(Result):
     backtest: Backtest | None = None
     #: Why `controls="auto"` ran none.
     no_backtest_reason: str | None = None
+    added_spend: AddedSpend | None = field(default=None, metadata=OPTIONAL)
+    return_on_spend: Ratio | None = field(default=None, metadata=OPTIONAL)
+    cost_per_added: Ratio | None = field(default=None, metadata=OPTIONAL)

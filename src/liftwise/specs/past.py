@@ -17,7 +17,9 @@ MOST_ARMS = 200
 #: Any of these makes the data a panel.
 WHO = ("n_treated", "treated_units", "treated", "start")
 PANEL_OPTIONS = [*WHO, "periods", "launch", "control_units", "end", "period"]
-PANEL_OPTIONS += ["controls", "scale", "inference", "weights", "first_period"]
+PANEL_OPTIONS += ["controls", "scale", "inference", "weights", "first_period", "absent"]
+#: `did` has options of these names too, which placebo rollouts do not follow.
+_OF_UNITS = ("covariates", "strata", "cluster", "arm")
 _SMALLEST_SHARE = 1e-6
 
 
@@ -84,6 +86,7 @@ class PastSpec(UnitSpec):
     end: str | None = as_in_did("end", "the last period to use.")
     period: str | None = as_in_did("period")
     first_period: str | None = as_in_did("first_period")
+    absent: str | None = as_in_did("absent")
     controls: str = as_in_did("controls")
     scale: str = as_in_did("scale")
     inference: str = as_in_did("inference")
@@ -123,7 +126,7 @@ class PastSpec(UnitSpec):
 
     def did_spec(self) -> DidSpec:
         """The options that `did` would be given. Placebos choose their own units and launch."""
-        names = {*DidSpec.options()} & {*self.options()} - {"draws", "lower_is_better"}
+        names = {*DidSpec.options()} & {*self.options()} - {"draws", "lower_is_better", *_OF_UNITS}
         shared = {name: getattr(self, name) for name in names}
         if not (self.treated or self.start):
             shared |= {"treated_units": ("placebo",), "launch": "placebo"}
@@ -147,6 +150,7 @@ class PastSpec(UnitSpec):
         if len(self.metrics) != 1:
             raise InputError("A panel needs exactly one of `metrics`, as did measures one.")
         of_units = {entry.name for entry in fields(UnitSpec)} - {*DidSpec.options(), "metrics"}
+        of_units |= {*_OF_UNITS} & {*self.options()}
         self.refuse(
             [*sorted(of_units), "split", "since"], f"is not for a panel, which {ways[0]} implies"
         )

@@ -40,6 +40,14 @@ def close(value):
         ("mpdta_cs_notyet", {}),
         ("mpdta_cs_notyet_weighted", {"weights": "pop"}),
         ("mpdta_cs_no_never_treated", {"where": "first_treated > 0"}),
+        ("mpdta_cs_never_dr_lpop", {"controls": "never", "covariates": "lpop"}),
+        ("mpdta_cs_notyet_dr_lpop", {"covariates": "lpop"}),
+        ("mpdta_cs_notyet_dr_lpop_weighted", {"covariates": "lpop", "weights": "pop"}),
+        (
+            "mpdta_cs_never_dr_lpop_weighted",
+            {"controls": "never", "covariates": "lpop", "weights": "pop"},
+        ),
+        ("mpdta_cs_never_cluster_state", {"controls": "never", "cluster": "state"}),
         ("castle_cs_never", {"controls": "never"}),
         ("castle_cs_notyet", {}),
         ("castle_cs_never_weighted", {"controls": "never", "weights": "popwt"}),
@@ -121,3 +129,18 @@ def test_ebay(reference_data, reference):
     effect = logs.effects[0]
     assert (effect.estimate, effect.se) == close((expected["estimate"], expected["se_welch"]))
     assert run(metric="sum(revenue)", period="week").details["scale"] == "proportional"
+
+
+def test_regional_trends(reference_data):
+    path = reference_data / "geo" / "regional_trends.csv.gz"
+    options = {"unit": "city", "time": "date", "metric": "downloads", "start": "cohort"}
+    effect = lw.did(path, **options, strata="region", inference="cluster").effects[0]
+    assert effect.estimate == pytest.approx(2.08, abs=0.02)
+
+
+def test_matched_markets(reference_data):
+    options = {"unit": "geo", "time": "date", "metric": "response", "treated": "assignment = 1"}
+    options |= {"launch": "2015-02-16", "end": "2015-03-15", "spend": "cost"}
+    details = lw.did(reference_data / "geo" / "matched_markets.csv.gz", **options).details
+    assert details["added_spend"]["estimate"] == pytest.approx(50_000)
+    assert details["return_on_spend"]["estimate"] == pytest.approx(147_337 / 50_000, abs=0.187)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from liftwise.panel.estimators.traits import Traits
 from liftwise.stats.arrays import Array, divide
 
 _BLOCK_CELLS = 1 << 16
@@ -28,6 +29,7 @@ class Rollout:
     from_last: bool = False
     #: Whether units that launch later are barred from serving as controls.
     never_only: bool = False
+    traits: Traits = field(default_factory=Traits)
 
     @property
     def periods(self) -> int:
@@ -86,6 +88,7 @@ class Rollout:
             values=self.values[units, :periods],
             launch=np.minimum(self.launch[units], periods),
             weights=self.weights[units],
+            traits=self.traits.select(units),
         )
 
     def blocks(self) -> Iterator[tuple[int, Array]]:

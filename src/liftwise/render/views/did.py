@@ -6,6 +6,7 @@ from liftwise import wording
 from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
 from liftwise.render.views.did_blend import blend
 from liftwise.render.views.did_doubts import change, doubts
+from liftwise.render.views.did_spend import label, totals
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
 from liftwise.results import Effect
 from liftwise.results.did import Bacon, DidResult, EventTime
@@ -16,11 +17,15 @@ _MOST_ROWS = 12
 def view(result: DidResult) -> View:
     effect, confidence = result.effects[0], result.spec.confidence
     noun = result.spec.period or "period"
+    labelled = [(label(own, result), own) for own in result.effects]
+    in_units = [(name, own.decisive, own.is_rate) for name, own in labelled]
     headline: list[Block] = [
-        lift_grid([(effect.metric, effect)], confidence),
-        absolute_grid([(effect.metric, effect, effect.is_rate)], confidence, "In its own units"),
-        *effect_notes([effect]),
+        lift_grid(labelled, confidence, "Cell" if labelled[0][0] == effect.arm else "Metric"),
+        absolute_grid(in_units, confidence, "In its own units"),
+        *effect_notes(result.effects),
         Paragraph(_in_all(effect, result)),
+        *totals(result),
+        *_scope(effect, result),
     ]
     curve, cells = _curve(effect, result, confidence, noun), _cells(effect, result)
     if len(result.cohorts) > 1:
@@ -28,8 +33,10 @@ def view(result: DidResult) -> View:
         findings += [*cells, *_two_way(effect, result.bacon)]
     else:
         findings = [*headline, *cells, *curve]
+    cell_sizes = [own.n_treated for own in result.effects if own.metric == effect.metric]
+    in_cells = f" in {len(cell_sizes)} cells" if len(cell_sizes) > 1 else ""
     title = (
-        f"Rollout: {wording.counted(effect.n_treated, 'treated unit')} and "
+        f"Rollout: {wording.counted(sum(cell_sizes), 'treated unit')}{in_cells} and "
         f"{wording.counted(effect.n_control, 'control')}, over "
         f"{wording.counted(len(result.series.periods), noun)}"
     )
@@ -37,9 +44,23 @@ def view(result: DidResult) -> View:
     return View(title, findings, _method(result, noun))
 
 
+def _scope(effect: Effect, result: DidResult) -> list[Block]:
+    if len(result.effects) == 1:
+        return []
+    if (cells := len(result.verdict.arms)) == 1:
+        return [Paragraph(f"The other tables and the charts are of {effect.metric}.")]
+    text = (
+        f"Intervals and p-values allow for there being {cells} cells. The other tables and the "
+        f"charts are of {effect.metric} in {wording.quoted(effect.arm)}."
+    )
+    return [Paragraph(text)]
+
+
 def _in_all(effect: Effect, result: DidResult) -> str:
     total = result.cumulative
     baseline = "The baseline is what the treated units would have done without the change."
+    if len(result.effects) > 1 or result.added_spend:
+        return baseline
     interval = f" ({wording.span(total.ci)})" if total.ci else ""
     return (
         f"{baseline} Over their {total.over:,.0f} {total.of} since launch, the effect adds "
@@ -167,6 +188,10 @@ def _comparison(result: DidResult, noun: str) -> str:
         controls = "units not yet treated"
     if spec.baseline == "last":
         base = f"the last {noun} before launch"
+    if spec.strata:
+        controls += f" of the same {wording.joined(spec.strata)}"
+    if spec.covariates:
+        controls += f", allowing for {wording.joined(spec.covariates)} (doubly robust)"
     text = f"Each treated unit's change from {base} is compared with that of {controls}."
     if result.no_backtest_reason:
         text += f" No blend of controls was tried, since {result.no_backtest_reason}."
@@ -178,6 +203,7 @@ def _method(result: DidResult, noun: str) -> list[str]:
     weighted = (
         f" Units are weighted by {result.weighted_by} before launch." if result.weighted_by else ""
     )
+    weighted += " Totals are not weighted." if result.spec.weights else ""
     return [
         f"{result.effects[0].metric} is {result.meaning}.{weighted}",
         f"The {noun}s run from {periods[0]} to {periods[-1]}, and the "

@@ -1,7 +1,7 @@
 """Loads a panel: each metric by unit and period, and what the rows say about launches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,13 +9,14 @@ from liftwise import runs, wording
 from liftwise.errors import InputError
 from liftwise.results import Presumption
 from liftwise.specs.did import DidSpec
-from liftwise.sql.expressions.formulas import Aggregate, Formula, Slot
-from liftwise.sql.expressions.metrics import Metric, parse_filter, parse_metrics
-from liftwise.sql.names import TOTALS
-from liftwise.sql.source import Selection, Source
+from liftwise.sql.expressions.formulas import Formula
+from liftwise.sql.expressions.metrics import Metric
+from liftwise.sql.source import Source
 from liftwise.sql.table import Kind
 from liftwise.stats.arrays import Array
 from liftwise.tables.panel.absences import Absences
+from liftwise.tables.panel.attributes import Attributes, is_category, read_attributes
+from liftwise.tables.panel.campaign import cooldown_note, spend_amount
 from liftwise.tables.panel.cells import (
     MOST_CELLS,
     CellIndex,
@@ -23,6 +24,7 @@ from liftwise.tables.panel.cells import (
     Series,
     as_series,
 )
+from liftwise.tables.panel.columns import Columns
 from liftwise.tables.panel.fates import NO_VALUE, Fates
 from liftwise.tables.panel.periods import cut_periods, given_periods, period_sql
 from liftwise.tables.panel.roster import Roster, first_launch, list_units
@@ -40,7 +42,7 @@ _PARTIAL = "fell in a period that the data only partly fill"
 class Panel:
     roster: Roster
     timeline: Timeline
-    #: The metric, then the placebo metrics.
+    #: The metrics, then the placebo metrics.
     series: Sequence[Series]
     weights: Array | None
     #: The cells without rows in which nothing is taken to have happened.
@@ -49,41 +51,25 @@ class Panel:
     launch: float | None
     notes: tuple[str, ...]
     fates: Fates
+    attributes: Attributes
+    #: What was spent in each cell, or one amount for all that the campaign added.
+    spend: Array | float | None
 
 
 def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     """The launch is given apart, since placebos may have none."""
     runs.step(f"Reading {source.name}")
     source = as_long(source, spec)
-    spec = _with_exact_names(source, spec)
-    metrics = _metrics(source, spec)
-    where = parse_filter(spec.where, source)
-    live = _flag(source, spec.treated)
-    counts = [
-        metric.denominator for metric in metrics if metric.denominator and metric.form == "rows"
-    ]
-    formulas = [metric.numerator for metric in metrics]
-    formulas += [
-        metric.denominator for metric in metrics if metric.denominator and metric.form == "ratio"
-    ]
-    formulas += [_mean_of(spec.weights)] if spec.weights else []
-    launches = [spec.start] if spec.start else []
-    selection = Selection(
-        values=[*filter(None, [spec.weights])],
-        labels=[spec.unit, *launches],
-        periods=[spec.time, *launches],
-        # NA is a market more often than not. Totals are found by `find_totals`.
-        names={spec.unit: ("na", *TOTALS, *spec.treated_units, *spec.control_units)},
-    ).measuring(metrics)
-    selection = selection.filtered_by(where)
-    if live:
-        selection = selection.computing([("`treated`", live)])
-    table = source.load(selection)
-    axis = Axis.of(table, spec, where.sql(table))
+    columns = Columns.of(source, spec)
+    spec, metrics = columns.spec, columns.metrics
+    table = source.load(columns.selection)
+    axis = Axis.of(table, spec, columns.where.sql(table))
     table = axis.table
-    keep, notes, left_out, valued = usable_rows(axis, spec, where.sql(table), metrics)
+    keep, notes, left_out, valued = usable_rows(axis, spec, columns.where.sql(table), metrics)
     launch = None if launch_text is None else axis.position(launch_text, "launch")
-    marker = axis.launch_sql(spec.start) if spec.start else live.sql(table) if live else None
+    marker = _marker(axis, columns)
+    numeric = [each for each in columns.covariates if not is_category(each, table)]
+    formulas, counts = columns.formulas(numeric)
     if spec.period:
         anchor = launch
         if launch is None and marker:
@@ -97,7 +83,7 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     period = period_sql(axis, timeline) if spec.period else axis.sql
     row_value = metrics[0].numerator if metrics[0].is_per_row else None
     index = CellIndex(table, spec.unit, keep, period, timeline.firsts, rows, row_value)
-    _require_room(index, len(metrics))
+    _require_room(index, len(metrics) + len(numeric))
 
     runs.step("Rolling up to units and periods")
     cells = index.read(formulas, counts, marker)
@@ -119,7 +105,7 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
         notes.append(f"Left out {wording.counted((~occupied).sum(), 'period')} without any rows.")
         matrices = {formula: matrix[:, occupied] for formula, matrix in matrices.items()}
         present = present[:, occupied]
-    weights = _weights(matrices, spec.weights) if spec.weights else None
+    weights = _weights(matrices[columns.weights], spec.weights) if columns.weights else None
     is_log = rows > present.sum()
     absences = Absences(table, present, cells.valued[:, occupied], is_log, spec.absent)
     series, combined = _series(metrics, matrices, absences, rows)
@@ -128,7 +114,43 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     fates = Fates(table.engine, name, cells.valued[:, occupied], left_out)
     fates = fates.without(NO_VALUE, np.isnan(series[0].values))
     timeline = timeline.select(occupied)
-    return Panel(roster, timeline, series, weights, absences.filled, launch, tuple(notes), fates)
+    if spec.cooldown and spec.end:
+        notes.append(cooldown_note(timeline, axis.last_position(spec.end)))
+    numbers = {each.name: _values(each, matrices) for each in numeric}
+    categories = [each.columns[0] for each in columns.covariates if each not in numeric]
+    return Panel(
+        roster,
+        timeline,
+        series,
+        weights,
+        absences.filled,
+        launch,
+        tuple(notes),
+        fates,
+        read_attributes(index, roster.names, spec, numbers, categories),
+        _costs(columns.spend, matrices) if columns.spend else spend_amount(source, spec.spend),
+    )
+
+
+def _marker(axis: Axis, columns: Columns) -> str | None:
+    """The SQL of a row's launch, or of whether it is live. In a cooldown it may go either way."""
+    spec, table = columns.spec, axis.table
+    if spec.start or not columns.live:
+        return spec.start and axis.launch_sql(spec.start)
+    if not (spec.cooldown and spec.end):
+        return columns.live.sql(table)
+    end = table.dialect.constant(axis.last_position(spec.end))
+    return f"case when {axis.sql} <= {end} then {columns.live.sql(table)} end"
+
+
+def _values(metric: Metric, matrices: dict[Formula, Array]) -> Array:
+    denominators = matrices.get(metric.denominator) if metric.denominator else None
+    return as_series(metric, matrices[metric.numerator], denominators).values
+
+
+def _costs(spend: Metric, matrices: dict[Formula, Array]) -> Array:
+    """Each cell's total. Exports leave the cost blank where nothing was spent."""
+    return np.nan_to_num(as_series(spend, matrices[spend.numerator], None).values)
 
 
 def _without_totals(
@@ -149,39 +171,6 @@ def _without_totals(
     return cells.select(kept), index.rows - rows
 
 
-def _with_exact_names(source: Source, spec: DidSpec) -> DidSpec:
-    exact = replace(
-        spec,
-        unit=source.find(spec.unit, "unit"),
-        time=source.find(spec.time, "time"),
-        weights=spec.weights and source.find(spec.weights, "weights"),
-        start=spec.start and source.find(spec.start, "start"),
-    )
-    if exact.unit == exact.time:
-        raise InputError(f"`unit` and `time` both name {wording.quoted(exact.unit)}.")
-    return exact
-
-
-def _metrics(source: Source, spec: DidSpec) -> list[Metric]:
-    metrics = parse_metrics([spec.metric], source, "metric")
-    metrics += parse_metrics(spec.placebo_metrics, source, "placebo_metrics")
-    for metric in metrics:
-        if metric.form == "quantile":
-            raise InputError(
-                f"{wording.quoted(metric.text)} is a quantile, and a rollout is measured on "
-                "means, totals and rates. Use a share instead, such as slow=(latency > 500)."
-            )
-    return metrics
-
-
-def _flag(source: Source, treated: str | None) -> Formula | None:
-    if treated is None:
-        return None
-    if column := source.match(treated):
-        return Formula((Slot(column, "number"),))
-    return parse_filter(treated, source, "treated").as_flag()
-
-
 def _require_room(index: CellIndex, metrics: int) -> None:
     periods = len(index.firsts)
     units = index.count_units()[0] if index.rows * periods * metrics > MOST_CELLS else 0
@@ -193,12 +182,7 @@ def _require_room(index: CellIndex, metrics: int) -> None:
         )
 
 
-def _mean_of(column: str) -> Formula:
-    return Formula((Aggregate("avg", Formula((Slot(column, "number"),))),))
-
-
-def _weights(matrices: dict[Formula, Array], column: str) -> Array:
-    matrix = matrices[_mean_of(column)]
+def _weights(matrix: Array, column: str | None) -> Array:
     if count := int(((matrix < 0) | np.isinf(matrix)).sum()):
         raise InputError(
             f"Column {wording.quoted(column)} has {wording.counted(count, 'value')} below zero or "

@@ -11,6 +11,7 @@ from liftwise.sql.dialect import flag
 from liftwise.sql.executor import fetch_totals
 from liftwise.sql.expressions.metrics import Metric
 from liftwise.tables.arms import FAILED_WHERE, NO_UNIT
+from liftwise.tables.panel.campaign import last_kept
 from liftwise.tables.panel.fates import NO_VALUE
 from liftwise.tables.panel.timeline import Axis
 
@@ -29,9 +30,9 @@ def usable_rows(
         f"without a {wording.quoted(spec.unit)}": f"{unit} is not null",
         f"without a {wording.quoted(spec.time)}": f"{time} is not null",
     }
-    if spec.end is not None:
-        last = table.dialect.constant(axis.last_position(spec.end))
-        hurdles["after the end of the campaign"] = f"{axis.sql} <= {last}"
+    if (last := last_kept(axis, spec, where)) is not None:
+        ended = "campaign's cooldown" if spec.cooldown else "campaign"
+        hurdles[f"after the end of the {ended}"] = f"{axis.sql} <= {table.dialect.constant(last)}"
     met = [" and ".join(list(hurdles.values())[: count + 1]) for count in range(len(hurdles))]
     blank = {
         metric.name: f"{met[-1]} and {metric.numerator.sql(table)} is null"
@@ -54,7 +55,8 @@ def usable_rows(
         for name, count in zip(blank, counts[len(hurdles) + 1 :], strict=True)
         if count
     ]
-    reasons = [FAILED_WHERE, NO_UNIT, "had no time", "came after `end`"][: len(hurdles)]
+    late = "came after `cooldown`" if spec.cooldown else "came after `end`"
+    reasons = [FAILED_WHERE, NO_UNIT, "had no time", late][: len(hurdles)]
     left_out = dict(zip(reasons, (-np.diff(counts)).tolist(), strict=False))
     left_out[NO_VALUE] = counts[len(hurdles) + 1] if metrics[0].is_per_row else 0
     return met[-1], notes, left_out, counts[len(hurdles)] - left_out[NO_VALUE]

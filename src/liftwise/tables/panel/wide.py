@@ -18,14 +18,15 @@ from liftwise.tables.stacked import Stacked
 def as_long(source: Source, spec: DidSpec) -> Source:
     """Where the metric and one of `unit` and `time` name no column, they name what is spread."""
     unit, time = source.match(spec.unit), source.match(spec.time)
-    metric = spec.metric.strip()
+    metric = spec.metrics[0].strip()
     if (
         bool(unit) == bool(time)
         or source.match(metric)
         or not metric.replace(" ", "_").isidentifier()
     ):
         return source
-    named = [source.match(name or "") for name in (spec.start, spec.treated, spec.weights)]
+    traits = (*spec.covariates, *spec.strata, spec.cluster, spec.arm)
+    named = [source.match(name or "") for name in (spec.start, spec.treated, spec.weights, *traits)]
     columns = [name for name in source.columns if name not in (unit, time, *named)]
     columns = _unit_columns(source, spec, columns) if time else _period_columns(columns, spec)
     if len(columns) < 2:

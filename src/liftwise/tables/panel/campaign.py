@@ -1,0 +1,75 @@
+"""A campaign's spend, and the time after its end in which it may still have an effect."""
+
+import re
+from datetime import timedelta
+
+import numpy as np
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.specs.did import DidSpec
+from liftwise.specs.units import as_timedelta
+from liftwise.sql.executor import fetch
+from liftwise.sql.expressions.metrics import Metric, parse_metrics
+from liftwise.sql.instants import DAY
+from liftwise.sql.requests import Aggregates
+from liftwise.sql.source import Source
+from liftwise.sql.table import Kind
+from liftwise.tables.panel.timeline import Axis, Timeline
+
+_AMOUNT = re.compile(r"-?(\d+|\d{1,3}(,\d{3})+)(\.\d+)?")
+
+
+def spend_metric(source: Source, spend: str | None) -> Metric | None:
+    """None without a `spend`, and for one that is an amount."""
+    if spend is None or spend_amount(source, spend) is not None:
+        return None
+    (metric,) = parse_metrics([spend], source, "spend")
+    adds_up = all(part.is_zero_without_rows for part in metric.numerator.aggregates)
+    if metric.form not in ("rows", "units") or not adds_up:
+        raise InputError(
+            f"`spend` must be a column of costs or their total, and {wording.quoted(spend)} is not."
+        )
+    return metric
+
+
+def spend_amount(source: Source, spend: str | None) -> float | None:
+    if spend is None or source.match(spend) or not _AMOUNT.fullmatch(spend):
+        return None
+    return float(spend.replace(",", ""))
+
+
+def last_kept(axis: Axis, spec: DidSpec, where: str) -> float | None:
+    """The last position that is analysed: the campaign's end, and then its cooldown."""
+    if spec.end is None:
+        return None
+    end = axis.last_position(spec.end)
+    if spec.cooldown is None:
+        return end
+    is_dated = axis.kind in (Kind.DATE, Kind.TIMESTAMP)
+    if not spec.cooldown.isdigit():
+        if not is_dated:
+            raise InputError(
+                f"Column {wording.quoted(axis.column)} holds no dates, so give `cooldown` as a "
+                f"number of periods, such as {wording.setting('cooldown', 2)}."
+            )
+        return end + as_timedelta(spec.cooldown) / timedelta(microseconds=1)
+    count = int(spec.cooldown)
+    if spec.period == "month" and is_dated:
+        month = np.datetime64(int(end), "us").astype("datetime64[M]") + count + 1
+        return float(month.astype("datetime64[us]").astype("int64")) - 1
+    if spec.period:
+        return end + count * DAY * (7 if spec.period == "week" else 1)
+    later = axis.table.where(f"{where} and {axis.sql} > {axis.table.dialect.constant(end)}")
+    times = fetch(Aggregates(later, [], [axis.sql], order="c0", limit=count)) if count else []
+    return float(times[-1][0]) if times else end
+
+
+def cooldown_note(timeline: Timeline, end: float) -> str:
+    after = int((timeline.firsts > end).sum())
+    if not after:
+        return "The data have no whole period after the campaign, so its cooldown is not measured."
+    return (
+        f"The effect is over the campaign and {wording.counted(after, 'period')} of cooldown, to "
+        f"{timeline.labels[-1]}."
+    )

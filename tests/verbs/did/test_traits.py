@@ -1,0 +1,104 @@
+"""Covariates, strata and clusters."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import liftwise as lw
+from studies.calibration.matching import rejections
+
+QUICK = {"draws": 199, "scale": "level"}
+
+
+@pytest.fixture
+def regions(make_panel):
+    """The north grows by 3 a period more, and has most of the treated units. The effect is 2."""
+    frame = make_panel((5,) * 8 + (0,) * 22)
+    number = frame.unit.str[1:].astype(int)
+    north = (number < 6) | (number >= 24)
+    frame["region"], frame["north"] = np.where(north, "north", "south"), north.astype(int)
+    return frame.assign(y=frame.y + 3 * north * frame.time, number=number)
+
+
+def changes(frame):
+    means = frame.groupby(["unit", frame.time >= 5]).y.mean().unstack()
+    return means[True] - means[False]
+
+
+@pytest.mark.parametrize(
+    "options", [{"strata": "region"}, {"covariates": "region"}, {"covariates": "7 * north + 1e6"}]
+)
+def test_regions_are_compared_within_themselves(regions, did, options):
+    change = changes(regions).to_numpy()
+    north, south = change[:6].mean() - change[24:].mean(), change[6:8].mean() - change[8:24].mean()
+    readout = did(regions, **options, **QUICK)
+    assert readout.effects[0].estimate == pytest.approx(0.75 * north + 0.25 * south)
+    assert readout.effects[0].ci == pytest.approx((2, 2), abs=0.4)
+    assert readout.verdict.decision == "ship"
+
+
+def test_pairs_get_the_paired_t_test(make_panel, did):
+    frame = make_panel((5,) * 7 + (0,) * 7, effect=0.2)
+    frame["pair"] = frame.unit.str[1:].astype(int) % 7
+    frame["y"] += np.sin(frame.pair * frame.time)
+    expected = stats.ttest_rel(*changes(frame).to_numpy().reshape(2, 7))
+    effect = did(frame, strata="pair", **QUICK).effects[0]
+    assert effect.p_value == pytest.approx(expected.pvalue)
+    assert effect.ci == pytest.approx(tuple(expected.confidence_interval()))
+
+
+def test_copies_of_a_unit_add_nothing_to_their_cluster(make_panel, did):
+    frame = make_panel().assign(state=lambda own: own.unit)
+    copies = frame.loc[frame.index.repeat(3)].reset_index(drop=True)
+    copies["unit"] += (copies.index % 3).astype(str)
+    expected = did(frame, **QUICK).effects[0]
+    assert did(copies, cluster="state", **QUICK).effects[0].ci == pytest.approx(expected.ci)
+
+
+def test_a_covariate_is_read_before_launch(regions, did):
+    moved = regions.assign(x=regions.north + 9 * regions.live)
+    expected = did(regions, covariates="north", **QUICK).effects[0].estimate
+    assert did(moved, covariates="x", **QUICK).effects[0].estimate == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("option", ["strata", "covariates"])
+def test_units_without_a_match_are_named(regions, did, option):
+    frame = regions.assign(region=regions.region.mask(regions.number == 0, "moon"))
+    frame["region"] = frame.region.mask(frame.number == 9).mask(frame.number == 25, "NORTH ")
+    readout = did(frame, **{option: "region"}, **QUICK)
+    expected = did(regions.query("number not in (0, 9)"), strata="region", **QUICK)
+    assert readout.effects[0].estimate == pytest.approx(expected.effects[0].estimate)
+    assert (readout.effects[0].n_treated, readout.effects[0].n_control) == (7, 21)
+    assert all(name in " ".join(readout.result.notes) for name in ("u00", "u09"))
+
+
+def test_a_covariate_that_separates_the_sides_warns(regions, did):
+    readout = did(regions, covariates=["number", "north"], **QUICK)
+    assert {check.name: check.status for check in readout.checks}["overlap"] == "warn"
+    assert readout.effects[0].ci[0] < 2 < readout.effects[0].ci[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"strata": "time"}, "several values"),
+        ({"strata": "unit"}, "whose stratum has no control"),
+        ({"cluster": "region", "where": "north = 1"}, "one `cluster`"),
+        ({"covariates": ["north", "number"], "where": "number < 11"}, "more controls"),
+        ({"covariates": "north", "controls": "synthetic"}, "history alone"),
+        ({"strata": "region", "inference": "permutation"}, "auto or cluster"),
+    ],
+)
+def test_traits_that_cannot_serve_are_refused(regions, did, options, message):
+    with pytest.raises(lw.InputError, match=message):
+        did(regions, **options)
+
+
+def test_placebo_rollouts_do_not_ignore_traits(regions):
+    with pytest.raises(lw.InputError, match="`strata` is not for a panel"):
+        lw.aa(regions, unit="unit", time="time", metric="y", n_treated=3, strata="region")
+
+
+@pytest.mark.parametrize("world", ["covariates, 3 of 15", "cluster, 4 of 20", "pairs, 4"])
+def test_false_positives_are_held(world):
+    assert rejections(world, 60) <= 0.12
