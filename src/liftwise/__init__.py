@@ -16,6 +16,8 @@ _HOMES = {
     "api.plan": ("plan",),
     "api.review": ("review",),
     "api.surrogate": ("surrogate",),
+    "api.update": ("update",),
+    "project.overview": ("Overview",),
     "readout": ("Readout",),
     "results": ("Check", "Effect", "Reading", "Result", "Verdict"),
     "results.aa": ("AaResult",),
@@ -25,6 +27,7 @@ _HOMES = {
     "results.plan": ("PlanResult", "RolloutPlanResult"),
     "results.review": ("ReviewResult",),
     "results.surrogate": ("SurrogateEffect", "SurrogateResult"),
+    "results.update": ("UpdateResult",),
     "sql.engines": ("table",),
 }
 
@@ -37,6 +40,8 @@ if TYPE_CHECKING:
     from liftwise.api.plan import plan
     from liftwise.api.review import review
     from liftwise.api.surrogate import surrogate
+    from liftwise.api.update import update
+    from liftwise.project.overview import Overview
     from liftwise.readout import Readout
     from liftwise.results import Check, Effect, Reading, Result, Verdict
     from liftwise.results.aa import AaResult
@@ -46,6 +51,7 @@ if TYPE_CHECKING:
     from liftwise.results.plan import PlanResult, RolloutPlanResult
     from liftwise.results.review import ReviewResult
     from liftwise.results.surrogate import SurrogateEffect, SurrogateResult
+    from liftwise.results.update import UpdateResult
     from liftwise.sql.engines import table
 else:
 
@@ -68,6 +74,7 @@ __all__ = [
     "DidResult",
     "Effect",
     "InputError",
+    "Overview",
     "PlanResult",
     "Reading",
     "Readout",
@@ -76,6 +83,7 @@ __all__ = [
     "RolloutPlanResult",
     "SurrogateEffect",
     "SurrogateResult",
+    "UpdateResult",
     "Verdict",
     "__version__",
     "aa",
@@ -88,4 +96,5 @@ __all__ = [
     "run",
     "surrogate",
     "table",
+    "update",
 ]

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from liftwise.api import Data
+from liftwise.project.plans import spec_to_run
 from liftwise.readout import Readout, execute
-from liftwise.specs.plans import plan_to_run
 
 if TYPE_CHECKING:
     from liftwise.results import Result
@@ -24,7 +24,7 @@ def run(
         >>> run("signup.toml").verdict.decision
         'inconclusive'
     """
-    return execute(plan_to_run(plan, data, db), Path(plan).resolve(), caller="plan")
+    return execute(spec_to_run(plan, data, db), Path(plan).resolve(), caller="plan")
 
 
 def load(path: str | PathLike[str]) -> "Readout[Result]":

@@ -29,8 +29,8 @@ def review(
 ) -> "Readout[ReviewResult]":
     """Learn from past tests: the win rate, each lift shrunk, and the honest total.
 
-    The data have the columns test, lift and se, and perhaps arm, metric, shipped and
-    lower_is_better.
+    The data are a project folder, or a table with the columns test, lift and se, and perhaps arm,
+    metric, shipped and lower_is_better.
 
     Example:
         >>> lifts = [0.05, 0.01, -0.01, 0.02, -0.03, 0.0, 0.01, -0.02, 0.02, -0.01]

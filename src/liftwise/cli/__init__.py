@@ -9,12 +9,14 @@ import click
 
 from liftwise.cli.commands import demo_command, run_command, verb_command
 from liftwise.cli.output import NO_OUTPUT
+from liftwise.cli.project import init_command, update_command
 from liftwise.cli.serve import serve_command
 from liftwise.cli.signals import exiting_on_signals
 from liftwise.specs import VERBS, spec_type
 from liftwise.version import __version__
 
-_OTHERS = {"run": run_command, "demo": demo_command, "serve": serve_command}
+_OTHERS = {"init": init_command, "update": update_command}
+_OTHERS |= {"run": run_command, "demo": demo_command, "serve": serve_command}
 
 
 class _Verbs(click.Group):

@@ -8,17 +8,14 @@ from typing import Any
 import click
 
 from liftwise.cli.once import single_option
-from liftwise.cli.output import Output
+from liftwise.cli.output import BAD_INPUT, Output
 from liftwise.demos import DEMOS, make_demo
 from liftwise.errors import InputError
 from liftwise.io.writing import OVERWRITE
 from liftwise.specs.base import Spec
 from liftwise.specs.options import Flag, Object, Option
-from liftwise.specs.plans import plan_to_run
 from liftwise.specs.spelling import respelled
 from liftwise.wording import printable
-
-BAD_INPUT = 2
 
 
 def verb_command(spec_type: type[Spec]) -> click.Command:
@@ -28,7 +25,7 @@ def verb_command(spec_type: type[Spec]) -> click.Command:
             output.deliver(spec_type(**{key: item for key, item in given.items() if item != ()}))
 
     parameters = {  # of two options that share a flag, the later reads it for both
-        spec_type.flag(name): _parameter(spec_type, name, declared)
+        spec_type.flag(name): parameter(spec_type, name, declared)
         for name, declared in spec_type.options().items()
         if not isinstance(declared.kind, Object)
     }
@@ -43,8 +40,10 @@ def verb_command(spec_type: type[Spec]) -> click.Command:
 
 def run_command() -> click.Command:
     def callback(plan: Path, data: str | None, db: str | None, **given: Any) -> None:
+        from liftwise.project.plans import spec_to_run
+
         with reporting_errors(Spec):
-            Output.take_from(given).deliver(plan_to_run(plan, data, db), plan=plan)
+            Output.take_from(given).deliver(spec_to_run(plan, data, db), plan=plan)
 
     arguments = [click.Argument(["plan"], type=Path), click.Argument(["data"], required=False)]
     db = single_option(["--db"], metavar="URL", help="The database that the plan may read.")
@@ -80,7 +79,7 @@ def demo_command() -> click.Command:
     )
 
 
-def _parameter(spec_type: type[Spec], name: str, declared: Option) -> click.Parameter:
+def parameter(spec_type: type[Spec], name: str, declared: Option) -> click.Parameter:
     if declared.positional:
         return click.Argument([name], required=declared.required)
     flag, default = spec_type.flag(name), getattr(spec_type, name)

@@ -1,7 +1,7 @@
 """From past lifts to their review. It reads no file, so any store of results can feed it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -34,6 +34,8 @@ class Experience:
     prior: Prior
     #: As in `MetricReview`: below zero if lower is better.
     effect_to_plan: float | None
+    #: The past lifts themselves, shrunk, by test and arm.
+    shrunk: Mapping[tuple[str, str | None], float]
 
 
 def experience(lifts: Iterable[PastLift], metric: str, alpha: float = 0.05) -> Experience | None:
@@ -43,7 +45,9 @@ def experience(lifts: Iterable[PastLift], metric: str, alpha: float = 0.05) -> E
         return None
     posterior = Posterior(_estimates(tests))
     gain = posterior.typical_gain(_direction(tests[0][0]), alpha)
-    return Experience(len(tests), posterior.prior, gain)
+    arms = [(past.test, past.arm) for test in tests for past in test]
+    shrunk = {arm: own.lift for arm, own in zip(arms, posterior.each(alpha), strict=True)}
+    return Experience(len(tests), posterior.prior, gain, shrunk)
 
 
 def review(lifts: Sequence[PastLift], spec: ReviewSpec) -> ReviewResult:

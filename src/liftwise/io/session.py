@@ -24,6 +24,8 @@ class Session(ExitStack):
         self.opened = opened or Opened()
         #: Every query that has been run.
         self.queries: list[str] = []
+        #: The unit table that was loaded last, for checks that are made after the analysis.
+        self.last_units: object = None
         self._engines: dict[object, Any] = {}
         # The data are kept beside their source, or another object could take their id.
         self._sources: dict[tuple[object, ...], tuple[Any, Source, list[Presumption]]] = {}

@@ -16,6 +16,7 @@ from liftwise.results.did import DidResult
 from liftwise.results.plan import PlanResult, RolloutPlanResult
 from liftwise.results.review import ReviewResult
 from liftwise.results.surrogate import SurrogateResult
+from liftwise.results.update import UpdateResult
 from liftwise.specs import spec_type
 from liftwise.specs.options import Kind, Omitted
 
@@ -28,6 +29,7 @@ _TYPES: dict[tuple[str, bool], type[Result]] = {
     ("surrogate", False): SurrogateResult,
     ("calc", False): CalcResult,
     ("review", False): ReviewResult,
+    ("update", False): UpdateResult,
     ("plan", False): PlanResult,
     ("plan", True): RolloutPlanResult,
     ("aa", False): AaSplitsResult,

@@ -17,6 +17,11 @@ from liftwise.tables.units import UnitTable
 
 
 def load_units(session: Session, spec: UnitSpec, design: Design) -> UnitTable:
+    session.last_units = units = _load(session, spec, design)
+    return units
+
+
+def _load(session: Session, spec: UnitSpec, design: Design) -> UnitTable:
     source = session.open(spec.data, spec)
     if attributes := open_attributes(session, spec):
         source = WithAttributes(source, attributes, str(spec.unit))

@@ -53,3 +53,5 @@ class View:
     method: Sequence[str]
     #: Shown in place of the decision, by verbs that decide nothing.
     headline: str | None = None
+    #: In a terminal.
+    width: int = 80

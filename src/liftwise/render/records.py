@@ -12,13 +12,14 @@ from liftwise.results import Effect, Reading, Result
 from liftwise.results.aa import AaResult, ErrorRates
 from liftwise.results.plan import MetricPlan, PlanResult, RolloutPlanResult
 from liftwise.results.review import ReviewedLift, ReviewResult
+from liftwise.results.update import TestLine, UpdateResult
 
 Record = dict[str, Any]
 
 #: Every other column holds numbers, even where all of them are missing.
 TEXT_COLUMNS = frozenset(
     ["test", "metric", "arm", "segment", "decision", "method", "note", "adjust"]
-)
+) | {"state", "date", "failed_checks"}
 _PLANNED = ("variance_reduction", "per_arm", "total", "days", "recommended_days")
 _FOUND = ("mde", "mde_absolute", "power")
 
@@ -33,6 +34,8 @@ def records(result: Result) -> list[Record]:
         return list(map(_placebos, result.rates))
     if isinstance(result, ReviewResult):
         return list(map(_past_lift, result.tests))
+    if isinstance(result, UpdateResult):
+        return list(map(_test, result.tests or [TestLine(test="", state="planned")]))
     effects = result.effects or _unread(result)
     return [_effect(result, effect) for effect in effects]
 
@@ -93,6 +96,16 @@ def _past_lift(arm: ReviewedLift) -> Record:
         **_picked(arm, "test", "arm", "metric", "lift", "se", "won", "shipped", "shrunk_lift"),
         **_ends("shrunk", arm.shrunk_interval),
         "chance_better": arm.chance_better,
+    }
+
+
+def _test(line: TestLine) -> Record:
+    return {
+        **_picked(line, "test", "state", "decision", "metric", "arm", "lift"),
+        **_lift_set(line.lift_set, "lift"),
+        **_picked(line, "shrunk_lift", "units", "days_left", "date"),
+        "failed_checks": ", ".join(line.failed_checks),
+        "note": line.reason,
     }
 
 

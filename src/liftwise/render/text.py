@@ -11,13 +11,13 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from liftwise.render import document
-from liftwise.render.blocks import Block, Bullets, Checks, Heading, Paragraph, TextTable
+from liftwise.render.blocks import Block, Bullets, Checks, Heading, Paragraph, TextTable, View
 from liftwise.render.views import view_of
 from liftwise.results import Result
 from liftwise.specs.spelling import provenance
 from liftwise.wording import printable
 
-WIDTH = 80
+WIDTH = View.width
 _GAP = 2
 _NARROWEST_LABEL = 12
 _COLOURS = {
@@ -35,18 +35,19 @@ def render_text(result: Result, *, colour: bool = False) -> str:
     parts.append(Text.assemble((headline, style), " ", _text(result.verdict.reason)))
     blocks = [*document.body(result, view), Paragraph(provenance(result.spec, result.version))]
     for previous, block in zip([None, *blocks], blocks, strict=False):
-        parts += [_laid_out(block)] if isinstance(previous, Heading) else ["", _laid_out(block)]
-    return _printed(parts, colour)
+        parts += [] if isinstance(previous, Heading) else [""]
+        parts.append(_laid_out(block, view.width))
+    return _printed(parts, colour, view.width)
 
 
 def wrapped(text: str) -> str:
     return _printed([_text(text)], colour=False)
 
 
-def _printed(parts: Sequence[RenderableType], colour: bool) -> str:
+def _printed(parts: Sequence[RenderableType], colour: bool, width: int = WIDTH) -> str:
     console = Console(
         file=(page := io.StringIO()),
-        width=WIDTH,
+        width=width,
         color_system="standard" if colour else None,
         force_jupyter=False,
         legacy_windows=False,
@@ -60,7 +61,7 @@ def _text(text: str, style: str = "") -> Text:
     return Text(for_terminal(text), style, overflow="fold")
 
 
-def _laid_out(block: Block) -> RenderableType:
+def _laid_out(block: Block, width: int) -> RenderableType:
     match block:
         case Heading(text):
             return _text(text, "bold")
@@ -78,7 +79,7 @@ def _laid_out(block: Block) -> RenderableType:
             ]
             return _hanging(marked, _GAP)
         case TextTable():
-            return _table(block)
+            return _table(block, width)
 
 
 def _hanging(items: Sequence[tuple[Text, str]], gap: int) -> Table:
@@ -88,13 +89,13 @@ def _hanging(items: Sequence[tuple[Text, str]], gap: int) -> Table:
     return table
 
 
-def _table(block: TextTable) -> Table:
+def _table(block: TextTable, width: int) -> Table:
     """Names wrap before figures do."""
     header, *rows = ([_text(cell) for cell in row] for row in (block.header, *block.rows))
     widths = [
         max(cell.cell_len for cell in column) + _GAP for column in zip(header, *rows, strict=True)
     ]
-    figures_fit = sum(widths[block.labels :]) + block.labels * _NARROWEST_LABEL <= WIDTH
+    figures_fit = sum(widths[block.labels :]) + block.labels * _NARROWEST_LABEL <= width
     table = Table.grid(padding=(0, _GAP, 0, 0))
     for place in range(len(header)):
         is_figure = place >= block.labels

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from liftwise.errors import InputError
 from liftwise.specs.base import DataSpec
 from liftwise.specs.options import Choice, Many, Text, option
+from liftwise.specs.project import is_project
 
 MOST_LIFTS = 50_000
 MOST_PRIORS = 1_000
@@ -14,7 +15,8 @@ MOST_PRIORS = 1_000
 class ReviewSpec(DataSpec):
     """Learn from past tests: the win rate, each lift shrunk, and the honest total.
 
-    DATA has the columns test, lift and se, and perhaps arm, metric, shipped and lower_is_better.
+    DATA is a project folder, by default this one. Or it is a table with the columns test, lift and
+    se, and perhaps arm, metric, shipped and lower_is_better.
     """
 
     verb = "review"
@@ -34,6 +36,8 @@ class ReviewSpec(DataSpec):
     )
 
     def validate(self) -> None:
+        if self.data is None and is_project("."):
+            object.__setattr__(self, "data", ".")
         self.require_data()
         if self.draws and self.draws > MOST_PRIORS:
             raise InputError(f"In review, `draws` can be at most {MOST_PRIORS:,}.")

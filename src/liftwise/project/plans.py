@@ -1,0 +1,222 @@
+"""A test's whole plan: its own file, the project's defaults and the metrics that it names."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from liftwise import wording
+from liftwise.errors import InputError
+from liftwise.io.paths import matching
+from liftwise.io.session import Session
+from liftwise.specs import VERBS, spec_type
+from liftwise.specs.base import DataSpec, Spec
+from liftwise.specs.options import Flag
+from liftwise.specs.plans import located, on_named_server, plan_to_run, spec_in, with_paths
+from liftwise.specs.project import (
+    SETTINGS,
+    TEST_KEYS,
+    TESTS,
+    Project,
+    SharedMetric,
+    TestFile,
+    is_project,
+    read_project,
+    read_test,
+    require_known,
+)
+from liftwise.specs.units import Moment
+
+#: Of a test whose file gives none. It stays the same while the project's own format does.
+_PLAN_FORMAT = 2
+_METRIC_LISTS = ("metric", "metrics", "placebo_metrics")
+#: The options that mean nothing without an event log.
+_OF_LOGS = ("event_time", "window", "windows", "features_before")
+#: The options that name a column of the data.
+_OF_COLUMNS = ("experiment_column", "time", "arm", "unit")
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: The project's.
+    folder: Path
+    file: TestFile
+    spec: Spec
+    #: The shared metrics that it uses.
+    metrics: tuple[str, ...]
+    #: For a test that is not read from logs, when it stops running.
+    until: str | None
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+
+def spec_to_run(path: str | os.PathLike[str], data: Any = None, db: str | None = None) -> Spec:
+    """The spec in any plan file. One that is a project's test inherits from the project."""
+    folder = Path(path).absolute().parent
+    if not (folder.name == TESTS and is_project(folder.parent)):
+        return plan_to_run(path, data, db)
+    with Session() as session:
+        spec = whole_plan(read_project(folder.parent), read_test(Path(path)), session, db).spec
+    return spec if data is None else type(spec).build(vars(spec) | {"data": data})
+
+
+def whole_plan(project: Project, test: TestFile, session: Session, db: str | None) -> Plan:
+    own, place = dict(test.options), f"{TESTS}/{test.path.name}"
+    verb = wording.folded(str(own.pop("verb", project.defaults.get("verb", "ab"))))
+    if verb not in VERBS:
+        raise InputError(f"{place} names no verb of liftwise. {wording.suggestion(verb, VERBS)}")
+    kind, version = spec_type(verb), own.pop("format", _PLAN_FORMAT)
+    require_known(own, {*kind.options(), *TEST_KEYS, "until", "metric"}, place)
+    inherited = {
+        name: value
+        for name, value in project.defaults.items()
+        if name in (*kind.options(), "until") and name not in own
+    }
+    if {"metric", "metrics"} & set(own):
+        inherited = _without(inherited, "metric", "metrics")
+    own = {name: value for name, value in own.items() if not _is_unset(kind, name, value)}
+    if db and "db" in own | inherited:
+        (own if "db" in own else inherited)["db"] = db
+    if "db" not in own | inherited:
+        own = with_paths(kind, own, lambda file: _beside(file, project.folder))
+        inherited = with_paths(kind, inherited, lambda file: located(file, project.folder))
+
+    def built(options: Mapping[str, Any]) -> Spec:
+        spec = spec_in({"format": version, "verb": verb, **options}, test.path.absolute())
+        return on_named_server(spec, place, db if "db" in options else None)
+
+    if "data" in own and issubclass(kind, DataSpec):
+        inherited = _fitting(inherited, own, session, place, db)
+    options, until = inherited | own, None
+    if "events" not in options:
+        options = _without(inherited, *_OF_LOGS) | own
+    if "events" not in options or "until" not in kind.options():
+        until = _until(options.pop("until", None), place)
+    if "experiment_column" in options:
+        options.setdefault("experiment", test.name)
+    used = _define_metrics(project, options, kind)
+    plan = Plan(project.folder, test, built(options), tuple(metric.name for metric in used), until)
+    _require_metrics(project, plan.spec, session, place)
+    return plan
+
+
+def default_exposures(project: Project, session: Session, db: str | None) -> Any:
+    """A plan that reads the shared exposure log, for a project that has no such test yet."""
+    if not {"experiment_column", "events"} <= project.defaults.keys():
+        return None
+    options = {"verb": "ab", "metrics": "count(*)", "guardrails": False, "primary": False}
+    test = TestFile("any", project.folder / TESTS / "any.toml", options)
+    return whole_plan(project, test, session, db).spec
+
+
+def _without(options: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in names}
+
+
+def _is_unset(kind: type[Spec], name: str, value: Any) -> bool:
+    """TOML has no null, so false takes a default away. An arm may really be called false."""
+    is_flag = name in kind.options() and isinstance(kind.options()[name].kind, Flag)
+    return value is False and not is_flag and name not in ("control", "experiment")
+
+
+def _beside(file: str, folder: Path) -> str:
+    """As in any plan, a path starts at its file; or else at the project, as the defaults' do."""
+    if file.startswith("~/") or "://" in file:
+        return file
+    near, far = (located(os.path.normpath(Path(start, file)), folder) for start in (TESTS, ""))
+    return far if matching(far) and not matching(near) else near
+
+
+def _until(value: Any, place: str) -> str | None:
+    try:
+        return None if value is None else Moment().read(value)
+    except ValueError as wanted:
+        raise InputError(f"In {place}: `until` must be {wanted}.") from None
+
+
+def _fitting(
+    inherited: Mapping[str, Any], own: Mapping[str, Any], session: Session, place: str, db: Any
+) -> dict[str, Any]:
+    """A test with data of its own inherits no column that they lack, nor logs without a time."""
+    given = {**inherited, **own}
+    reading = DataSpec.build({name: given[name] for name in DataSpec.options() if name in given})
+    safe = on_named_server(reading, place, db if reading.db else None)
+    assert isinstance(safe, DataSpec)
+    source = session.open(safe.data, safe)
+    absent = [
+        name for name in _OF_COLUMNS if name in inherited and not source.match(str(inherited[name]))
+    ]
+    if {"time", "unit"} & set(absent):
+        absent.append("events")
+    return _without(inherited, *absent, *(["attributes"] if "unit" in absent else []))
+
+
+def _define_metrics(
+    project: Project, options: dict[str, Any], kind: type[Spec]
+) -> list[SharedMetric]:
+    """Put each shared metric's definition in place of its name. What the test says wins."""
+    declared, used = kind.options(), list[SharedMetric]()
+    if "metric" in options and "metric" not in declared:
+        options["metrics"] = options.pop("metric")
+    if "guardrails" in declared:  # to name a shared metric there is to measure it
+        named = [*_listed(options.get("primary")), *_mapping(kind, options, "guardrails")]
+        texts = _listed(options.get("metrics"))
+        names = [wording.folded(text.partition("=")[0]) for text in texts]
+        extra = [
+            name for name in named if project.metric(name) and wording.folded(name) not in names
+        ]
+        options["metrics"] = [*texts, *dict.fromkeys(extra)]
+    for option in filter(options.__contains__, _METRIC_LISTS):
+        texts = _listed(options[option])
+        shared = [project.metric(text) for text in texts]
+        texts = [f"{m.name}={m.sql}" if m else text for text, m in zip(texts, shared, strict=True)]
+        options[option] = texts[0] if len(texts) == 1 else texts
+        used += filter(None, shared) if option != "placebo_metrics" else []
+    if "lower_is_better" in declared and (falling := [m.name for m in used if m.lower_is_better]):
+        options["lower_is_better"] = [*_listed(options.get("lower_is_better")), *falling]
+    for option, key in (("guardrails", "guardrail"), ("cap", "cap"), ("windows", "window")):
+        shared_values = {m.name: getattr(m, key) for m in used if getattr(m, key) is not None}
+        if shared_values and option in declared and (option != "windows" or "events" in options):
+            own = _mapping(kind, options, option)
+            options[option] = {**shared_values, **own} if isinstance(own, Mapping) else own
+    return used
+
+
+def _listed(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        return [f"{name}={text}" for name, text in value.items()]
+    return [] if value is None else list(map(str, value if isinstance(value, list) else [value]))
+
+
+def _mapping(kind: type[Spec], options: Mapping[str, Any], name: str) -> Any:
+    """An option's value as it is read. A bad one is left for the spec to refuse."""
+    try:
+        return kind.options()[name].kind.read(options.get(name, {}))
+    except ValueError:
+        return options[name] if isinstance(options[name], str) else str(options[name])
+
+
+def _require_metrics(project: Project, spec: Spec, session: Session, place: str) -> None:
+    """A bare name is a shared metric or a column."""
+    texts = [text for name in _METRIC_LISTS for text in _texts(getattr(spec, name, None))]
+    bare = [text for text in texts if re.fullmatch(r"[^\W\d]\w*", text)]
+    if not (bare and isinstance(spec, DataSpec) and spec.data is not None):
+        return
+    events = getattr(spec, "events", None)
+    tables = [*events.values()] if events else [spec.data, getattr(spec, "attributes", None)]
+    sources = [session.open(table, spec) for table in tables if table is not None]
+    for name in bare:
+        if spec.verb == "ab" and not any(source.match(name) for source in sources):
+            known = [*project.metrics, *(column for source in sources for column in source.columns)]
+            raise InputError(
+                f"{place} names the metric {wording.quoted(name)}, which is neither in {SETTINGS} "
+                f"nor a column. {wording.suggestion(name, known)}"
+            )
+
+
+def _texts(value: Any) -> list[str]:
+    return [value] if isinstance(value, str) else list(value or ())

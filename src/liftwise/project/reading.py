@@ -1,0 +1,113 @@
+"""Reads out one test of a project, adds the checks that only a project can make, and stores it."""
+
+from dataclasses import replace
+from importlib import import_module
+
+from liftwise.decisions.past_lifts import goals_of
+from liftwise.decisions.verdict import withheld
+from liftwise.io.history import Entry, History
+from liftwise.io.session import Session
+from liftwise.project.changes import plan_changes, recorded
+from liftwise.project.logs import is_from_logs
+from liftwise.project.overlaps import Beside, overlap_checks, overlaps
+from liftwise.project.plans import Plan
+from liftwise.project.standing import Standing
+from liftwise.project.status import Status
+from liftwise.readout import completed
+from liftwise.results import Check, Result
+from liftwise.results.ab import AbResult
+from liftwise.specs.ab import AbSpec
+from liftwise.specs.base import Spec
+from liftwise.tables.units import UnitTable
+
+_NO_PEEKING = "There is no decision while it runs, as daily looks would find effects in noise."
+_TO_LOOK = " With `planned_units` in its plan, it is safe to look every day."
+_TO_FINISH = " Give it `until`, the day after its last, or it will never finish."
+
+
+def read_out(
+    session: Session, plan: Plan, standing: Standing, status: Status, beside: Beside
+) -> None:
+    history, spec = status.history, standing.spec
+    assert history
+    is_monitored = bool(getattr(spec, "planned_units", None))
+    is_blind = standing.state == "running" and not is_monitored
+    result, status.was_computed = _analysed(spec, session, is_blind=is_blind), True
+
+    looks = 0 if is_monitored or is_from_logs(spec) or plan.until else _looks(history, result)
+    if looks > 2 or (is_blind and result.effects):
+        # Not stored, since the file would hold the very numbers that are not to be seen.
+        status.state = "running"
+        status.reason = _NO_PEEKING + ("" if standing.can_finish else _TO_FINISH)
+        status.checks = tuple(check for check in result.checks if check.name != "harm")
+        return
+    checks = [
+        *_against_rivals(session, standing, result, beside),
+        *plan_changes(history, recorded(plan)),
+        *([_second_look()] if looks == 2 else []),
+    ]
+    result = _with_checks(result, checks)
+    if is_blind and result.verdict.decision == "inconclusive":
+        reason = _NO_PEEKING + _TO_LOOK + ("" if standing.can_finish else _TO_FINISH)
+        result = replace(result, verdict=replace(result.verdict, reason=reason))
+    state, days_left = _progress(standing, result, plan)
+    entry = Entry("running" if state == "running" else "finished", recorded(plan), days_left)
+    status.take(history.add(result, standing.date, entry))
+
+
+def _analysed(spec: Spec, session: Session, *, is_blind: bool) -> Result:
+    verb = import_module(f"liftwise.verbs.{spec.verb}")
+    session.begin_analysis()
+    analyse = verb.check_only if is_blind and isinstance(spec, AbSpec) else verb.analyse
+    return completed(analyse(spec, session), session, "plan")
+
+
+def _progress(standing: Standing, result: Result, plan: Plan) -> tuple[str, int | None]:
+    """A monitor knows the days that its planned size will take."""
+    monitor = getattr(result, "monitor", None)
+    if not monitor or monitor.action == "stop":
+        return standing.state, standing.days_left
+    if standing.state == "finished" and (is_from_logs(plan.spec) or plan.until):
+        return "finished", None
+    known = [days for days in (monitor.days_left, standing.days_left) if days is not None]
+    return "running", min(known, default=None)
+
+
+def _looks(history: History, result: Result) -> int:
+    """How many results in a row, up to this one, each came from a table with more rows."""
+    results = [*(kept.result for kept in history.whole() if kept.result.effects), result]
+    sizes = list(dict.fromkeys(sum(line.count for line in own.ledger) for own in results))
+    looks = 1
+    while looks < len(sizes) and sizes[-looks - 1] < sizes[-looks]:
+        looks += 1
+    return looks
+
+
+def _second_look() -> Check:
+    message = (
+        "Its table has grown since its last result. If it is still running, give it `until`, the "
+        "day after its last. If the table grows again, there will be no decision without that."
+    )
+    return Check("repeated_looks", "warn", message)
+
+
+def _against_rivals(
+    session: Session, standing: Standing, result: Result, beside: Beside
+) -> list[Check]:
+    """Effects are compared only once, at the end: that too would otherwise be a daily look."""
+    units, spec = session.last_units, standing.spec
+    if not (beside.rivals and isinstance(result, AbResult)):
+        return []
+    assert isinstance(units, UnitTable)
+    assert isinstance(spec, AbSpec)
+    primary = result.primary if standing.state == "finished" else None
+    found = list(overlaps(session, spec, units, primary, beside.rivals))
+    return overlap_checks(found, beside.comparisons, beside.alpha)
+
+
+def _with_checks(result: Result, checks: list[Check]) -> Result:
+    result = replace(result, checks=(*result.checks, *checks))
+    if not any(check.status == "fail" for check in checks):
+        return result
+    verdict = withheld(result.checks, goals_of(result), list(result.verdict.arms), "")
+    return replace(result, verdict=verdict)

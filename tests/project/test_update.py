@@ -1,0 +1,170 @@
+"""What an update says of each test, and when it says nothing."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from pytest import approx
+
+import liftwise as lw
+from liftwise.cli import main
+from tests.helpers import check
+from tests.project.team import USERS, day
+
+
+def test_a_finished_test_has_the_numbers_of_ab_alone_and_a_running_one_has_none(team):
+    team.settle('adjust = "none"', 'adjust = "cuped"')
+    team.plan("banner")
+    lines, readout = team.update(), team.overview.test("checkout")
+    alone = lw.ab(
+        team.folder / "assignments.parquet",
+        events=team.folder / "events.parquet",
+        **{"unit": "user_id", "arm": "variant", "time": "ts", "window": "7d", "adjust": "cuped"},
+        **{"experiment_column": "flag", "experiment": "checkout", "metrics": "revenue=sum(amount)"},
+    )
+    for own in (readout, lw.run(team.folder / "tests/checkout.toml")):
+        assert own.effects[0].ci == approx(alone.effects[0].ci, rel=1e-9)
+        assert own.result.ledger == alone.result.ledger
+    means = team.spent("checkout")
+    assert readout.effects[0].unadjusted.estimate == approx(means["new"] - means["control"])
+    assert (lines["checkout"].state, lines["checkout"].decision) == ("finished", "ship")
+
+    banner = lines["banner"]
+    assert (banner.state, banner.decision, banner.lift, banner.units) == (
+        "running",
+        None,
+        None,
+        USERS,
+    )
+    stored = lw.load(team.folder / "results/banner/2026-04-29.json")
+    assert (stored.effects, check(stored, "sample_ratio").status) == ((), "pass")
+
+
+def test_a_past_day_is_replayed_on_what_was_known_then(team):
+    states = [team.update(until=day(n).date())["checkout"].state for n in (5, 12, 24, 26)]
+    assert states == ["planned", "running", "running", "finished"]
+    assert team.results("checkout") == ["2026-03-12.json", "2026-03-24.json", "2026-03-26.json"]
+    exposed = (team.exposures.ts < day(12)).sum()
+    assert team.overview.history("checkout")[0].result.timeline.exposed == exposed
+    assert not team.update()["checkout"].was_computed
+    assert team.update(until=day(12).date())["checkout"].state == "running"
+    assert not team.update()["checkout"].was_computed
+
+
+def test_a_test_with_an_end_counts_down_and_then_finishes(team):
+    team.plan("checkout", f"until = {day(20).date()}")
+    assert team.update(until=day(15).date())["checkout"].days_left == 5
+    assert team.update()["checkout"].state == "finished"
+    assert team.results("checkout")[-1] == "2026-03-20.json"
+
+
+def test_one_broken_test_stops_no_other_and_the_exit_status_says_the_worst(team):
+    def status():
+        done = CliRunner().invoke(main, ["update", str(team.folder)])
+        return done.exit_code, " ".join(done.output.split())
+
+    code, text = status()
+    assert code == 0
+    assert "checkout finished ship" in text
+    assert 'with no plan in tests/: "banner"' in text
+
+    team.plan("banner", "split = { control = 70, new = 30 }")
+    code, text = status()
+    assert (code, "banner running untrustworthy sample_ratio" in text) == (3, True)
+
+    team.plan("typo", 'experiment = "checkout"\nmetrics = ["revenu"]')
+    team.plan("key", "windw = 3")
+    team.plan("torn", "metrics = [")
+    code, text = status()
+    assert (code, "checkout finished ship" in text) == (2, True)
+    assert 'tests/typo.toml names the metric "revenu"' in text
+    assert 'Did you mean "revenue"' in text
+    assert 'no key "windw" for tests/key.toml. Did you mean "window"' in text
+    assert "tests/torn.toml is not TOML" in text
+
+
+def test_shared_metrics_bring_their_settings(team):
+    team.settle('sql = "count(*)"', 'sql = "count(*)"\nlower_is_better = true\nguardrail = "20%"')
+    team.plan("checkout", 'metrics = ["Revenue", "orders", "big=max(amount)"]')
+    team.update()
+    result = team.overview.test("checkout").result
+    assert (list(result.metrics), result.lower_is_better) == (
+        ["revenue", "orders", "big"],
+        ("orders",),
+    )
+    assert result.effects[1].guardrail.loss == 0.2
+    assert [metric.tests for metric in team.overview.result.metrics] == [("checkout",)] * 2
+
+
+def test_a_table_that_keeps_growing_gets_no_daily_decision(team):
+    (team.folder / "tests/checkout.toml").unlink()
+    team.plan("mail", 'data = "mail.csv"\nmetrics = ["y"]')
+    rows = pd.DataFrame({"variant": ["control", "new"] * 150, "y": team.rng.normal(9, 1, 300)})
+    seen = []
+    for size in (100, 200, 300):
+        rows[:size].to_csv(team.folder / "mail.csv", index=False)
+        seen.append(team.update()["mail"])
+    assert [line.decision is None for line in seen] == [False, False, True]
+    assert "repeated_looks" in seen[1].warnings
+    team.plan("mail", 'data = "mail.csv"\nmetrics = ["y"]\nuntil = 2026-01-01')
+    assert team.update()["mail"].lift == approx(rows.y[1::2].mean() / rows.y[::2].mean() - 1)
+
+
+def test_a_rollout_is_read_up_to_its_until_and_not_before_then(team):
+    (team.folder / "tests/checkout.toml").unlink()
+    panel = pd.DataFrame([(s, day(7 * w)) for s in range(20) for w in range(8)], columns=["s", "w"])
+    panel["on"] = (panel.s < 8) & (panel.w >= day(28))
+    panel["y"] = 100 + team.rng.normal(0, 0.1, 160) + panel.on * np.where(panel.w < day(42), 5, 50)
+    panel.to_csv(team.folder / "panel.csv", index=False)
+    options = (
+        'verb = "did"\ndata = "panel.csv"\nunit = "s"\ntime = "w"\nmetric = "y"\ntreated = "on"'
+    )
+    team.plan("stores", f"{options}\nuntil = {day(42).date()}")
+    early = team.update(until=day(36).date())["stores"]
+    assert (early.state, early.lift, early.days_left, team.results("stores")) == (
+        "running",
+        None,
+        6,
+        [],
+    )
+    assert team.update()["stores"].lift == approx(0.05, abs=0.002)
+    assert team.results("stores") == ["2026-04-05.json"]
+
+
+def test_a_project_calls_no_server_that_its_user_did_not_name(team):
+    team.settle("[defaults]", '[defaults]\ndb = "postgresql://127.0.0.1:1/shop"')
+    assert "would send your login there" in team.update()["checkout"].reason
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("format = 1", "format = 2", "has format 2"),
+        ("adjust =", "ajust =", r'\[defaults\] of liftwise.toml. Did you mean "adjust"'),
+        ("description =", "descripton =", r"\[metrics.revenue\] of liftwise.toml. Did you mean"),
+        ("[metrics.orders]", "#" * 2**20 + "\n[metrics.orders]", "larger than 1 MB"),
+    ],
+    ids=["format", "default", "metric", "size"],
+)
+def test_faulty_settings_are_named(team, old, new, message):
+    team.settle(old, new)
+    with pytest.raises(lw.InputError, match=message):
+        team.update()
+
+
+def test_the_overview_is_a_readout_that_cannot_overwrite_its_project(team, tmp_path):
+    team.update()
+    team.overview.save(tmp_path / "overview.json")
+    assert str(lw.load(tmp_path / "overview.json")) == str(team.overview)
+    assert team.overview.to_pandas().decision.tolist() == ["ship"]
+    assert json.dumps(team.overview.to_dict()["details"]["unplanned"]) == '["banner"]'
+    for name in (
+        "liftwise.toml",
+        "tests/checkout.toml",
+        "results/checkout/x.json",
+        "events.parquet",
+    ):
+        with pytest.raises(lw.InputError, match="Cannot write"):
+            team.overview.to_csv(team.folder / name, overwrite=True)
