@@ -40,11 +40,12 @@ class Factorial:
         by_factor = [decide(_of(effects, own.arms), checks, goals) for own in self.factors]
         by_factor.sort(key=lambda verdict: _BEST_FIRST.index(verdict.decision))
         sentences = [verdict.reason for verdict in by_factor]
-        chosen = ", ".join(_level_to_run(own, effects, arms, goals) for own in self.factors)
+        levels = [_level_to_run(own, effects, arms, goals) for own in self.factors]
+        chosen = ", ".join(levels)
         state = by_cell.arms.get(chosen)  # None if nothing ships
-        # Losses that are each within a margin may add up to more than it.
-        must_ship_itself = p < goals.alpha or bool(goals.margin)
-        if state == "reject" or (must_ship_itself and state == "inconclusive"):
+        # Losses that are each within a margin or a guardrail may add up to more than it.
+        add_up = sum(level in arms for level in levels) > 1 and (goals.margin or goals.guardrails)
+        if state == "reject" or (state == "inconclusive" and (p < goals.alpha or add_up)):
             arms = _in_doubt(arms, "ship", arms)
             sentences.append(f"But as it would ship, {about(chosen)}")
         if p < goals.alpha:

@@ -29,6 +29,10 @@ from liftwise.tables.units import Measure
 # Rows that pick from (1, numerator, denominator, index, the denominator of those who took it up).
 _ONE, _NUMERATOR, _DENOMINATOR, _INDEX, _TAKEN = np.eye(5)
 _ROUNDING = 1e-12
+_CHANGE_OF_MIX = (
+    "The change moved the denominator too, so this includes a shift in the mix of units. For what "
+    "adopters themselves did, measure the numerator and the denominator apart."
+)
 
 
 def with_adopters(effects: Sequence[AbEffect], evidence: Evidence) -> list[AbEffect]:
@@ -62,8 +66,7 @@ def _by_arm(measure: Measure, evidence: Evidence) -> list[Adopters]:
         own = read_adopters(outcome[place], joint[place], inference, shared, is_rate=is_rate)
         own = replace(own, control_uptake=finite(uptake.adjusted.baseline[place]))
         if has_moved[place] and not own.note:
-            note = "The change moved the denominator too, so part of this may be a change of mix."
-            own = replace(own, note=note)
+            own = replace(own, note=_CHANGE_OF_MIX)
         by_arm.append(own)
     return by_arm
 
@@ -133,8 +136,16 @@ def read_adopters(
         ci=ci,
         set=pieces,
         ci_adjusted=_hull(pieces_at(shared)) if shared else ci,
-        note=None if math.isfinite(ci[1] - ci[0]) else "Uptake moved too little to bound this.",
+        note=_doubt(ci, is_rate=is_rate),
     )
+
+
+def _doubt(ci: Interval, *, is_rate: bool) -> str | None:
+    if not math.isfinite(ci[1] - ci[0]):
+        return "Uptake moved too little to bound this."
+    if is_rate and (ci[0] > 1 + _ROUNDING or ci[1] < -1 - _ROUNDING):
+        return "No rate can move this far, so the arm also acts on those who did not take it up."
+    return None
 
 
 def _hull(pieces: Sequence[Interval]) -> Interval:

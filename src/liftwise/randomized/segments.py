@@ -8,7 +8,7 @@ import numpy as np
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.randomized.effects import Fit
-from liftwise.randomized.inference import is_testable
+from liftwise.randomized.inference import Inference, is_testable
 from liftwise.randomized.requests import Axis
 from liftwise.results import Check, Reading
 from liftwise.results.ab import AbEffect, Heterogeneity
@@ -16,6 +16,7 @@ from liftwise.sql.executor import fetch
 from liftwise.sql.requests import Rows
 from liftwise.stats.arrays import Array, divide
 from liftwise.stats.counts import ALARM, effects_differ_p, same_shares_p
+from liftwise.stats.distributions import normal_quantile
 from liftwise.tables.segments import in_reading_order
 from liftwise.tables.units import Segment, UnitTable
 
@@ -95,14 +96,23 @@ def heterogeneity(column: str, arms: Sequence[str], fits: Sequence[Fit]) -> list
         )
         lift_error = divide(gap_error, np.abs(absolute.baseline), otherwise=0.0)
         rows.append([absolute.effect, error, lifts, lift_error, np.asarray(absolute.df)])
+    inference = fits[0].inference
     by_arm = zip(arms, np.transpose(rows, (2, 1, 0)), strict=True)
     return [
         Heterogeneity(
             column,
             fits[0].sample.measure.name,
             arm,
-            p_value=effects_differ_p(effects, errors, df),
-            lift_p_value=effects_differ_p(lifts, lift_errors, df),
+            p_value=_at_any_look(effects_differ_p(effects, errors, df), inference),
+            lift_p_value=_at_any_look(effects_differ_p(lifts, lift_errors, df), inference),
         )
         for arm, (effects, errors, lifts, lift_errors, df) in by_arm
     ]
+
+
+def _at_any_look(p: float | None, inference: Inference) -> float | None:
+    """In a monitored test, the p-value's normal score is held against the bound for a gain."""
+    if not (p and inference.look):
+        return p
+    score = -normal_quantile(p / 2) * inference.look.direction
+    return float(inference.bounds(np.inf).tail(np.asarray(score)))

@@ -94,5 +94,6 @@ def _require_every_cell(empty: Sequence[str]) -> None:
     if empty:
         raise InputError(
             f"No row has {wording.examples(empty)}. A factorial test needs every combination of "
-            "its factors. To compare those that were run, give `arm` one column that names them."
+            "its factors. Leave a stray label out with `where`; or, to compare the combinations "
+            "that were run, give `arm` one column that names them."
         )

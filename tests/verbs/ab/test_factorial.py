@@ -93,6 +93,13 @@ def test_a_change_that_does_nothing_does_not_ship_with_a_good_one():
     assert [arm for arm, own in readout.verdict.arms.items() if own == "ship"] == ["price=high"]
 
 
+def test_losses_that_a_guardrail_allows_one_by_one_do_not_ship_together():
+    data = crossed(0.5, 0.5).assign(speed=crossed(-0.35, -0.35)["y"])
+    readout = lw.ab(data, **DESIGN | {"metrics": ["y", "speed"]}, guardrails={"speed": 0.06})
+    assert [own.guardrail.state for own in readout.effects[2:]] == ["held", "held"]
+    assert readout.verdict.decision == "inconclusive"
+
+
 def test_a_split_may_be_given_cell_by_cell():
     totals = {
         "a": [0, 0, 1, 1],

@@ -59,8 +59,10 @@ def test_expressions_are_segments():
 def test_the_headline_says_where_but_not_by_way_of_a_tiny_segment():
     is_new, data = DATA["arm"] == "new", DATA.copy()
     data["y"] += 2 * (is_new & (data["country"] == "US"))
-    data.loc[:11, "country"] = "MC"
-    data.loc[:11, "y"] = 10 + 5 * is_new[:12] + np.tile([-9, 9], 6)
+    data.loc[:11, "country"], noise = "MC", DATA["x"][:12]
+    data.loc[:11, "y"] = (
+        10 + 6 * is_new[:12] + 9 * (noise - noise.groupby(is_new).transform("mean"))
+    )
     reason = ab(data, segments=["country", "month"]).verdict.reason
     assert "differs by country (p < 0.0001)" in reason
     assert reason.index('for "US"') < reason.index('for "FR"')
@@ -75,3 +77,10 @@ def test_the_headline_is_corrected_for_the_columns_that_were_tried():
     smallest = min(test.lift_p_value for test in readout.result.segments)
     assert 0.05 / 20 < smallest < 0.05
     assert "differs" not in readout.verdict.reason
+
+
+def test_under_a_monitor_a_difference_must_survive_repeated_looks():
+    data = DATA.assign(y=DATA["y"] + 0.7 * ((DATA["arm"] == "new") & (DATA["country"] == "US")))
+    once, monitored = (ab(data, segments="country", planned_units=size) for size in (None, 40_000))
+    assert "differs" in once.verdict.reason
+    assert "differs" not in monitored.verdict.reason

@@ -101,6 +101,16 @@ def test_it_is_unbounded_when_uptake_hardly_moved():
     assert "unbounded" in str(readout)
 
 
+def test_figures_that_cannot_be_the_adopters_own_say_so():
+    is_new = DATA["arm"] == "new"
+    data = DATA.assign(rare=is_new & (DATA["x"] > 1.5), views=DATA["views"] + 2 * DATA["took"])
+    assert (
+        "No rate can move"
+        in effect(data.assign(y=is_new & (data["views"] > 2)), took="rare").adopters.note
+    )
+    assert "moved the denominator" in effect(data, "clicks/views", took="took").adopters.note
+
+
 def test_it_rules_out_zero_exactly_when_the_corrected_effect_does():
     rng = np.random.default_rng(1)
     data = DATA.assign(arm=rng.choice(["control", "a", "b"], SIZE, p=[0.8, 0.1, 0.1]))

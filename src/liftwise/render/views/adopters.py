@@ -28,7 +28,7 @@ def adopters(effects: Sequence[AbEffect], took: str | None, confidence: float) -
         f"{own.metric}: A quantile cannot be scaled up." for own in effects if not own.adopters
     ]
     meaning = (
-        "This is the effect over all units, divided by the uptake that the arm added. It holds if "
+        "This is the arm's effect, divided by the uptake that it added. It holds if "
         "the arm did nothing to the others, and put no one off."
     )
     blocks: list[Block] = [Heading(f"{effects[0].arm}: on those who took it up ({took})")]
