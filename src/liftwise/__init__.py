@@ -16,6 +16,7 @@ _HOMES = {
     "api.plan": ("plan",),
     "api.review": ("review",),
     "api.surrogate": ("surrogate",),
+    "api.switchback": ("switchback",),
     "api.update": ("update",),
     "project.overview": ("Overview",),
     "readout": ("Readout",),
@@ -24,9 +25,10 @@ _HOMES = {
     "results.ab": ("AbEffect", "AbResult"),
     "results.calc": ("CalcResult",),
     "results.did": ("DidResult",),
-    "results.plan": ("PlanResult", "RolloutPlanResult"),
+    "results.plan": ("PlanResult", "RolloutPlanResult", "SwitchbackPlanResult"),
     "results.review": ("ReviewResult",),
     "results.surrogate": ("SurrogateEffect", "SurrogateResult"),
+    "results.switchback": ("SwitchbackEffect", "SwitchbackResult"),
     "results.update": ("UpdateResult",),
     "sql.engines": ("table",),
 }
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from liftwise.api.plan import plan
     from liftwise.api.review import review
     from liftwise.api.surrogate import surrogate
+    from liftwise.api.switchback import switchback
     from liftwise.api.update import update
     from liftwise.project.overview import Overview
     from liftwise.readout import Readout
@@ -48,9 +51,10 @@ if TYPE_CHECKING:
     from liftwise.results.ab import AbEffect, AbResult
     from liftwise.results.calc import CalcResult
     from liftwise.results.did import DidResult
-    from liftwise.results.plan import PlanResult, RolloutPlanResult
+    from liftwise.results.plan import PlanResult, RolloutPlanResult, SwitchbackPlanResult
     from liftwise.results.review import ReviewResult
     from liftwise.results.surrogate import SurrogateEffect, SurrogateResult
+    from liftwise.results.switchback import SwitchbackEffect, SwitchbackResult
     from liftwise.results.update import UpdateResult
     from liftwise.sql.engines import table
 else:
@@ -83,6 +87,9 @@ __all__ = [
     "RolloutPlanResult",
     "SurrogateEffect",
     "SurrogateResult",
+    "SwitchbackEffect",
+    "SwitchbackPlanResult",
+    "SwitchbackResult",
     "UpdateResult",
     "Verdict",
     "__version__",
@@ -95,6 +102,7 @@ __all__ = [
     "review",
     "run",
     "surrogate",
+    "switchback",
     "table",
     "update",
 ]

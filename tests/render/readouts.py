@@ -7,6 +7,7 @@ import pandas as pd
 
 import liftwise as lw
 from tests.helpers import ab, users
+from tests.verbs.switchback import worlds
 
 HOSTILE = [
     "<script>alert(1)</script>",
@@ -62,6 +63,16 @@ def placebo_rollouts(verb, **options):
     return verb(past, unit="unit", time="time", metrics=["y"], n_treated=4, draws=20, **options)
 
 
+def switchback():
+    blocks = worlds.world(effects=(2, 1)).replace({"on": {1: HOSTILE_ARM, 0: "old"}})
+    return worlds.read(blocks.rename(columns={"y": HOSTILE[0]}), control="old", metrics=HOSTILE[0])
+
+
+def placebo_schedules(verb, **options):
+    past = worlds.world(markets=2, blocks=14, hours=24)
+    return verb(past, unit="city", time="ts", block="1d", metrics="y", draws=20, **options)
+
+
 def surrogate():
     past = {"first": users(seed=1), "$x_{": users(seed=2).replace("new", HOSTILE_ARM)}
     test = users().drop(columns="y")
@@ -85,6 +96,9 @@ MAKERS = {
     "constant": lambda: ab(users(100).assign(y=0)),
     "did": did,
     "synthetic": lambda: did(controls="synthetic"),
+    "switchback": switchback,
+    "plan-switchback": lambda: placebo_schedules(lw.plan, mde=0.05),
+    "aa-switchback": lambda: placebo_schedules(lw.aa, effect=0.05),
     "surrogate": surrogate,
     "plan": lambda: lw.plan(baseline=0.05, mde=0.1, per_week=20_000, variance_reduction=0.4),
     "plan-units": lambda: lw.plan(users(), metrics=["y"], covariates=["x"], adjust="cuped"),

@@ -75,6 +75,8 @@ def aa(
     scale: Scale = "auto",
     inference: Inference = "auto",
     weights: str | None = None,
+    block: str | int | timedelta | None = None,
+    washout: str | int | timedelta = "auto",
     metric: str | None = None,
     where: str | None = None,
     confidence: Share = 0.95,

@@ -28,7 +28,7 @@ from liftwise.api import (
 from liftwise.readout import Readout
 
 if TYPE_CHECKING:
-    from liftwise.results.plan import PlanResult, RolloutPlanResult
+    from liftwise.results.plan import PlanResult, RolloutPlanResult, SwitchbackPlanResult
 
 
 @verb
@@ -89,6 +89,8 @@ def plan(
     scale: Scale = "auto",
     inference: Inference = "auto",
     weights: str | None = None,
+    block: str | int | timedelta | None = None,
+    washout: str | int | timedelta = "auto",
     metric: str | None = None,
     where: str | None = None,
     confidence: Share = 0.95,
@@ -100,7 +102,7 @@ def plan(
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
     dash: Dash | None = None,
-) -> "Readout[PlanResult | RolloutPlanResult]":
+) -> "Readout[PlanResult | RolloutPlanResult | SwitchbackPlanResult]":
     """Find the size, the power or the detectable effect of a test, whichever is left out.
 
     Give a `baseline`, or past units, logs or a panel to measure it from. `metric`, as `did` spells

@@ -7,7 +7,7 @@ from pathlib import Path
 from liftwise.errors import InputError
 from liftwise.specs.base import Spec
 
-DEMOS = ("ab", "logs", "did", "surrogate", "review", "project")
+DEMOS = ("ab", "logs", "did", "switchback", "surrogate", "review", "project")
 
 
 @dataclass(frozen=True)

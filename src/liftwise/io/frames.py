@@ -18,6 +18,7 @@ from liftwise.specs.base import DataSpec
 from liftwise.sql.columns import named_fields
 from liftwise.sql.engine import BATCH_ROWS
 from liftwise.sql.engines.embedded import Embedded
+from liftwise.sql.requests import Relation
 from liftwise.sql.source import Census, Selection, Source
 from liftwise.sql.table import Table
 
@@ -47,6 +48,16 @@ class _FrameSource(Source):
         self, selection: Selection, census: Census
     ) -> tuple[Table, list[tuple[Any, ...]]]:
         return self._selected(selection).load_counted(selection, census)
+
+    def peek(self, names: Sequence[str], rows: int) -> Relation:
+        """As they are stored, since converting and typing a column reads all of it."""
+        places = list(dict.fromkeys(self.places[name] for name in names))
+        with reading_frame(self.name):
+            heads = [_arrow(_head(column, rows)) for column in self.frame.fetch(places)]
+        heads = [heads[places.index(self.places[name])] for name in names]
+        size = min(map(len, heads))
+        columns = {f"c{place}": head[:size] for place, head in enumerate(heads)}
+        return Relation(self.engine, self._register(columns))
 
     def _selected(self, selection: Selection) -> LocalSource:
         names = list(dict.fromkeys(column.name for column in selection.wanted))
@@ -109,6 +120,10 @@ class _Batches:
         import pyarrow as pa
 
         return pa.Table.from_batches(self.batches, self.schema).__arrow_c_stream__(requested_schema)
+
+
+def _head(column: Any, rows: int) -> Any:
+    return column[:rows] if hasattr(column, "__getitem__") else list(column)[:rows]
 
 
 def open_frame(data: Any, role: str, engine: Embedded, spec: DataSpec) -> Source:

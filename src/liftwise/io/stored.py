@@ -9,13 +9,14 @@ import msgspec
 
 from liftwise.errors import InputError
 from liftwise.results import Result, plain
-from liftwise.results.aa import AaRolloutsResult, AaSplitsResult
+from liftwise.results.aa import AaRolloutsResult, AaSplitsResult, AaSwitchbackResult
 from liftwise.results.ab import AbResult
 from liftwise.results.calc import CalcResult
 from liftwise.results.did import DidResult
-from liftwise.results.plan import PlanResult, RolloutPlanResult
+from liftwise.results.plan import PlanResult, RolloutPlanResult, SwitchbackPlanResult
 from liftwise.results.review import ReviewResult
 from liftwise.results.surrogate import SurrogateResult
+from liftwise.results.switchback import SwitchbackResult
 from liftwise.results.update import UpdateResult
 from liftwise.specs import spec_type
 from liftwise.specs.options import Kind, Omitted
@@ -26,6 +27,7 @@ FORMAT = 1
 _TYPES: dict[tuple[str, bool], type[Result]] = {
     ("ab", False): AbResult,
     ("did", False): DidResult,
+    ("switchback", False): SwitchbackResult,
     ("surrogate", False): SurrogateResult,
     ("calc", False): CalcResult,
     ("review", False): ReviewResult,
@@ -35,6 +37,7 @@ _TYPES: dict[tuple[str, bool], type[Result]] = {
     ("aa", False): AaSplitsResult,
     ("aa", True): AaRolloutsResult,
 }
+_OF_BLOCKS: dict[str, type[Result]] = {"plan": SwitchbackPlanResult, "aa": AaSwitchbackResult}
 
 
 def result_text(result: Result, **beside: Any) -> str:
@@ -72,4 +75,6 @@ def _result(verb: str, fields: dict[str, Any]) -> Result:
     kind = spec_type(verb)
     spec = kind.build(fields["spec"] | kind.map_objects(fields["spec"], restored))
     result_type = _TYPES[verb, getattr(spec, "is_panel", False)]
+    if getattr(spec, "block", None):
+        result_type = _OF_BLOCKS.get(verb, result_type)
     return msgspec.convert(fields | {"spec": spec}, result_type, strict=False)

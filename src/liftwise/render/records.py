@@ -10,7 +10,7 @@ from typing import Any
 from liftwise.io.export import FORMULA_START
 from liftwise.results import Effect, Reading, Result
 from liftwise.results.aa import AaResult, ErrorRates
-from liftwise.results.plan import MetricPlan, PlanResult, RolloutPlanResult
+from liftwise.results.plan import MetricPlan, PlanResult, RolloutPlanResult, SwitchbackPlanResult
 from liftwise.results.review import ReviewedLift, ReviewResult
 from liftwise.results.update import TestLine, UpdateResult
 
@@ -26,7 +26,7 @@ _FOUND = ("mde", "mde_absolute", "power")
 
 def records(result: Result) -> list[Record]:
     """A row for each effect; for `plan` each way to run the test, and for `aa` each metric."""
-    if isinstance(result, RolloutPlanResult):
+    if isinstance(result, RolloutPlanResult | SwitchbackPlanResult):
         return [_picked(row, "periods", "days", *_FOUND) for row in result.by_length]
     if isinstance(result, PlanResult):
         return [row for planned in result.metrics for row in _sizings(planned)]

@@ -48,10 +48,23 @@ class PlaceboRollouts:
     history: int
 
 
+@dataclass(frozen=True)
+class PlaceboSchedules:
+    """Each of so many `draws` switches the `markets` at random, for so many `periods`."""
+
+    draws: int
+    markets: int
+    #: The length of a period, in words.
+    block: str
+    periods: int
+    #: The periods of the past that there are.
+    history: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class AaResult(Result):
     spec: AaSpec
-    kind: Literal["splits", "rollouts"]
+    kind: Literal["splits", "rollouts", "schedules"]
     effect: float | None
     rates: tuple[ErrorRates, ...]
 
@@ -66,3 +79,8 @@ class AaSplitsResult(AaResult):
 @dataclass(frozen=True, kw_only=True)
 class AaRolloutsResult(AaResult):
     placebos: PlaceboRollouts = field(metadata=INLINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AaSwitchbackResult(AaResult):
+    placebos: PlaceboSchedules = field(metadata=INLINE)

@@ -10,7 +10,7 @@ from liftwise.results import (
     Result,
     view,
 )
-from liftwise.results.aa import PlaceboRollouts
+from liftwise.results.aa import PlaceboRollouts, PlaceboSchedules
 from liftwise.specs.plan import PlanSpec
 
 Solved = Literal["size", "power", "mde"]
@@ -160,3 +160,18 @@ class RolloutPlanResult(Result):
     @property
     def details(self) -> Mapping[str, Any]:
         return {**super().details, "per_arm": self.placebos.treated, "total": self.placebos.units}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SwitchbackPlanResult(Result):
+    spec: PlanSpec
+    kind: Literal["switchback"] = "switchback"
+    metric: str
+    placebos: PlaceboSchedules = field(metadata=INLINE)
+    answer: AtLength = field(metadata=INLINE)
+    recommended_days: int | None
+    solved: Solved
+    baseline: float
+    is_rate: bool
+    false_positive_rate: float | None
+    by_length: tuple[AtLength, ...]

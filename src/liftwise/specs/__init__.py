@@ -4,7 +4,7 @@ from importlib import import_module
 
 from liftwise.specs.base import Spec
 
-VERBS = ("ab", "did", "surrogate", "plan", "aa", "calc", "review")
+VERBS = ("ab", "did", "switchback", "surrogate", "plan", "aa", "calc", "review")
 
 
 def spec_type(verb: str) -> type[Spec]:

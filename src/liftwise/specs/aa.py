@@ -21,6 +21,9 @@ class AaSpec(PastSpec):
 
     def validate(self) -> None:
         self._require_with("absolute", "effect")
+        if self.block:
+            self.validate_blocks("effect")
+            return
         self.validate_past()
         if self.is_panel:
             self.refuse(["interval"], "is not for a panel; `inference` is")

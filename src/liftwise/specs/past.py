@@ -10,6 +10,7 @@ from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.specs.did import FIRST_DEFAULTS, DidSpec
 from liftwise.specs.options import Flag, Number, Whole, option
+from liftwise.specs.switchback import BlockSpec, Length
 from liftwise.specs.units import Moment, Split, UnitSpec
 
 WEEK = 7
@@ -63,7 +64,10 @@ def as_in_did(name: str, help: str | None = None) -> Any:
 
 @dataclass(frozen=True)
 class PastSpec(UnitSpec):
-    """The data is a table of units, exposures with `events`, an event log alone, or a panel."""
+    """The data is a table of units, exposures with `events`, an event log alone, or a panel.
+
+    With `block`, it is rows over time, on which a switchback is rehearsed.
+    """
 
     who: ClassVar[tuple[str, ...]] = WHO
 
@@ -91,6 +95,10 @@ class PastSpec(UnitSpec):
     scale: str = as_in_did("scale")
     inference: str = as_in_did("inference")
     weights: str | None = as_in_did("weights")
+    block: str | None = option(Length(), "For a switchback: how long an arm stays on, such as 4h.")
+    washout: str = option(
+        BlockSpec.options()["washout"].kind, "For a switchback: how long an effect lingers.", "auto"
+    )
 
     @classmethod
     def build(cls, options: Mapping[str, Any]) -> Self:
@@ -132,8 +140,20 @@ class PastSpec(UnitSpec):
             shared |= {"treated_units": ("placebo",), "launch": "placebo"}
         return DidSpec(metric=self.metrics[0], **shared)
 
+    def block_spec(self) -> BlockSpec:
+        """The options that `switchback` would be given, but for its arms."""
+        return BlockSpec(**{name: getattr(self, name) for name in BlockSpec.options()})
+
+    def validate_blocks(self, *own: str) -> None:
+        """`own` are the verb's options that a switchback can use."""
+        usable = {*BlockSpec.options(), "split", "absolute", *own}
+        others = [name for name in self.options() if name not in usable]
+        self.refuse(others, "is not for a switchback, which `block` implies")
+        self.block_spec()
+
     def validate_past(self) -> None:
         self.require_data()
+        self._require_with("washout", "block")
         if self.is_panel:
             self._validate_panel()
             return

@@ -121,6 +121,11 @@ class PlanSpec(PastSpec):
         if self.data is None:
             self._validate_numbers()
             return
+        if self.block:
+            self.validate_blocks("mde", "power", "days", "periods", "arms", "lower_is_better")
+            if len(self.metrics) > 1:
+                raise InputError("A switchback is planned for one of `metrics` at a time.")
+            return
         measured = ["sd", "variance_reduction"]
         if not (self.is_panel and isinstance(self.baseline, str)):
             measured.append("baseline")
@@ -180,6 +185,7 @@ class PlanSpec(PastSpec):
 
     def _validate_numbers(self) -> None:
         shared = [entry.name for entry in fields(UnitSpec) if entry.name != "confidence"]
+        shared += ["block", "washout"]
         self.refuse(
             [*shared, "since", "choose", *PANEL_OPTIONS], "needs data: give a file or a table first"
         )

@@ -23,6 +23,10 @@ DEFAULT_DRAWS = 1000
 
 
 def analyse(spec: AaSpec, session: Session) -> AaResult:
+    if spec.block:
+        from liftwise.randomized.switchbacks.placebos import placebo_schedules
+
+        return placebo_schedules(spec, session)
     return _rollouts(spec, session) if spec.is_panel else _splits(spec, session)
 
 

@@ -5,15 +5,21 @@ import math
 from liftwise.io.session import Session
 from liftwise.randomized.planning.sizing import Question, Traffic, headline, size_checks
 from liftwise.results import Verdict
-from liftwise.results.plan import MetricPlan, PlanResult, RolloutPlanResult
+from liftwise.results.plan import MetricPlan, PlanResult, RolloutPlanResult, SwitchbackPlanResult
 from liftwise.specs.plan import PlanSpec
 from liftwise.stats.power import Outcome
 
 
-def analyse(spec: PlanSpec, session: Session) -> PlanResult | RolloutPlanResult:
+def analyse(
+    spec: PlanSpec, session: Session
+) -> PlanResult | RolloutPlanResult | SwitchbackPlanResult:
     """Whatever reads data loads only when there is data, which keeps the calculator quick."""
     if spec.data is None:
         return _from_numbers(spec)
+    if spec.block:
+        from liftwise.randomized.switchbacks.planning import from_blocks
+
+        return from_blocks(spec, session)
     if spec.is_panel:
         from liftwise.panel.planning import from_panel
 

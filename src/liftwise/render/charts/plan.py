@@ -12,7 +12,7 @@ from matplotlib.axis import XAxis, YAxis
 from liftwise import wording
 from liftwise.render.charts import marks
 from liftwise.render.charts.canvas import ACCENT, INK, MAIN, MUTED, Chart
-from liftwise.results.plan import Detectable, PlanResult, RolloutPlanResult
+from liftwise.results.plan import Detectable, PlanResult, RolloutPlanResult, SwitchbackPlanResult
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "none": {"label": "Unadjusted", "color": MUTED, "linestyle": "--"},
@@ -44,10 +44,13 @@ class _Lines:
         return [getattr(point, name) for points in self.curves.values() for point in points]
 
 
-def charts(result: PlanResult | RolloutPlanResult) -> Iterator[Chart]:
+def charts(result: PlanResult | RolloutPlanResult | SwitchbackPlanResult) -> Iterator[Chart]:
     spec, wanted = result.spec, wording.level(result.spec.wanted_power)
     if isinstance(result, RolloutPlanResult):
         lines, size = _Lines({"": result.by_length}, result.answer, result.is_rate), "periods"
+    elif isinstance(result, SwitchbackPlanResult):
+        lines = _Lines({"": result.by_length}, result.answer, result.is_rate)
+        size = "days" if result.answer.days else "periods"
     else:
         curves = {curve.adjust: curve.points for curve in result.plan.curves}
         lines, size = _Lines(curves, result.plan.answer, result.plan.is_rate), "total"

@@ -11,14 +11,20 @@ from liftwise.results.aa import (
     AaResult,
     AaRolloutsResult,
     AaSplitsResult,
+    AaSwitchbackResult,
     ErrorRates,
     PlaceboRollouts,
+    PlaceboSchedules,
 )
 
 _BANDS = 5
+PLACEBO_SCHEDULES = (
+    "Each placebo draws every market's arm afresh for every block of the past, and is read as "
+    "switchback would read it."
+)
 
 
-def view(result: AaSplitsResult | AaRolloutsResult) -> View:
+def view(result: AaSplitsResult | AaRolloutsResult | AaSwitchbackResult) -> View:
     spec, rates = result.spec, result.rates
     false_positives = [(rate.false_positive_rate, rate.ci) for rate in rates]
     findings: list[Block] = [
@@ -31,7 +37,12 @@ def view(result: AaSplitsResult | AaRolloutsResult) -> View:
             _rates(result, "Power", [(rate.power, rate.power_ci) for rate in rates], is_last=True),
         ]
     findings += [Heading("Placebo p-values, which should spread evenly"), _histogram(rates)]
-    title, method = _rollouts(result) if isinstance(result, AaRolloutsResult) else _splits(result)
+    if isinstance(result, AaSwitchbackResult):
+        title, method = _schedules(result.placebos)
+    elif isinstance(result, AaRolloutsResult):
+        title, method = _rollouts(result)
+    else:
+        title, method = _splits(result)
     is_trusted = result.verdict.decision != "untrustworthy"
     method.append("Intervals show the simulation's own error, at 95%.")
     return View(title, findings, method, headline="placebos" if is_trusted else None)
@@ -91,6 +102,14 @@ def _rollouts(result: AaRolloutsResult) -> tuple[str, list[str]]:
         f"for {wording.counted(placebos.periods, 'period')}"
     )
     return title, placebo_method(placebos, result.rates[0].method)
+
+
+def _schedules(placebos: PlaceboSchedules) -> tuple[str, list[str]]:
+    title = (
+        f"{placebos.draws:,} placebo schedules: {placebos.periods:,} blocks of {placebos.block} "
+        f"in {wording.counted(placebos.markets, 'market')}"
+    )
+    return title, [PLACEBO_SCHEDULES]
 
 
 def placebo_method(placebos: PlaceboRollouts, method: str | None) -> list[str]:

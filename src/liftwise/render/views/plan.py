@@ -2,7 +2,7 @@
 
 from liftwise import wording
 from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
-from liftwise.render.views.aa import placebo_method
+from liftwise.render.views.aa import PLACEBO_SCHEDULES, placebo_method
 from liftwise.results.plan import (
     Detectable,
     MetricPlan,
@@ -10,16 +10,19 @@ from liftwise.results.plan import (
     Plan,
     PlanResult,
     RolloutPlanResult,
+    SwitchbackPlanResult,
 )
 from liftwise.specs.plan import PlanSpec
 
 _NAMES = {"none": "None", "given": "As given", "cuped": "CUPED", "cupac": "CUPAC"}
 
 
-def view(result: PlanResult | RolloutPlanResult) -> View:
+def view(result: PlanResult | RolloutPlanResult | SwitchbackPlanResult) -> View:
     headline = "plan" if result.verdict.decision != "untrustworthy" else None
     if isinstance(result, RolloutPlanResult):
         return _rollout(result, headline)
+    if isinstance(result, SwitchbackPlanResult):
+        return _switchback(result, headline)
     spec, plan, metric = result.spec, result.plan, result.metrics[0].metric
     findings: list[Block] = []
     if result.kind == "numbers":
@@ -35,16 +38,36 @@ def view(result: PlanResult | RolloutPlanResult) -> View:
     return View(title, findings, _method(result), headline)
 
 
-def _rollout(result: RolloutPlanResult, headline: str | None) -> View:
+def _by_periods(result: RolloutPlanResult | SwitchbackPlanResult, noun: str) -> TextTable:
     spec, answer, rows, is_rate = result.spec, result.answer, result.by_length, result.is_rate
-    columns = {"Periods": [f"{row.periods:,}" for row in rows]}
+    columns = {noun: [f"{row.periods:,}" for row in rows]}
     if answer.days and answer.days != answer.periods:
         columns["Days"] = [f"{row.days:,}" for row in rows]
     columns["Detectable"] = [_effect(row, is_rate, spec) for row in rows]
     if spec.mde:
         powers = [wording.percent(row.power) for row in rows]
         columns[f"Power for {_effect(answer, is_rate, spec)}"] = powers
-    findings: list[Block] = [TextTable.of(columns, labels=0)]
+    return TextTable.of(columns, labels=0)
+
+
+def _switchback(result: SwitchbackPlanResult, headline: str | None) -> View:
+    spec, placebos = result.spec, result.placebos
+    method = [
+        f"A detectable effect is one found with {wording.level(spec.wanted_power)} power, at "
+        f"{wording.level(spec.confidence)} confidence.",
+        PLACEBO_SCHEDULES,
+        f"Beyond the {placebos.history:,} blocks of the past, errors are taken to fall as the "
+        "root of the length.",
+    ]
+    if spec.washout == "auto":
+        method.append("If the effect lingers for more than a block, give that as the washout.")
+    markets = wording.counted(placebos.markets, "market")
+    title = f"A switchback plan for {markets}, in blocks of {placebos.block}"
+    return View(title, [_by_periods(result, "Blocks")], method, headline)
+
+
+def _rollout(result: RolloutPlanResult, headline: str | None) -> View:
+    findings: list[Block] = [_by_periods(result, "Periods")]
     if result.designs:
         findings = [_designs(result), Heading("The first of these, by length"), *findings]
     title = f"A rollout plan for {result.placebos.treated:,} of {result.placebos.units:,} units"

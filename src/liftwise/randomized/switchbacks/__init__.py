@@ -1,0 +1,1 @@
+"""Switchbacks: the schedule, what is adjusted for, carry-over, checks, placebos and plans."""
