@@ -170,6 +170,35 @@ def log_races():
     race("logs: 1M users, 200M events, CUPED", logs(2 * 10**8), cuped)
 
 
+def decision_races():
+    def logs():
+        return [data.exposures(10**6), data.events(2 * 10**7, 10**6)]
+
+    users, design = partial(data.users, 10**6, 1), {**ARMS, "metrics": "y0"}
+    race(
+        "decisions: a monitor by date, 1M users, 20M events, CUPED",
+        logs,
+        partial(ours.logs, adjust="cuped", by_day=False, planned_units=2 * 10**6),
+        one_query=peers.logs_by_hand,
+    )
+    race(
+        "decisions: a margin and a yearly total, 1M users",
+        users,
+        verb("ab", **design, covariates="x0", margin=0.03, per_year=10**7),
+        tea_tasting=partial(peers.tea_cuped, kind="Polars", metrics=1),
+    )
+    race(
+        "decisions: plan for a monitor and a margin, 1M users",
+        users,
+        verb("plan", metrics="y0", monitor=True, margin=0.03),
+    )
+    race(
+        "decisions: aa with a monitor, 1,000 splits, 1M users",
+        users,
+        verb("aa", metrics="y0", monitor=True),
+    )
+
+
 def did_races():
     race(
         "did: 20,000 permutations, 40 x 8",
@@ -286,6 +315,7 @@ cuped_races()
 other_ab_races()
 effect_races()
 log_races()
+decision_races()
 did_races()
 surrogate_races()
 planning_races()
