@@ -122,7 +122,6 @@ def of_journeys(rng, n=5000, **options):
 CUPED = {"adjust": "cuped", "covariates": "before"}
 DESIGNS = {
     "units": (of_visitors, visitor_levels, 2000, {}),
-    "cuped": (of_visitors, visitor_levels, 2000, CUPED),
     "unequal": (
         of_visitors,
         visitor_levels,

@@ -21,11 +21,10 @@ def saying_overall(verdict: Verdict, effects: Sequence[AbEffect], goals: Goals) 
     overall = best.overall
     # Unless the metric is a plain total the two can disagree, and a headline tells one story.
     if overall and overall.has_bounded_lift and _sign(overall) == _sign(best.decisive):
-        subject = wording.quoted(best.arm) if len(primaries) > 1 else "it"
-        sentence += (
-            f"; over all units {subject} moves {best.metric} by "
-            f"{wording.percent(overall.lift, signed=True)} ({wording.lifts(overall.lift_set)})"
-        )
+        size = f"plausibly {wording.lifts(overall.lift_set)}"
+        size = f"{wording.percent(overall.lift, signed=True)} ({size})" if _sign(overall) else size
+        of_arm = f" of {wording.quoted(best.arm)}" if len(primaries) > 1 else ""
+        sentence += f"; over all units, the lift{of_arm} is {size}"
     return replace(verdict, reason=f"{verdict.reason} {sentence}.")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from liftwise.randomized.adjustment import AdjustedSums, Adjustments, sum_adjusted
 from liftwise.randomized.family import family_of
-from liftwise.randomized.inference import Estimated, estimate, is_testable
+from liftwise.randomized.inference import Estimated, Inference, estimate, is_testable
 from liftwise.randomized.leaks import Leaks
 from liftwise.randomized.readings import Evidence
 from liftwise.randomized.requests import OVERALL, Products, sum_products
@@ -53,12 +53,55 @@ def with_overall(
     evidence: Evidence,
     adjustments: Adjustments,
     leaks: Leaks,
+    *,
+    is_complete: bool,
 ) -> list[AbEffect]:
-    """Each effect with its reading over all units, but for quantiles, which do not add up."""
+    """Each effect with its reading over all units, but for quantiles, which do not add up.
+
+    Unless the trigger `is_complete`, that is the plain comparison, which needs no trust in it.
+    """
     if not units.is_triggered:
         return list(effects)
-    wholes = _wholes(units)
-    readings: dict[tuple[str, str], Reading | None] = {}
+    wholes = _wholes(units, evidence.summary.order)
+    if is_complete:
+        by_metric = _diluted(units, wholes, evidence, adjustments, leaks)
+    else:
+        by_metric = {name: _plain(whole, evidence) for name, whole in wholes.items()}
+    readings = {
+        (name, arm): reading
+        for name, by_arm in by_metric.items()
+        for arm, reading in zip(evidence.compared, by_arm, strict=True)
+    }
+    return [replace(own, overall=readings.get((own.metric, own.arm))) for own in effects]
+
+
+def _plain(whole: _Whole, evidence: Evidence) -> list[Reading | None]:
+    raw = estimate(whole.cells, 0.0, False, evidence.contrasts).raw
+    inference = evidence.inference_for(whole.measure.name)
+    level, is_rate = _level(raw, evidence, inference), whole.measure.name in evidence.summary.rates
+    return [
+        inference.read(raw[place], raw.estimate[place], None, level, is_rate=is_rate)
+        for place in range(len(evidence.compared))
+    ]
+
+
+def _level(raw: Comparison, evidence: Evidence, inference: Inference) -> float | None:
+    """Each comparison's share of the level, if there are several."""
+    testable = [raw[place] for place in np.flatnonzero(is_testable(raw))]
+    if len(testable) < 2:
+        return None
+    family = family_of(testable, inference, share_control=not evidence.contrasts)
+    return family.level(inference.alpha)
+
+
+def _diluted(
+    units: UnitTable,
+    wholes: Mapping[str, _Whole],
+    evidence: Evidence,
+    adjustments: Adjustments,
+    leaks: Leaks,
+) -> dict[str, list[Reading | None]]:
+    readings = {}
     triggered = leaks.removed_from(_sum_triggered(units, evidence.summary, adjustments, wholes))
     for name, rest in _sum_the_rest(units, wholes, evidence.summary.order).items():
         # Some strata hold no triggered unit.
@@ -66,18 +109,17 @@ def with_overall(
         own, others = (
             sums.cells(len(units.arms)) for sums in (triggered[name, OVERALL] + empty, rest)
         )
-        by_arm = zip(evidence.compared, _read(own, others, wholes[name], evidence), strict=True)
-        readings |= {(name, arm): reading for arm, reading in by_arm}
-    return [replace(own, overall=readings.get((own.metric, own.arm))) for own in effects]
+        readings[name] = _read(own, others, wholes[name], evidence)
+    return readings
 
 
-def _wholes(units: UnitTable) -> dict[str, _Whole]:
+def _wholes(units: UnitTable, order: int) -> dict[str, _Whole]:
     requests = {}
     for measure in units.measures:
         if (whole := measure.whole) and measure.metric.form != "quantile":
             y, d = whole.numerator, units.dialect.double(whole.denominator or "1")
             sides = f"coalesce({y}, 0)", f"case when {y} is null then 0 else {d} end", "0"
-            requests[whole.name] = whole, Products(sides, whole.counted)
+            requests[whole.name] = whole, Products(sides, whole.counted, order)
     sums = sum_products(units, [request for _, request in requests.values()])
     wholes = {}
     for name, (whole, request) in requests.items():
@@ -149,24 +191,17 @@ def _read(
     ]
     moved = triggered.project(np.array([_MOVED, _ONE, _INDEX]))
     among = estimate(moved, 0.0, evidence.indexes[name].is_pooled, blocks)
-    testable = np.flatnonzero(is_testable(among.raw)).tolist()
-    level = None
-    if len(testable) > 1:
-        raws = [among.raw[place] for place in testable]
-        family = family_of(raws, inference, share_control=not evidence.contrasts)
-        level = family.level(inference.alpha)
+    level = _level(among.raw, evidence, inference)
 
     def reading(own: Estimated, row: Contrasts) -> Reading | None:
         raw = _compare_all(triggered, rest, whole, row, float(own.theta))
-        if raw is None:
+        if raw is None or not is_testable(own.raw):
             return None
         # The effect's noise comes from the triggered units, and so does its rule.
         rule, is_rate = inference.rule(own.raw, own.adjusted), name in evidence.summary.rates
         return inference.read(raw, raw.estimate.subtract(INDEX, 1.0), rule, level, is_rate=is_rate)
 
-    return [
-        reading(among[place], row) if place in testable else None for place, row in enumerate(rows)
-    ]
+    return [reading(among[place], row) for place, row in enumerate(rows)]
 
 
 def _compare_all(

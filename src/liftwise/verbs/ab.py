@@ -32,7 +32,7 @@ from liftwise.randomized.requests import OVERALL, UPTAKE
 from liftwise.randomized.sample_ratio import planned_shares, sample_ratio
 from liftwise.randomized.segments import find_segments
 from liftwise.randomized.summary import Summary, summarise
-from liftwise.randomized.trigger_balance import trigger_balance
+from liftwise.randomized.trigger_balance import is_complete, trigger_balance
 from liftwise.randomized.triggered import with_overall
 from liftwise.randomized.yearly import units_a_year, with_yearly, yearly_notes
 from liftwise.results import Check
@@ -101,7 +101,7 @@ def _read(spec: AbSpec, session: Session, units: UnitTable) -> AbResult:
     single = replace(evidence, indexes=adjustments.single, sums=single_sums)
     samples = evidence.resampled(buckets[0], draws, spec.seed) if buckets else evidence.overall()
     overall = beside_cuped(evidence.by_arm(samples), single.by_arm(single.overall()))
-    overall = with_overall(with_adopters(overall, evidence), units, evidence, adjustments, leaks)
+    overall = with_adopters(overall, evidence)
     cells = tuple(map(goals.with_chance, factorial.cell_effects(evidence, units.factors)))
     interactions = tuple(factorial.interactions(evidence, units.factors))
     mixes = evidence.segment_checks(segments)
@@ -114,6 +114,8 @@ def _read(spec: AbSpec, session: Session, units: UnitTable) -> AbResult:
         *harm(evidence, goals),
         *margin_baseline(overall, goals, is_early=bool(watch and watch.measured < 1)),
     )
+    is_trusted = is_complete(trust)
+    overall = with_overall(overall, units, evidence, adjustments, leaks, is_complete=is_trusted)
     effects = tuple(
         _annotated(effect, trust, goals)
         for effect in with_yearly([*overall, *within], units, a_year)
@@ -283,7 +285,7 @@ def _checks(
         *attrition.mixed_assignment(units),
         *checks.repeated_units(units),
         *missing_values(units, summary, goals.lower_is_better, by_kind),
-        *trigger_balance(units, summary.pilot),
+        *trigger_balance(units, summary, goals.lower_is_better),
         *balance,
         *checks.outliers(units, summary),
         *checks.duration(units),

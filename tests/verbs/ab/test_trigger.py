@@ -44,7 +44,7 @@ def test_the_overall_effect_is_the_triggered_one_times_the_share(tmp_path):
     assert overall["lift"] == approx(triggered.estimate * share / baseline)
     variance = (share * triggered.se) ** 2 + triggered.estimate**2 * data.saw.var() / len(data)
     assert overall["se"] == approx(variance**0.5, rel=0.01)
-    assert "over all units it moves y by +" in readout.verdict.reason
+    assert "over all units, the lift is +" in readout.verdict.reason
     readout.save(tmp_path / "saved.json")
     assert str(lw.load(tmp_path / "saved.json")) == str(readout)
 
@@ -99,6 +99,15 @@ def test_a_trigger_that_is_moved_or_incomplete_fails(message):
     assert re.search(message, check(readout, "trigger_balance").message)
 
 
+def test_a_gain_outside_the_trigger_warns_and_counts_in_the_overall_effect():
+    data = visitors().eval("y = y + 0.5 * (arm == 'new')")
+    readout = ab(data, trigger="saw")
+    assert (readout.verdict.decision, check(readout, "trigger_balance").status) == ("ship", "warn")
+    assert numbers(readout.effects[0].overall) == approx(numbers(effect(data)), rel=1e-3)
+    worse = ab(data, trigger="saw", lower_is_better="y")
+    assert check(worse, "trigger_balance").status == "fail"
+
+
 def test_a_smaller_gap_in_the_shares_warns():
     data = visitors().assign(arm=["control", "new"] * 3000)
     data["saw"] = data.user_id // 2 < np.where(data.arm == "new", 690, 600)  # z = 2.8
@@ -106,7 +115,7 @@ def test_a_smaller_gap_in_the_shares_warns():
 
 
 @pytest.mark.parametrize(("hours", "message"), [(72, "how soon"), (0, "before `trigger`")])
-def test_a_change_that_acts_before_the_trigger_fails(hours, message):
+def test_a_change_that_acts_before_the_trigger_is_found(hours, message):
     is_new, hour = EXPOSURES.variant == "new", pd.Timedelta("1h")
     carts = EXPOSURES.assign(kind="cart", ts=EXPOSURES.ts + (80 - hours * is_new) * hour)
     early = EXPOSURES[is_new].assign(kind="order", amount=30.0)
