@@ -11,6 +11,7 @@ TOPICS = (
     "clusters",
     "published",
     "monitoring",
+    "decisions",
     "effects",
     "did",
     "markets",

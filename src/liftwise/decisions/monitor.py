@@ -5,11 +5,26 @@ from dataclasses import replace
 
 from liftwise import wording
 from liftwise.decisions.verdict import Goals, split_loss
-from liftwise.results import Effect, Verdict
+from liftwise.results import Check, Effect, Verdict
 from liftwise.results.monitor import Monitor
+from liftwise.stats.counts import ALARM
 from liftwise.stats.sequential import Look, chance_of_crossing, final_bound
 
-_UNLIKELY = 0.1
+#: A test with less than this chance of a verdict is called unlikely to settle.
+UNLIKELY = 0.05
+# Over 56 looks, a check at the usual level gives about ten times its false alarms.
+_LEAST_IN_DOUBT = ALARM / 10
+
+
+def tempered(checks: Sequence[Check]) -> tuple[Check, ...]:
+    """For a look at which nothing is decided: a check that only just failed can wait a day."""
+    again = "Daily looks can give that by chance, so see whether it lasts."
+    return tuple(
+        replace(check, status="warn", message=f"{check.message} {again}")
+        if check.status == "fail" and _LEAST_IN_DOUBT <= (check.p_value or 0) < ALARM
+        else check
+        for check in checks
+    )
 
 
 def chance_to_settle(
@@ -49,9 +64,9 @@ def leading_with(verdict: Verdict, monitor: Monitor, planned_units: int) -> Verd
     if monitor.days_left:
         progress += f", with about {wording.counted(monitor.days_left, 'day')} left"
     sentences = [f"{progress}.", verdict.reason]
-    if monitor.chance_to_settle is not None and monitor.chance_to_settle < _UNLIKELY:
+    if monitor.chance_to_settle is not None and monitor.chance_to_settle < UNLIKELY:
         sentences.append(
             "Even the planned size is unlikely to settle it (a chance of "
-            f"{wording.chance(monitor.chance_to_settle)}), so you may stop."
+            f"{wording.chance(monitor.chance_to_settle)}), so consider stopping."
         )
     return replace(verdict, reason=" ".join(sentences))

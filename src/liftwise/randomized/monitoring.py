@@ -72,6 +72,9 @@ class Watch:
     def measured(self) -> float:
         return round(min(self.looks[name].share for name in self._deciding), 8)
 
+    def goes_on(self, verdict: Verdict) -> bool:
+        return verdict.decision == "inconclusive" and self.measured < 1
+
     def over(self, result: AbResult) -> AbResult:
         """The result with its monitor, and a verdict that leads with the progress."""
         monitor = self._monitor(result.verdict, result.effects)

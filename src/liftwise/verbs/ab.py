@@ -8,6 +8,7 @@ import numpy as np
 
 from liftwise.decisions.factorial import Factorial
 from liftwise.decisions.margin import margin_baseline
+from liftwise.decisions.monitor import tempered
 from liftwise.decisions.segments import saying_where
 from liftwise.decisions.triggered import saying_overall
 from liftwise.decisions.verdict import Goals, decide, withheld
@@ -116,11 +117,13 @@ def _read(spec: AbSpec, session: Session, units: UnitTable) -> AbResult:
     )
     is_trusted = is_complete(trust)
     overall = with_overall(overall, units, evidence, adjustments, leaks, is_complete=is_trusted)
+    judge = Factorial(units.factors, cells, interactions).decide if units.factors else decide
+    if watch and watch.goes_on(judge(overall, tempered(trust), goals)):
+        trust = tempered(trust)
     effects = tuple(
         _annotated(effect, trust, goals)
         for effect in with_yearly([*overall, *within], units, a_year)
     )
-    judge = Factorial(units.factors, cells, interactions).decide if units.factors else decide
     verdict = judge(effects, trust, goals)
     verdict = saying_overall(verdict, effects, goals) if spec.trigger else verdict
     totals = np.column_stack([summary.aggregates[sql] for sql in checksums])
@@ -154,14 +157,14 @@ def _checked(spec: AbSpec, session: Session, *, so_far: bool) -> AbResult:
     goals, units = _goals(spec, units.metric_names), as_shares(units)[0]
     summary = summarise(units)
     balance, _ = checks.covariate_balance(summary)
-    trust = _checks(loaded, session, units, summary, goals, balance)
+    trust = tempered(_checks(loaded, session, units, summary, goals, balance))
     result = _without_effects(spec, units, summary, trust)
     if not (so_far and result.timeline):
         return result
     note = "No unit's window has closed, so the checks read the events so far."
-    result = replace(
-        result, timeline=replace(result.timeline, finished=0), notes=(note, *result.notes)
-    )
+    verdict = withheld(trust, goals, [*result.verdict.arms], "No window has closed yet.")
+    unfinished = replace(result.timeline, finished=0)
+    result = replace(result, verdict=verdict, timeline=unfinished, notes=(note, *result.notes))
     watch = _watch(spec, units, summary, goals)
     return watch.over(result) if watch else result
 

@@ -124,6 +124,14 @@ def test_a_lopsided_stretch_of_a_ramp_counts_for_what_it_tells():
     assert (monitor["action"], monitor["days_left"]) == ("continue", approx(5, abs=1))
 
 
+@pytest.mark.parametrize(
+    ("z", "share", "status"), [(0, 0.5, "warn"), (4, 0.5, "fail"), (0, 1, "fail")]
+)
+def test_a_check_that_only_just_fails_stops_a_decision_but_not_the_test(z, share, status):
+    split = {"control": 0.5055, "new": 0.4945}  # 3.5 standard errors from the even counts
+    assert check(at(z, share, split=split), "sample_ratio").status == status
+
+
 def test_a_split_that_lately_broke_is_seen_before_those_windows_close():
     readout = lw.ab(**logs(treated=np.repeat([0.5, 0.2], 480)), window="5d", planned_units=5000)
     statuses = [check(readout, name).status for name in ("sample_ratio", "recent_split")]
