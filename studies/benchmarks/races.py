@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from studies.benchmarks import data, effects, ours, peers, warehouses
+from studies.benchmarks import data, effects, ours, peers, switchbacks, warehouses
 
 SIZES = {"1,000": 1000, "100,000": 100_000, "1M": 10**6, "10M": 10**7}
 FEATURES = [
@@ -225,6 +225,17 @@ def did_races():
         )
 
 
+def switchback_races():
+    for label in ("100,000", "1M"):
+        race(
+            f"switchback: {label} orders, 20 cities x 168 blocks",
+            partial(switchbacks.orders, SIZES[label]),
+            verb("switchback", "pandas", **switchbacks.OPTIONS, metrics="y"),
+            cluster_experiments=switchbacks.cluster_experiments,
+            cluster_experiments_washover=partial(switchbacks.cluster_experiments, washout=True),
+        )
+
+
 def surrogate_races():
     def entry(paths):
         options = {
@@ -317,6 +328,7 @@ effect_races()
 log_races()
 decision_races()
 did_races()
+switchback_races()
 surrogate_races()
 planning_races()
 command_races()

@@ -14,6 +14,7 @@ TOPICS = (
     "decisions",
     "effects",
     "did",
+    "switchback",
     "markets",
     "surrogate",
     "planning",

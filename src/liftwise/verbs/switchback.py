@@ -83,10 +83,7 @@ def analyse(spec: SwitchbackSpec, session: Session) -> SwitchbackResult:
     return SwitchbackResult(
         spec=spec,
         verdict=decide(effects, trust, goals),
-        effects=tuple(
-            replace(own, guardrail=goals.guardrail(own)) if own.metric in goals.guardrails else own
-            for own in effects
-        ),
+        effects=tuple(_annotated(effect, goals) for effect in effects),
         checks=tuple(trust),
         notes=tuple(record_fates(rows, blocks)),
         presumptions=_presumed(spec, blocks, allowance, horizons[primary], primary),
@@ -110,6 +107,11 @@ def _goals(spec: SwitchbackSpec, names: Sequence[str]) -> Goals:
         [find_metric(name, names, "lower_is_better") for name in spec.lower_is_better],
         {find_metric(name, names, "guardrails"): loss for name, loss in spec.guardrails.items()},
     )
+
+
+def _annotated(effect: SwitchbackEffect, goals: Goals) -> SwitchbackEffect:
+    guardrail = goals.guardrail(effect) if effect.metric in goals.guardrails else None
+    return replace(goals.with_chance(effect), guardrail=guardrail)
 
 
 def _carryover(

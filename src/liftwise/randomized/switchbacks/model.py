@@ -8,15 +8,18 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from liftwise.errors import InputError
 from liftwise.randomized.switchbacks.schedule import Schedule
 from liftwise.randomized.switchbacks.terms import Term, outcome_terms
 from liftwise.stats.arrays import Array, divide
 from liftwise.stats.series import Nuisance, Regression
 from liftwise.tables.blocks import Blocks, Outcome
 
-_MOST_COLUMNS = 1500
+# Of terms that are only tried, and of those that the design calls for.
+_MOST_COLUMNS, _MOST_FIXED_COLUMNS = 1500, 6000
 # A term must cut the variance by this much, after a charge for its columns.
 _WORTHWHILE = 0.95
+_PROMISING = 1.2
 # With fewer degrees of freedom, the model that seems sharpest is mostly the luckiest.
 _FEWEST_DF = 20
 _MOST_AUTOCORRELATION = 0.9
@@ -47,6 +50,11 @@ class Series:
     def nuisance(self, terms: tuple[Term, ...], rho: float) -> Nuisance:
         if (terms, rho) not in self._solved:
             matrix = sparse.hstack([term.matrix for term in terms], format="csr")[self.is_known]
+            if matrix.shape[1] > _MOST_FIXED_COLUMNS:
+                raise InputError(
+                    f"Adjusting for {terms[-1].name} would take {matrix.shape[1]:,} columns. Keep "
+                    "fewer markets, or a shorter time, with `where`."
+                )
             self._solved[terms, rho] = Nuisance(matrix, self.weights, self.follows, rho)
         return self._solved[terms, rho]
 
@@ -88,7 +96,8 @@ def sharpest(series: Series, schedule: Schedule) -> Model:
     most = min(_MOST_COLUMNS, len(series.values))
     for term in series.terms:
         terms = (*model.terms, term)
-        if not term.is_fixed and sum(each.matrix.shape[1] for each in terms) <= most:
+        has_room = sum(each.matrix.shape[1] for each in terms) <= most
+        if has_room and not term.is_fixed and _is_promising(term, model.with_lags(lags), series):
             richer = replace(model, terms=terms)
             model = richer if _cost(richer, lags) < _WORTHWHILE * _cost(model, lags) else model
     return model if model.terms == fixed else _whitened(replace(model, rho=0.0), lags)
@@ -97,6 +106,14 @@ def sharpest(series: Series, schedule: Schedule) -> Model:
 def _whitened(plain: Model, lags: int) -> Model:
     rho = _autocorrelation(plain, plain.with_lags(lags).residuals)
     return replace(plain, rho=rho) if rho else plain
+
+
+def _is_promising(term: Term, fit: Regression, series: Series) -> bool:
+    """Whether its columns, one by one, explain more than chance. It spares solving for most."""
+    columns = fit.nuisance.whitening @ term.matrix[series.is_known]
+    explained = divide((columns.T @ fit.residuals) ** 2, (columns**2).sum(axis=0), otherwise=0.0)
+    by_chance = divide(fit.residuals @ fit.residuals, fit.residual_df)
+    return bool(explained.mean() > _PROMISING * by_chance)
 
 
 def _cost(model: Model, lags: int) -> float:

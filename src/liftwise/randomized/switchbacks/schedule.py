@@ -13,7 +13,7 @@ MOST_LAGS = 24
 # Schedules that agree by this many standard errors were not drawn apart.
 _ALIKE_Z = 4.5
 # Short stretches miss autocorrelation, and long ones leave a large market too few clusters.
-_WANTED_CLUSTERS, _LONG_ENOUGH = 24, 12
+_WANTED_CLUSTERS, _LONG_ENOUGH, _PLENTY_OF_CLUSTERS = 24, 12, 2000
 _BLOCKS_A_COEFFICIENT = 5
 # Each lag should add about as much variance as the first block has. This many times is too much.
 _MOST_INFLATION = 5
@@ -99,7 +99,9 @@ class Schedule:
     @cached_property
     def clusters(self) -> Array:
         """Errors are clustered by schedule and stretch of time, as long as there are enough."""
-        longest = max(math.isqrt(self.periods), _LONG_ENOUGH)
+        longest = max(
+            math.isqrt(self.periods), _LONG_ENOUGH, self.is_lead.sum() // _PLENTY_OF_CLUSTERS
+        )
         length = min(self.is_lead.sum() // _WANTED_CLUSTERS, longest)
         length = max(length, round(2 * (self.persistence - 1)), 1)
         stretch = (self.period - self.period.min()) // length

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from liftwise import wording
 from liftwise.render.blocks import Block, Heading, TextTable, View
 from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
+from liftwise.render.views.worth import chance_method, chances
 from liftwise.results.switchback import SwitchbackEffect, SwitchbackResult
 
 
@@ -20,6 +21,7 @@ def view(result: SwitchbackResult) -> View:
             Heading(heading),
             lift_grid([(effect.metric, effect) for effect in own], confidence),
             _in_own_units(own, confidence),
+            *chances(own),
         ]
     findings += [*effect_notes(effects), *_guardrails(result)]
     title = f"Switchback: {sum(result.blocks.values()):,} blocks of {result.block}"
@@ -65,7 +67,7 @@ def _method(result: SwitchbackResult) -> list[str]:
         lines.append(f"Markets that switch together count as one, which leaves {schedules}.")
     if len(result.blocks) > 2:
         lines.append("Intervals and p-values are corrected for the number of arms (Dunnett).")
-    return lines
+    return [*lines, chance_method()]
 
 
 def _about(meaning: str, effect: SwitchbackEffect) -> str:
