@@ -32,8 +32,7 @@ def reduction(readout):
     return f"reduction {readout.effects[0].variance_reduction:.1%}"
 
 
-def logs(paths, **options):
-    metrics = ["revenue=sum(amount)"]
+def logs(paths, metrics=("revenue=sum(amount)",), **options):
     design = {"unit": "user_id", "arm": "variant", "time": "ts", "window": "14d"}
     return verb("ab", paths[0], "Parquet", events=paths[1], metrics=metrics, **design, **options)
 

@@ -17,6 +17,15 @@ FEATURES = [
     "is_member",
 ]
 SIGNALS = [f"s{place}" for place in range(10)]
+TIMED = {
+    "day-7 retention": {"metrics": "count(*) filter (where floor(days_since_exposure) = 7) > 0"},
+    "three windows": {
+        "metrics": ["revenue=sum(amount)", "day=count(*) > 0", "week=count(*) > 0"],
+        "windows": {"day": "1d", "week": "7d"},
+    },
+    "a funnel of three steps": {"metrics": "funnel(amount < 20, amount < 50, amount >= 50)"},
+    "a trigger": {"trigger": "amount > 60"},
+}
 ARMS = {"arm": "variant", "control": 0}
 
 
@@ -168,6 +177,8 @@ def log_races():
     )
     race("logs: 1M users, 20M events, CUPAC", logs(2 * 10**7), ours.logs)
     race("logs: 1M users, 200M events, CUPED", logs(2 * 10**8), cuped)
+    for question, options in TIMED.items():
+        race(f"timed: {question}, 1M users, 20M events", logs(2 * 10**7), partial(cuped, **options))
 
 
 def decision_races():

@@ -49,6 +49,12 @@ def test_the_overall_effect_is_the_triggered_one_times_the_share(tmp_path):
     assert str(lw.load(tmp_path / "saved.json")) == str(readout)
 
 
+def test_thin_strata_do_not_hide_the_overall_effects_noise():
+    data = visitors().eval("day = user_id // 10")
+    plain, thin = (effect(data, trigger="saw", strata=strata).overall for strata in ((), "day"))
+    assert thin.se == approx(plain.se, rel=0.15)
+
+
 def test_a_ratios_overall_effect_is_the_plain_one_when_everyone_triggers():
     data = visitors()
     both = effect(data, "y/visits", trigger="visits > 0")
