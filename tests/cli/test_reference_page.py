@@ -28,6 +28,7 @@ LIMITS = {
     "Cells in a panel (units × periods × metrics)": "tables.panel.cells.MOST_CELLS",
     "`surrogates`": "specs.surrogate.MOST_SIGNALS",
     "`days` in a plan": "specs.plan.MOST_DAYS",
+    "Tests in a project": "specs.project.MOST_TESTS",
     "Steps in a funnel": "sql.expressions.syntax.MOST_STEPS",
     "Characters in a metric or condition": "sql.expressions.syntax.MOST_CHARACTERS",
     "Characters in a database query": "sql.engines.user_queries.MOST_CHARACTERS",

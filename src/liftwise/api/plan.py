@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
+from os import PathLike
 from typing import TYPE_CHECKING, Literal
 
 from liftwise.api import (
@@ -70,6 +71,7 @@ def plan(
     features_before: str | date | None = None,
     since: str | date | None = None,
     n_treated: int | None = None,
+    project: str | PathLike[str] | None = None,
     choose: int | Sequence[int] = (),
     include: Labels = (),
     exclude: Labels = (),

@@ -7,7 +7,7 @@ from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.specs.did import BASELINES, UNIT_NAMES, DidSpec
 from liftwise.specs.losses import Margin
-from liftwise.specs.options import FRACTION, Flag, Many, Number, Whole, option
+from liftwise.specs.options import FRACTION, Data, Flag, Many, Number, Whole, option
 from liftwise.specs.past import CHANGE, MOST_ARMS, PANEL_OPTIONS, WHO, PastSpec
 from liftwise.specs.units import UnitSpec
 
@@ -20,6 +20,12 @@ _REDUCTION = Number(-1e-12, 1, "at least 0 and below 1, such as 0.3 or 30%", "SH
 MOST_CHOSEN = 39
 _AMOUNT = Number(0, 1e100, "an amount above zero")
 _SIZES = ("per_arm", "total", "days", "periods")
+
+
+class Folder(Data):
+    """In a plan file, it is relative to that file, as data are."""
+
+    metavar = "FOLDER"
 
 
 class Baseline(Number):
@@ -77,6 +83,9 @@ class PlanSpec(PastSpec):
     lower_is_better: tuple[str, ...] = option(
         DidSpec.options()["lower_is_better"].kind, "A metric whose fall to plan for, or true.", ()
     )
+    project: str | None = option(
+        Folder(), "A project whose past tests give the effect to plan for, and the baseline."
+    )
     choose: tuple[int, ...] = option(
         Many(Whole(1, MOST_CHOSEN)), "For a panel: find the best sets of this many units.", ()
     )
@@ -118,6 +127,9 @@ class PlanSpec(PastSpec):
         self._validate_margin()
         self._validate_question()
         self._validate_choice()
+        if self.project:  # the rest is validated once the project has filled it in
+            self.refuse(["absolute"], "does not go with `project`, whose lifts are relative")
+            return
         if self.data is None:
             self._validate_numbers()
             return

@@ -1,7 +1,10 @@
 """`plan`: the size, power or detectable effect of a test that has not started."""
 
 import math
+from dataclasses import replace
 
+from liftwise.errors import InputError
+from liftwise.io.paths import Offered
 from liftwise.io.session import Session
 from liftwise.randomized.planning.sizing import Question, Traffic, headline, size_checks
 from liftwise.results import Verdict
@@ -9,11 +12,13 @@ from liftwise.results.plan import MetricPlan, PlanResult, RolloutPlanResult, Swi
 from liftwise.specs.plan import PlanSpec
 from liftwise.stats.power import Outcome
 
+Planned = PlanResult | RolloutPlanResult | SwitchbackPlanResult
 
-def analyse(
-    spec: PlanSpec, session: Session
-) -> PlanResult | RolloutPlanResult | SwitchbackPlanResult:
+
+def analyse(spec: PlanSpec, session: Session) -> Planned:
     """Whatever reads data loads only when there is data, which keeps the calculator quick."""
+    if spec.project:
+        return _from_project(spec, session)
     if spec.data is None:
         return _from_numbers(spec)
     if spec.block:
@@ -27,6 +32,16 @@ def analyse(
     from liftwise.randomized.planning.measured import from_units
 
     return from_units(spec, session)
+
+
+def _from_project(spec: PlanSpec, session: Session) -> Planned:
+    from liftwise.decisions.next_test import informed
+
+    if isinstance(session.opened, Offered):
+        raise InputError("Only the files that were given are read here, and no `project`.")
+    spec, notes = informed(spec)
+    result = analyse(spec, session)
+    return replace(result, notes=(*notes, *result.notes))
 
 
 def _from_numbers(spec: PlanSpec) -> PlanResult:

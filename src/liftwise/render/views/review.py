@@ -1,5 +1,6 @@
 """What `review` shows."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from liftwise import wording
@@ -60,9 +61,9 @@ def _advice(metric: MetricReview) -> str:
 
 def _tests(result: ReviewResult, metric: MetricReview) -> Sequence[Block]:
     arms = ranked(result, metric)
-    shown = arms[:_MOST_ROWS]
+    shown, sizes = arms[:_MOST_ROWS], Counter(arm.test for arm in arms)
     columns = {
-        "Test": [arm.name for arm in shown],
+        "Test": [arm.name if sizes[arm.test] > 1 else arm.test for arm in shown],
         "Shipped" if result.knows_shipped else "Winner": [
             "yes" if arm.shipped else "no" for arm in shown
         ],
