@@ -44,6 +44,7 @@ def execute(
     session = Session(opened)
     with refusing_what_cannot_fit(), progress.showing("Reading the data"), session:
         result: Result = import_module(f"liftwise.verbs.{spec.verb}").analyse(spec, session)
+    result = replace(result, name=result.name or (plan.stem if plan else None))
     return Readout(completed(result, session, caller), plan, Inputs.of(spec, session.opened))
 
 

@@ -39,6 +39,7 @@ def aa(
     *,
     metrics: Metrics = (),
     effect: Share | None = None,
+    monitor: bool = False,
     interval: IntervalMethod = "auto",
     baseline: Baseline = "auto",
     split: ByName | Sequence[Share] = (),

@@ -117,6 +117,8 @@ def conclude(rates: Sequence[ErrorRates], checks: Sequence[Check], alpha: float)
             f" The planted effect on {rates[0].metric} was found "
             f"{wording.percent(rates[0].power)} of the time."
         )
+    if rates[0].share_used is not None:
+        reason += f" On average that took {wording.percent(rates[0].share_used)} of the units."
     return Verdict("inconclusive", reason)
 
 

@@ -19,6 +19,7 @@ from liftwise.stats.dunnett import Bonferroni, Dunnett
 from liftwise.stats.grouped import GroupedMoments
 from liftwise.stats.moments import Moments
 from liftwise.stats.power import Outcome
+from liftwise.stats.sequential import Look
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Splits:
     variance_reductions: Array
     #: If another interval is being tried, where the default one found an effect.
     found_by_default: Array | None
+    #: In a monitored test with a planted effect, the share of the units used when it stopped.
+    used: Array | None = None
 
 
 def plausible_counts(size: int, shares: Array) -> list[float]:
@@ -58,11 +61,14 @@ def split_at_random(
 ) -> list[ErrorRates]:
     inference, blocks = Inference(spec.alpha, spec.interval), []
     smallest_arm = int(shares[1:].argmin()) + 1
-    level = level_for_each(shares, inference)
-    for cells in random_splits([metric.buckets for metric in metrics], shares, draws, spec.seed):
+    if spec.looks:
+        inference = replace(inference, look=Look(1.0))
+    level, read = level_for_each(shares, inference), _watch if spec.looks else _read
+    buckets = [metric.buckets for metric in metrics]
+    for cells in random_splits(buckets, shares, draws, spec.seed, spec.looks):
         runs.stop_if_cancelled()
         pairs = zip(metrics, cells, strict=True)
-        blocks.append([_read(metric, own, inference, smallest_arm, level) for metric, own in pairs])
+        blocks.append([read(metric, own, inference, smallest_arm, level) for metric, own in pairs])
     return list(map(rates_of, metrics, zip(*blocks, strict=True)))
 
 
@@ -73,7 +79,7 @@ def _read(
 
     An arm is significant if its p-value is below `level`.
     """
-    alpha, outcome = inference.alpha, metric.outcome
+    outcome = metric.outcome
 
     def draws(estimated: Estimated, lift: float | None = None) -> Draws:
         p_values, own = _p_values(inference, estimated), estimated[:, arm - 1]
@@ -87,12 +93,51 @@ def _read(
     estimated = estimate(cells, metric.level, metric.index.is_pooled)
     placebos, lifted, by_default = draws(estimated), None, None
     if inference.interval != "auto":
-        by_default = np.any(_p_values(Inference(alpha), estimated) < level, axis=1)
+        by_default = np.any(
+            _p_values(replace(inference, interval="auto"), estimated) < level, axis=1
+        )
     if outcome and metric.change:
         moved = planted(cells, arm, outcome, metric.change, metric.level)
         lift = float(divide(metric.change, abs(outcome.baseline)))
         lifted = draws(estimate(moved, metric.level, metric.index.is_pooled), lift)
     return Splits(placebos, lifted, estimated.variance_reduction, by_default)
+
+
+def _watch(
+    metric: PlaceboMetric, running: Moments, inference: Inference, arm: int, level: float
+) -> Splits:
+    """Reads each split at every look. The planted change is taken for a gain."""
+    count, direction = len(running.n), -1 if metric.change < 0 else 1
+    looks = [
+        _read(metric, running[place], replace(inference, look=Look(share, direction)), arm, level)
+        for place, share in enumerate(np.arange(1, count + 1) / count)
+    ]
+    lifted = [look.planted for look in looks if look.planted]
+    by_default = [look.found_by_default for look in looks if look.found_by_default is not None]
+    return Splits(
+        _at_any([look.placebos for look in looks]),
+        _at_any(lifted) if lifted else None,
+        looks[-1].variance_reductions,
+        np.any(by_default, axis=0) if by_default else None,
+        (_stops(lifted) + 1) / count if lifted else None,
+    )
+
+
+def _stops(looks: Sequence[Draws]) -> Array:
+    """For each draw, the first look that found an effect, or else the last."""
+    found = np.array([look.found for look in looks])
+    return np.where(found.any(axis=0), found.argmax(axis=0), len(looks) - 1)
+
+
+def _at_any(looks: Sequence[Draws]) -> Draws:
+    """Found at any look, covered at every one, and with the lift as it was on stopping."""
+    stops = _stops(looks)
+    return Draws(
+        np.fmin.reduce([look.p_values for look in looks]),
+        np.any([look.found for look in looks], axis=0),
+        np.fmin.reduce([look.covered for look in looks]),
+        np.array([look.lifts for look in looks])[stops, np.arange(len(stops))],
+    )
 
 
 def rates_of(metric: PlaceboMetric, blocks: Sequence[Splits]) -> ErrorRates:
@@ -101,11 +146,13 @@ def rates_of(metric: PlaceboMetric, blocks: Sequence[Splits]) -> ErrorRates:
     by_default = [block.found_by_default for block in blocks if block.found_by_default is not None]
     reductions = np.concatenate([block.variance_reductions for block in blocks])
     reductions = reductions[np.isfinite(reductions)]
+    used = [block.used for block in blocks if block.used is not None]
     with_effect = Draws.joined(lifted) if lifted else None
     return replace(
         error_rates(metric.name, metric.index.method, placebos, with_effect, len(placebos.found)),
         variance_reduction=float(np.median(reductions)) if len(reductions) else None,
         default_rate=float(np.concatenate(by_default).mean()) if by_default else None,
+        share_used=float(np.concatenate(used).mean()) if used else None,
     )
 
 

@@ -1,6 +1,7 @@
 """Random splits without rows: an arm's moments are its assignment weights times bucket sums."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,18 @@ _MOST_CELL_DRAWS = 5_000_000
 _BLOCK_CELLS, _BLOCK_SUMS, _BLOCK_WEIGHTS = 1 << 15, 1 << 23, 1 << 17
 
 
-def split_buckets(units: UnitTable, counts: Array, shares: Array, draws: int) -> Axis:
+def split_buckets(
+    units: UnitTable, counts: Array, shares: Array, draws: int, looks: int = 0
+) -> Axis:
     """Enough buckets that even the smallest arm is drawn from hundreds.
 
     `counts` are the units by (arm, stratum).
     """
-    strata = counts.shape[1]
-    if draws * len(shares) * strata > _MOST_CELL_DRAWS:
+    groups = len(shares) * counts.shape[1] * max(looks, 1)
+    if draws * groups > _MOST_CELL_DRAWS:
+        kinds = "arm, stratum and look" if looks else "arm and stratum"
         raise InputError(
-            f"{draws:,} `draws` of {len(shares) * strata:,} groups of arm and stratum is past the "
+            f"{draws:,} `draws` of {groups:,} groups of {kinds} is past the "
             f"limit of {_MOST_CELL_DRAWS:,}. Use fewer `draws` or coarser `strata`."
         )
     wanted = max(_USUAL_BUCKETS, int(_BUCKETS_IN_SMALLEST_ARM / shares.min()))
@@ -42,9 +46,12 @@ def split_buckets(units: UnitTable, counts: Array, shares: Array, draws: int) ->
 
 
 def random_splits(
-    buckets: Sequence[GroupedMoments], shares: Array, draws: int, seed: int
+    buckets: Sequence[GroupedMoments], shares: Array, draws: int, seed: int, looks: int = 0
 ) -> Iterator[list[Moments]]:
-    """Blocks of splits: for each metric, moments with the batch axes (draw, arm, stratum)."""
+    """Blocks of splits: for each metric, moments with the batch axes (draw, arm, stratum).
+
+    With `looks`, the units arrive in a random order, and a first axis has the moments so far.
+    """
     rng, strata = np.random.default_rng(seed), buckets[0].place("stratum")
     sums = np.concatenate([metric.moments.sums for metric in buckets], axis=1)
     # Means have a denominator of 1, and may have no index, so many columns repeat.
@@ -55,14 +62,24 @@ def random_splits(
     edges = np.cumsum([metric.moments.sums.shape[1] for metric in buckets])[:-1]
 
     cells = min(_BLOCK_CELLS, _BLOCK_SUMS // sums.shape[1])
-    block = max(1, cells // (len(shares) * len(parts)))
+    block = max(1, cells // (len(shares) * len(parts) * max(looks, 1)))
     for start in range(0, draws, block):
         size = min(block, draws - start)
-        drawn = [_arm_sums(part, shares, size, rng, len(parts) > 1) for part in parts]
-        by_metric = np.split(np.stack(drawn, axis=2)[..., distinct], edges, axis=-1)
+        split = partial(_arm_sums, shares=shares, draws=size, rng=rng, is_fixed=len(parts) > 1)
+        drawn = [_running(part, looks, split, rng) if looks else split(part) for part in parts]
+        by_metric = np.split(np.stack(drawn, axis=-2)[..., distinct], edges, axis=-1)
         yield [
             metric.moments.with_sums(own) for metric, own in zip(buckets, by_metric, strict=True)
         ]
+
+
+def _running(
+    sums: Array, looks: int, split: Callable[[Array], Array], rng: np.random.Generator
+) -> Array:
+    """(look, draw, arm, column) totals of the buckets that have arrived by each look."""
+    arrival = rng.permutation(len(sums)) + rng.random()
+    look_of = (arrival * looks / len(sums)).astype(int)
+    return np.cumsum([split(sums[look_of == look]) for look in range(looks)], axis=0)
 
 
 def _arm_sums(
@@ -74,7 +91,7 @@ def _arm_sums(
     kind = np.dtype(np.uint16 if shares.min() > _SHORT_LOT_SHARE else np.uint32)
     edges = [round(edge * 256**kind.itemsize) for edge in np.cumsum([0, *shares]).tolist()]
     largest = int(shares.argmax())
-    block = max(8, _BLOCK_WEIGHTS // len(sums))
+    block = max(8, _BLOCK_WEIGHTS // max(len(sums), 1))
     for start in range(0, draws, block):
         rows = totals[start : start + block]
         lots = _lots((len(rows), len(sums)), kind, rng, is_fixed)

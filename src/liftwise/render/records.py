@@ -65,6 +65,9 @@ def _effect(result: Result, effect: Effect) -> Record:
         **_picked(effect, "method", "note"),
         **_ends("ci_adjusted", effect.ci_adjusted),
         **_lift_set(effect.lift_set_adjusted, "lift_adjusted"),
+        **_picked(effect, "treated_value", "chance_better"),
+        "yearly": effect.yearly and effect.yearly.estimate,
+        **_ends("yearly", effect.yearly.ci if effect.yearly else None),
     }
 
 

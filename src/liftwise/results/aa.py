@@ -32,6 +32,8 @@ class ErrorRates:
     variance_reduction: float | None = None
     #: If another `interval` was tried, the false-positive rate of the default on the same splits.
     default_rate: float | None = None
+    #: With a monitor and a planted effect, the average share of the units used before it stopped.
+    share_used: float | None = None
 
 
 @dataclass(frozen=True)

@@ -34,11 +34,16 @@ def _splits(spec: AaSpec, session: Session) -> AaSplitsResult:
     split, draws, options = spec.shares(), spec.draws or DEFAULT_DRAWS, spec.unit_spec()
     shares, units = np.array(list(split.values())), load_past(session, spec, options)
     units, quantiles = as_ladders(units, shares)
+    if quantiles and spec.monitor:
+        raise InputError(
+            "`monitor` cannot rehearse a quantile. Use the share beyond a threshold, such as "
+            "slow=(latency > 800)."
+        )
     fewest = min(sum(units.counts_of(measure)) for measure in units.measures)
     counts = placebos.plausible_counts(fewest, shares)
     order = moment_order(counts, units.is_stratified, spec.interval)
     summary = summarise(units, linear_regressions(units, options), order)
-    buckets = split_buckets(units, summary.counts, shares, draws)
+    buckets = split_buckets(units, summary.counts, shares, draws, spec.looks)
     adjustments = fit_adjustments(session, options, units, summary)
     rungs = rung_axes(buckets) if quantiles else []
     sums = sum_adjusted(units, summary, adjustments, [buckets, *rungs])

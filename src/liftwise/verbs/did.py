@@ -40,7 +40,7 @@ def analyse(spec: DidSpec, session: Session) -> DidResult:
 
     verdict, lead = _decided(outcomes, checks, goals)
     outcomes.sort(key=lambda outcome: (outcome.sample.place, outcome.effect.arm != lead.effect.arm))
-    effects = tuple(outcome.effect for outcome in outcomes)
+    effects = tuple(goals.with_chance(outcome.effect) for outcome in outcomes)
     if spec.arm:
         whole = lead.sample.rollout()
     bacon = figures.two_way(whole, panel.timeline.labels) if whole.balanced else None

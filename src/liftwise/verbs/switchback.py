@@ -83,7 +83,7 @@ def analyse(spec: SwitchbackSpec, session: Session) -> SwitchbackResult:
     return SwitchbackResult(
         spec=spec,
         verdict=decide(effects, trust, goals),
-        effects=tuple(_annotated(effect, goals) for effect in effects),
+        effects=tuple(_annotated(goals.with_chance(effect), goals) for effect in effects),
         checks=tuple(trust),
         notes=tuple(record_fates(rows, blocks)),
         presumptions=_presumed(spec, blocks, allowance, horizons[primary], primary),

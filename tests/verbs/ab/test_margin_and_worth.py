@@ -95,8 +95,10 @@ def test_blanks_and_segments_have_their_share_of_the_year_and_a_ratio_none():
 
 
 def test_under_a_trigger_the_year_counts_every_exposed_unit():
-    options = logs(lift=0.5)
-    options["events"]["kind"] = np.where(options["events"].id % 4, "view", "cart")
+    options = logs()
+    events, is_new = options["events"], options["data"].arm == "new"
+    events["kind"] = np.where(events.id % 4, "view", "cart")
+    events["amount"] += 5 * (is_new & (events.kind == "cart"))
     effect = lw.ab(**options, trigger="kind = 'cart'", per_year=1000).effects[0]
     assert effect.yearly.estimate == approx(250 * effect.estimate, rel=0.01)
 
@@ -109,3 +111,10 @@ def test_a_report_carries_the_tests_name_and_dates(tmp_path):
     title = (tmp_path / "report.html").read_text().split("<title>")[1].split("</title>")[0]
     assert "a&lt;b" in title
     assert "2026-03-02 to 2026-03-03" in title
+
+
+def test_a_plan_file_names_its_report(tmp_path):
+    users(200).to_csv(tmp_path / "users.csv", index=False)
+    ab(tmp_path / "users.csv", margin="0.5 abs", per_year=1000).save_plan(tmp_path / "banner.toml")
+    result = lw.run(tmp_path / "banner.toml").result
+    assert (result.name, result.spec.margin, result.spec.per_year) == ("banner", "0.5 abs", 1000)

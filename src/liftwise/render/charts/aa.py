@@ -15,7 +15,7 @@ _MOST_METRICS = 8
 
 
 def charts(result: AaResult) -> Iterator[Chart]:
-    rates = [rate for rate in result.rates if np.any(rate.p_histogram)]
+    rates = [rate for rate in result.rates if np.any(rate.p_histogram) and not result.spec.monitor]
     caption = (
         "Nothing changed in these placebos, so every p-value should be as likely as any other: "
         "the bars should mostly end within the grey band. A tall bar at the left means too many "

@@ -36,7 +36,8 @@ def view(result: AaSplitsResult | AaRolloutsResult | AaSwitchbackResult) -> View
             Heading(f"With {size(spec.effect, signed=True)} planted"),
             _rates(result, "Power", [(rate.power, rate.power_ci) for rate in rates], is_last=True),
         ]
-    findings += [Heading("Placebo p-values, which should spread evenly"), _histogram(rates)]
+    if not spec.monitor:  # p-values that allow for every look are not meant to be even
+        findings += [Heading("Placebo p-values, which should spread evenly"), _histogram(rates)]
     if isinstance(result, AaSwitchbackResult):
         title, method = _schedules(result.placebos)
     elif isinstance(result, AaRolloutsResult):
@@ -87,10 +88,17 @@ def _splits(result: AaSplitsResult) -> tuple[str, list[str]]:
         for rate in result.rates
         if rate.variance_reduction
     ]
-    if len(result.split) > 2:
+    if looks := result.spec.looks:
+        title += f", each at {looks} looks"
         method.append(
-            "A false positive is any arm that is significant after Dunnett's correction. Coverage "
-            "and power are those of the smallest arm after the control."
+            f"The units arrive in a random order, and all {result.units:,} are the planned size. "
+            "An effect counts if any look finds it, and a lift is covered if every look covers it."
+        )
+    if len(result.split) > 2:
+        correction = "Bonferroni" if result.spec.monitor else "Dunnett"
+        method.append(
+            f"A false positive is any arm that is significant after {correction}'s correction. "
+            "Coverage and power are those of the smallest arm after the control."
         )
     return title, method
 
