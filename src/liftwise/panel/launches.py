@@ -172,7 +172,8 @@ def _periods_before_switching_off(panel: Panel, spec: DidSpec, period: Array) ->
     )
     raise InputError(
         f"Treatment switches off for {some(roster.names[stopped])}. If the campaign ended, give "
-        f"its last period as `end`{such_as}; later rows are left out, or count as `cooldown`."
+        f"its last period as `end`{such_as}; later rows are left out, or count as `cooldown`. "
+        "If it went on and off by turns, use switchback."
     )
 
 

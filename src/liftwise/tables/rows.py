@@ -182,6 +182,7 @@ def without_mixed(
     if mixed and not any(counts):
         raise InputError(
             f"Every one of the {wording.counted(mixed, 'unit')} is in more than one arm. "
-            "`unit` must be what was randomized; for paired days, use `strata` instead."
+            "`unit` must be what was randomized. For markets that were switched on and off, use "
+            "switchback; for paired days, `strata`."
         )
     return units.where(f"{ARM} <> {SEVERAL}") if mixed else units, counts, mixed

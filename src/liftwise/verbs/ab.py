@@ -33,6 +33,7 @@ from liftwise.randomized.requests import OVERALL, UPTAKE
 from liftwise.randomized.sample_ratio import planned_shares, sample_ratio
 from liftwise.randomized.segments import find_segments
 from liftwise.randomized.summary import Summary, summarise
+from liftwise.randomized.switchbacks.on_off import switching
 from liftwise.randomized.trigger_balance import is_complete, trigger_balance
 from liftwise.randomized.triggered import with_overall
 from liftwise.randomized.yearly import units_a_year, with_yearly, yearly_notes
@@ -270,7 +271,7 @@ def _checks(
     goals: Goals,
     balance: Sequence[Check],
 ) -> tuple[Check, ...]:
-    """Two of them read the data again, to find the cause of what looks wrong."""
+    """Some of them read the data again, to find the cause of what looks wrong."""
 
     def by_column() -> dict[str, Array]:
         if units.is_from_logs or spec.attributes is not None or units.audit.rows > units.size:
@@ -287,6 +288,7 @@ def _checks(
         *attrition.exclusions(units, _split(spec, units)),
         *attrition.mixed_assignment(units),
         *checks.repeated_units(units),
+        *switching(session.open(spec.data, spec), spec, _design(spec), units),
         *missing_values(units, summary, goals.lower_is_better, by_kind),
         *trigger_balance(units, summary, goals.lower_is_better),
         *balance,

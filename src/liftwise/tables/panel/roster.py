@@ -50,6 +50,7 @@ def list_units(cells: Cells, index: CellIndex, start: str | None, zero: float | 
                 f"`treated` must be 0 or 1, but is {state[odd][0]:g} or the like for "
                 f"{some(names[odd.any(axis=1)])}. If it holds launch times, give it as `start`."
             )
+    _require_one_stretch(high, names)
 
     def earliest(marked: Array, times: Array) -> Array:
         return np.where(marked.any(axis=1), times[marked.argmax(axis=1)], np.nan)
@@ -58,6 +59,20 @@ def list_units(cells: Cells, index: CellIndex, start: str | None, zero: float | 
         earliest(marked[:, ::-1], index.firsts[::-1]) for marked in (high == 1, low == 0)
     )
     return Roster(names, earliest(high == 1, index.firsts), last_live, last_idle, None)
+
+
+def _require_one_stretch(live: Array, names: Array) -> None:
+    """One pause may be an outage. A unit that comes on three times is being switched."""
+    stops = (live[:, :-1] == 1) & (live[:, 1:] != 1)
+    names, live = names[stops.any(axis=1)], live[stops.any(axis=1)]
+    units, periods = np.nonzero(~np.isnan(live))
+    is_on = live[units, periods] == 1
+    comes_on = is_on & ~np.append(False, is_on[:-1] & (np.diff(units) == 0))
+    if (switched := np.bincount(units[comes_on], minlength=len(names)) > 2).any():
+        raise InputError(
+            f"Treatment goes on and off repeatedly for {some(names[switched])}, so this is no "
+            "rollout. Read it with switchback."
+        )
 
 
 def _means_never(zero: float, launches: Array, index: CellIndex, column: str) -> bool:
