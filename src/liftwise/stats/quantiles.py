@@ -28,9 +28,7 @@ class QuantileCurve:
     ties: Array
 
     def _place(self, share: float) -> int:
-        return min(
-            int(np.searchsorted(self.shares, share - _SHARE_TOLERANCE)), len(self.values) - 1
-        )
+        return min(int(self.shares.searchsorted(share - _SHARE_TOLERANCE)), len(self.values) - 1)
 
     def at(self, share: float) -> float:
         """The smallest value with this share at or below it; infinite beyond the data."""
