@@ -137,10 +137,13 @@ def effects_of(fit: Fit, arms: Sequence[str], summary: Summary) -> list[AbEffect
     measure, present, effects = fit.sample.measure, fit.sample.cells.n.sum(-1), []
     blocks = fit.sample.contrasts or [against_control(len(present))]
     compared = [present[row].sum() for contrasts in blocks for row in contrasts.arms]
+    finished = (measure.whole or measure).counts
     for place, arm in enumerate(arms):
         effect = _effect(fit, place, arm, is_rate=measure.name in summary.rates)
         if fit.sample.is_segment or summary.pilot.present(measure.numerator):
             effect = _counting_unpaired(effect, compared[place])
+        if finished and not any(finished):
+            effect = replace(effect, note="No unit's window for it has finished.")
         effects.append(effect)
     return effects
 

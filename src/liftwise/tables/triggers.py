@@ -70,8 +70,9 @@ def noting_trigger(units: UnitTable, log: str | None = None) -> UnitTable:
         raise InputError(
             "No unit met `trigger`. Check its spelling, and that `where` keeps those rows."
         )
-    when = f" in {log} within their window, from that moment on" if log else ""
+    where, since = (f" in {log} within a window", ", from that moment on") if log else ("", "")
     return units.noting(
-        f"Metrics count the {int(count):,} of {wording.counted(units.size, 'unit')} "
-        f"({wording.percent(count / units.size)}) that met `trigger`{when}."
+        f"{int(count):,} of {wording.counted(units.size, 'unit')} "
+        f"({wording.percent(count / units.size)}) met `trigger`{where}. Metrics count only such "
+        f"units{since}; sizes count them all."
     )

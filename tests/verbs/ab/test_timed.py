@@ -149,7 +149,7 @@ def test_cupac_learns_timed_metrics_and_a_window_that_no_unit_has_closed_gives_n
     readout = ab(metrics, window="8d", windows={"revenue": "60d"}, adjust="auto")
     checkout, retention, revenue = readout.effects
     assert min(checkout.variance_reduction, retention.variance_reduction) > 0.05
-    assert (revenue.n_treated, revenue.estimate) == (0, None)
+    assert (revenue.estimate, revenue.note) == (None, "No unit's window for it has finished.")
     assert check(readout, "missing_values").status == "pass"
 
 

@@ -159,4 +159,4 @@ def test_aa_rehearses_a_trigger_in_a_lone_log():
     options = {"unit": "user", "time": "ts", "window": "7d", "adjust": "cuped"}
     readout = lw.aa(EVENTS, metrics="sum(amount)", trigger="kind = 'cart'", **options)
     assert 0.02 < readout.result.rates[0].false_positive_rate < 0.08
-    assert any("that met `trigger`" in note for note in readout.result.notes)
+    assert any("met `trigger`" in note for note in readout.result.notes)
