@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from tests.engines import loading
+from tests.engines import loading, stand_ins
 from tests.engines.servers import QUICK_JVM, free_port, postgres_server, trino_server
 
 ENGINES = ["postgres", "clickhouse", "trino", "spark"]
@@ -98,6 +98,11 @@ def into_clickhouse(clickhouse, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def into_bigquery():
+    return stand_ins.Client().store
+
+
+@pytest.fixture(scope="session")
 def into_trino(trino):
     return partial(loading.into_trino, trino)
 
@@ -109,6 +114,9 @@ def into_spark(spark, tmp_path_factory):
 
 @pytest.fixture(scope="session", params=ENGINES)
 def put(request):
-    """Stores an Arrow table or a frame in an engine, and returns what to pass as the data."""
+    """Stores an Arrow table or a frame in an engine, and returns what to pass as the data.
+
+    A test of few rows may also ask for "bigquery", whose stand-in is slow.
+    """
     store = request.getfixturevalue(f"into_{request.param}")
     return lambda table: store(loading.as_arrow(table))

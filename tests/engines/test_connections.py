@@ -13,7 +13,6 @@ from liftwise.specs.base import DataSpec
 from liftwise.sql.source import Selection
 from liftwise.sql.table import Kind
 from tests.engines.servers import PASSWORD, free_port, postgres_server
-from tests.sql.expressions import FILTERS, TABLE, VALUES, check_filter, check_value
 
 pytestmark = pytest.mark.engines
 
@@ -34,14 +33,6 @@ def refusal(data, message, **options):
     assert len(str(caught.value)) < 400
     assert caught.value.__context__ is None
     return "".join(traceback.format_exception_only(caught.value))
-
-
-def test_expressions_have_the_same_values(put, session):
-    source = session.open(put(TABLE), DataSpec())
-    for text in VALUES:
-        check_value(source, text)
-    for text in FILTERS:
-        check_filter(source, text)
 
 
 def test_labels_and_times_read_the_same(put, session):

@@ -25,6 +25,8 @@ TABLE = pa.table(
             None,
         ],
         "day": [date(2026, 3, 8), date(1969, 12, 29), None],
+        "price": pa.array([19.99, 0.1, None], pa.float32()),
+        "city": ["İzmir", "Straße", "ΟΔΟΣ"],
     }
 )
 
@@ -68,6 +70,14 @@ VALUES = {
     "year(day) + month(day) + day(at)": [2037, 1990, None],
     "extract(dow from day) * 10 + extract(isodow from day)": [7, 11, None],
     "extract(epoch from at) - 1772937000": [0, 163799.250001, None],
+    "x % 0.1": [0, 0, None],
+    "date(at) - date '2026-03-01'": [7, 8, None],
+    "at - day": [9000, 1772937000 + 163799.250001 + 3 * 86400, None],
+    "extract(epoch from date(at) - date '2026-03-08')": [0, 86400, None],
+    "try_cast(name as double)": [None, None, None],
+    "cast(digits || '.5' as integer)": [13, 4, None],
+    "cast(cast(id as varchar) as bigint) % 10": [9, 8, 5],
+    "hour(cast(date(at) || 'T05:30Z' as timestamp))": [5, 5, None],
 }
 
 FILTERS = {
@@ -104,6 +114,22 @@ FILTERS = {
     "at - interval '1 day' > '2026-03-08'": [2],
     "date_trunc('week', at) = '2026-03-09'": [2],
     "date_trunc('hour', at) = '2026-03-08 02:00:00'": [1],
+    "price >= 19.99": [1],
+    "price <= 0.1 or price in (19.99, 5)": [1, 2],
+    "coalesce(price, 0.1) = 0.1": [2, 3],
+    "substring(name, -2) = '''s'": [1],
+    "substring(name, 0, 2) = 'i' or substring(name, -4, 2) = 'a'": [1, 2],
+    "left(name, -1) = 'a\\' or right(name, -1) = 't''s'": [1, 2],
+    "city < 'a'": [2],
+    "lower(city) in ('izmir', 'οδοσ')": [1, 3],
+    "upper(city) = 'STRASSE'": [2],
+    "trim(name, '$}{') = 'env:HOME'": [3],
+    "x || '' in ('2.5', '-0.5') and concat(n / 3, flag) = '2.333333true'": [1],
+    "cast(at as varchar) in ('2026-03-08 02:30:00', '2026-03-09 23:59:59.250001')": [1, 2],
+    "left(id, 1) = '5' or n = '7'": [1, 3],
+    "n not in (7, null)": [],
+    "date(at) - 1 = '2026-3-8'": [2],
+    "at = '2026-03-07 21:30 America/New_York'": [1],
 }
 
 

@@ -17,10 +17,12 @@ from liftwise.specs.ab import AbSpec
 from liftwise.specs.base import DataSpec
 from liftwise.sql import executor
 from liftwise.sql.dialect import Dialect
+from liftwise.sql.expressions import portable
 from liftwise.sql.expressions.metrics import parse_metrics
+from liftwise.sql.expressions.values import Value
 from liftwise.sql.requests import Aggregates, Rows
 from liftwise.sql.source import Selection
-from liftwise.sql.table import Schema
+from liftwise.sql.table import Kind, Schema
 from liftwise.verbs.ab import analyse
 from tests.helpers import ab, users
 
@@ -128,11 +130,11 @@ def test_a_file_is_parsed_once_for_several_analyses(tmp_path):
     ("options", "named"),
     [
         ({"metrics": ["y", "z=length(y)"]}, 'the metric "length\\(y\\)"'),
-        ({"metrics": "z=lower(sum(y))"}, "the metric"),
-        ({"where": "y like '1%'"}, "`where`"),
+        ({"where": "length(y) > 1"}, "`where`"),
     ],
 )
-def test_an_expression_that_the_engine_cannot_run_is_named(options, named):
+def test_an_expression_that_the_engine_cannot_run_is_named(options, named, monkeypatch):
+    monkeypatch.setitem(portable._PLAIN, "length", lambda _: Value("absent()", Kind.FLOAT))
     with pytest.raises(lw.InputError, match=f"Cannot use {named}"):
         ab(users(), **options)
 

@@ -48,3 +48,33 @@ def test_only_an_expression_over_the_table_is_let_through(source, text, cause):
         parse_metrics([f"m={text}"], source)
     with pytest.raises(InputError, match=cause):
         parse_filter(text, source)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("cast(at as time) < '03:00'", "For the time of day"),
+        ("lower(name) = 1", "text where a number is needed"),
+        ("name = n", "must hold numbers"),
+        ("at > n", "must hold numbers"),
+        ("hour(n) = 1", "must hold dates or times"),
+        ("at > '8/3/2026'", "is not a time, such as"),
+        ("at > '2026-02-30'", "is not a time, such as"),
+        ("n > '1,5'", "is not a number"),
+        ("at - day > interval 1 hour", "can only be added to a time"),
+        ("date(at) + n > at", "moved by an interval"),
+        ("date_trunc('day', at, 'Asia/Tokyo') = day", "takes no zone"),
+        ("date(at, 'Asia/Tokyo') = day", "more than it takes"),
+        ("n between symmetric 1 and 0", "more than it takes"),
+        ("x" + " % x" * 30 + " > 0", "nested too deeply"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_what_engines_would_read_differently_is_refused(source, text, cause):
+    with pytest.raises(InputError, match=cause):
+        check_filter(source, text)
+
+
+def test_a_long_chain_is_not_too_deep(source):
+    (metric,) = parse_metrics(["m=" + " + ".join(["n"] * 400)], source)
+    assert metric.columns == ["n"]

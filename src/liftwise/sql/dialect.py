@@ -6,6 +6,8 @@ All SQL is written once, as DuckDB's. A server gets each whole query from `engin
 from collections.abc import Sequence
 
 KEY_BITS = 52  # a key must survive the trip through a double
+#: What is trimmed from the ends of text.
+PADDING = " \t\r\n\u00a0"
 
 
 class Dialect:
@@ -35,10 +37,6 @@ class Dialect:
     def divide(self, numerator: str, denominator: str) -> str:
         """Null, never an error or infinity, where the denominator is zero."""
         return f"({self.double(numerator)} / nullif({denominator}, 0))"
-
-    def remainder(self, dividend: str, divisor: str) -> str:
-        """Of numbers that may not be whole. For integers, % serves."""
-        return f"(({dividend}) % nullif({divisor}, 0))"
 
     def rounded(self, sql: str) -> str:
         """A double to the nearest whole number, with halves away from zero."""

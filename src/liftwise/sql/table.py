@@ -156,8 +156,12 @@ class Schema:
 
 
 def as_text(sql: str, kind: Kind, dialect: Dialect) -> str:
+    if kind is Kind.BOOLEAN:
+        return f"case when {sql} then 'true' when not {sql} then 'false' end"
     if kind is Kind.TIMESTAMP:  # engines differ in the zeros that end its seconds
-        return f"regexp_replace(regexp_replace({dialect.text(sql)}, '[.]0+$', ''), '000$', '')"
+        text = dialect.text(dialect.timestamp(sql))
+        fraction = f"regexp_replace(substring({text}, 20, 7), '[.]?0*$', '')"
+        return f"(substring({text}, 1, 19) || {fraction})"
     if kind is not Kind.FLOAT:
         return sql if kind is Kind.TEXT else dialect.text(sql)
     whole = f"{sql} = floor({sql}) and abs({sql}) < 9e18"

@@ -15,7 +15,9 @@ _MOST_KINDS = 200
 # A kind of row has no value by design if at most this share of its rows has one.
 _BY_DESIGN = 0.05
 # These make or fill blanks on purpose.
-_DELIBERATE = ("case", "null", "coalesce")
+#: These deal with blanks, or give blanks of their own, as a division by zero does.
+_DELIBERATE = {"case", "null", "nullif", "coalesce", "concat", "nullsafeeq", "nullsafeneq"}
+_DELIBERATE |= {"div", "mod", "ln", "log", "exp", "sqrt", "pow", "trycast"}
 
 
 def valued_aggregates(metric: Metric) -> list[Aggregate]:
@@ -41,8 +43,8 @@ def measured_slots(metric: Metric) -> list[Slot]:
 
 
 def _is_deliberate(value: Formula) -> bool:
-    text = "".join(part for part in value.parts if isinstance(part, str)).lower()
-    return any(word in text for word in _DELIBERATE)
+    is_wrapped = any(isinstance(part, str) for part in value.parts)  # as each side of a ratio is
+    return is_wrapped or not _DELIBERATE.isdisjoint(value.operations)
 
 
 def blank_counts(aggregate: Aggregate, kinds: Formula | None) -> tuple[Aggregate, Aggregate]:

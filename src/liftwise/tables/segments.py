@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import numbers
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,12 +11,12 @@ import numpy as np
 from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.results import Presumption
-from liftwise.sql.executor import fetch, fetch_example
+from liftwise.sql.executor import fetch
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import NAMED
 from liftwise.sql.requests import Relation, Rows
 from liftwise.sql.source import Selection, Source
-from liftwise.sql.table import Column, Kind, Table
+from liftwise.sql.table import Kind, Table
 from liftwise.stats.arrays import Array
 from liftwise.tables.arms import padded
 from liftwise.tables.curves import curve_points
@@ -61,7 +60,7 @@ class Grouping:
     def labelled(self, rows: Table) -> tuple[str, tuple[str, ...]]:
         """The SQL of a row's label and, if the labels are ranges, their order."""
         if self.formula:
-            column = _typed(rows, self.formula.sql(rows))
+            column = self.formula.column(rows)
             rows = replace(rows, values={self.name: column}, labels={self.name: column})
         label, ranges = rows.label(self.name), {}
         is_number = self.name in rows.values and rows.values[self.name].kind in _NUMBERS
@@ -124,16 +123,6 @@ def _looks_like_amounts(source: Source, column: str) -> bool:
     figures = sum(bool(_AMOUNT.fullmatch(cell)) for cell in cells)
     filled = len(counts) - 2  # two of the values may be a blank and a word for one
     return list(counts) == [None] or (not has_codes and figures >= max(1, _MOSTLY * filled))
-
-
-def _typed(rows: Table, sql: str) -> Column:
-    """An expression as a column, whose kind only its values can tell."""
-    example = fetch_example(rows.where(f"{sql} is not null"), sql)
-    if isinstance(example, bool):
-        return Column(sql, Kind.BOOLEAN)
-    if isinstance(example, numbers.Number):
-        return Column(rows.dialect.double(sql), Kind.FLOAT)
-    return Column(rows.dialect.text(sql), Kind.TEXT)
 
 
 def _has_many_values(rows: Relation, amount: str) -> bool:

@@ -18,7 +18,7 @@ class BigQueryDialect(Translation):
     spellings = {
         "text_key": f"(farm_fingerprint({{0}}) & {KEY_MASK})",
         "epoch_us": "unix_micros(timestamp(cast({0} as datetime), 'UTC'))",
-        "remainder": "mod(cast({0} as bignumeric), cast({1} as bignumeric))",
+        "error": "if({0} is null, null, error({0}))",
         "date_trunc": "datetime_trunc({0}, {unit})",
         "date_trunc week": "datetime_trunc({0}, isoweek)",
         "extract week": "extract(isoweek from {0})",

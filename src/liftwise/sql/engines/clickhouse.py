@@ -51,10 +51,9 @@ class ClickHouseDialect(Translation):
         "text_key": f"toInt64(bitAnd(sipHash64({{0}}), {KEY_MASK}))",
         "epoch_us": f"toUnixTimestamp64Micro({_IN_UTC})",
         "cast timestamp": _IN_UTC,
-        "trycast timestamp": "toDateTime64OrNull(toString({0}), 6, 'UTC')",
         "cast date": "toDate32({0})",
-        "trycast date": "toDate32OrNull(toString({0}))",
         "date_trunc": _IN_UTC.format("dateTrunc('{unit}', {0})"),
+        "error": "nullIf(throwIf({0} is not null, 'Some text cannot be cast; use try_cast'), 0)",
         "datefromparts": "makeDate32({0}, {1}, {2})",
         "extract week": "toISOWeek({0})",
         # Its own round takes halves to the even side.

@@ -109,10 +109,11 @@ class Driver:
         cursor.execute(sql)
         return self.fetched(cursor)
 
-    def fetched(self, cursor: Any) -> Pages:
+    def fetched(self, cursor: Any, first: Sequence[Any] = ()) -> Pages:
+        """`first` has any rows that were fetched already."""
         columns = [Stored(column[0], self.type_name(column)) for column in cursor.description or ()]
         size = rows_a_fetch(len(columns))
-        yield RowPage(columns, cursor.fetchmany(size) if columns else [])
+        yield RowPage(columns, [*first, *cursor.fetchmany(size)] if columns else [])
         while columns and (cells := cursor.fetchmany(size)):
             yield RowPage(columns, cells)
 

@@ -61,8 +61,8 @@ class PostgresDialect(Translation):
     spellings = {
         "text_key": f"(hashint8extended(hashtextextended({{0}}, 0), 1) & {KEY_MASK})",
         "epoch_us": "cast(date_part('epoch', {0}) * 1000000 as bigint)",
+        "cast text": '(cast({0} as text) collate "C")',
         # A double cast straight to numeric keeps only 15 digits.
-        "remainder": "(({0})::text::numeric % ({1})::text::numeric)",
         "round": "round(({0})::text::numeric)::float8",
     }
     storages = {"money": "decimal", "interval": "interval"}

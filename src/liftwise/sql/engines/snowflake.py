@@ -34,8 +34,8 @@ class _Connector(Driver):
         """Asynchronously, since only then is a query's id known while it runs."""
         cursor.execute_async(sql)
         cursor.get_results_from_sfqid(cursor.sfqid)
-        cursor.fetchmany(0)  # waits for the answer, which has no description until then
-        return self.fetched(cursor)
+        first = cursor.fetchone()  # waits for the answer, which has no description until then
+        return self.fetched(cursor, [first] if first else [])
 
     def type_name(self, column: Any) -> str:
         name = _TYPES.get(column.type_code, "variant")

@@ -39,6 +39,7 @@ class SparkDialect(Translation):
     name = "spark"
     spellings = {
         "text_key": f"(xxhash64({{0}}) & {KEY_MASK})",
+        "error": "if({0} is null, null, raise_error({0}))",
         # Its own timestampdiff and date_trunc pass through the session's zone.
         "epoch_us": (
             f"cast(cast(cast({{0}} as timestamp_ntz) - {_EPOCH} as decimal(18, 6)) * 1000000 "

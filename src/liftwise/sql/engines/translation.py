@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
 from liftwise.errors import InputError
-from liftwise.sql.dialect import KEY_BITS, Dialect
+from liftwise.sql.dialect import KEY_BITS, PADDING, Dialect
 from liftwise.sql.engine import InvalidQueryError
 
 #: How a column is stored. A zoned time is an instant; a timestamp is the reading of a clock.
@@ -32,8 +32,6 @@ Storage = Literal[
 Writer = Callable[[Any], str]
 
 KEY_MASK = 2**KEY_BITS - 1
-#: What is trimmed from the ends of text.
-PADDING = " \t\r\n\u00a0"
 
 _STORAGES: dict[Storage, str] = {
     "boolean": r"bool(ean)?",
@@ -46,6 +44,8 @@ _STORAGES: dict[Storage, str] = {
     "zoned": r"timestamptz|timestamp.*(with time zone|tz=.*)",
     "timestamp": r"timestamp.*",
 }
+#: Null for null. Any other text fails as a number, and the server quotes it in its error.
+_SPELLINGS = {"error": "cast({0} as integer)"}
 _MOST_JOINED = 32
 _LONGEST_PIECE = 2_000_000
 # SQLGlot's parser takes some thirty frames for each level of brackets.
@@ -77,11 +77,6 @@ class Translation(Dialect):
             return self.key([self.key(parts[at : at + _MOST_JOINED]) for at in starts], seed)
         texts = [f"coalesce({self.text(part)}, chr(30))" for part in parts]
         return f"text_key({' || chr(31) || '.join([self.string(str(seed)), *texts])})"
-
-    def remainder(self, dividend: str, divisor: str) -> str:
-        if "remainder" not in self.spellings:
-            return super().remainder(dividend, divisor)
-        return f"remainder({dividend}, nullif({divisor}, 0))"
 
     def fraction_text(self, sql: str) -> str:
         return f"fraction_text({sql})" if "fraction_text" in self.spellings else self.text(sql)
@@ -160,7 +155,8 @@ class Translation(Dialect):
 
     def _templated(self, node: Any, write: Writer) -> str | None:
         name, unit, operands = _operation(node)
-        template = self.spellings.get(f"{name} {unit}") or self.spellings.get(name)
+        spellings = {**_SPELLINGS, **self.spellings}
+        template = spellings.get(f"{name} {unit}") or spellings.get(name)
         return template and template.format(*map(write, operands), unit=unit)
 
 

@@ -24,7 +24,6 @@ class TrinoDialect(Translation):
             "cast(to_unixtime(with_timezone(cast({0} as timestamp(6)), 'UTC')) * 1e6 as bigint)"
         ),
         "cast timestamp": "cast({0} as timestamp(6))",
-        "trycast timestamp": "try_cast({0} as timestamp(6))",
         "datefromparts": "cast(format('%d-%02d-%02d', {0}, {1}, {2}) as date)",
         # A cast would write 0.5 as 5.0E-1.
         "fraction_text": "if({0} is not null, format('%s', {0}))",

@@ -1,20 +1,20 @@
 """A user's expression as SQL with holes, which a loaded table fills."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from liftwise.sql.dialect import Dialect, flag
-from liftwise.sql.instants import among_dates, as_moment, instant
-from liftwise.sql.table import Kind, Table
+from liftwise.errors import InputError
+from liftwise.sql.dialect import flag
+from liftwise.sql.expressions.portable import applied
+from liftwise.sql.expressions.values import NotPortableError, Number, Stored, Value
+from liftwise.sql.table import Column, Kind, Table
 
-Role = Literal[
-    "number", "numeric", "condition", "value", "word", "spelling", "to_integer", "to_double"
-]
+Role = Literal["number", "condition", "value", "word", "spelling"]
 Function = Literal["sum", "count", "count_distinct", "avg", "min", "max", "funnel"]
 #: In a metric of events: the time from the opening of the unit's window, with its fraction.
 DAYS_SINCE_EXPOSURE = "days_since_exposure"
-_TIMES = (Kind.DATE, Kind.TIMESTAMP)
+_LONGEST_SQL = 500_000  # guards repeat their operands, and nest
 
 
 @dataclass(frozen=True)
@@ -34,51 +34,25 @@ class Slot:
     def slots(self) -> tuple["Slot", ...]:
         return (self,)
 
-    def sql(self, table: Table) -> str:
+    def value(self, table: Table) -> Value:
         if self.role == "word":
-            return table.word(self.column)
-        if self.role == "spelling":  # a stored fraction has none, and is compared as a number
-            label = table.labels[self.column]
-            return label.sql if label.kind is Kind.FLOAT else table.label(self.column)
-        column = table.values[self.column]
-        if self.role == "value" or (self.role.startswith("to_") and column.kind is Kind.TEXT):
-            return column.sql
-        if self.role == "to_integer" and column.kind is Kind.FLOAT:
-            return table.dialect.rounded(table.number(self.column))
-        if self.role.startswith("to_"):
-            return table.numeric(self.column)
-        readers = {"number": table.number, "numeric": table.numeric, "condition": table.condition}
-        return readers[self.role](self.column)
-
-
-@dataclass(frozen=True)
-class Difference(Slot):
-    """A column less another. That of two times is in seconds."""
-
-    less: str = ""
-
-    @property
-    def slots(self) -> tuple[Slot, ...]:
-        return tuple(Slot(name, self.role, self.source) for name in (self.column, self.less))
+            return Value(table.word(self.column), Kind.TEXT)
+        column = (table.labels if self.is_label else table.values)[self.column]
+        if not self.is_label:
+            return Stored(column.sql, column.kind, table, self.column, is_single=column.is_single)
+        if column.kind is Kind.FLOAT:  # a stored fraction has no spelling
+            return Value(table.dialect.double(column.sql), Kind.FLOAT, is_single=column.is_single)
+        return Value(table.label(self.column), Kind.TEXT)
 
     def sql(self, table: Table) -> str:
-        if all(table.values[slot.column].kind in _TIMES for slot in self.slots):
-            elapsed = f"({table.instant(self.column)} - {table.instant(self.less)})"
-            return table.dialect.divide(elapsed, "1000000")
-        return f"({table.number(self.column)} - {table.number(self.less)})"
+        return _in_role(self.value(table), self.role).sql
 
 
-@dataclass(frozen=True)
-class Moment(Slot):
-    """A time that was typed with its zone, as the column that it is compared with needs it."""
-
-    text: str = ""
-
-    def sql(self, table: Table) -> str:
-        kind, dialect = table.values[self.column].kind, table.dialect
-        if kind not in _TIMES:
-            return dialect.string(self.text)
-        return utc_literal((among_dates if kind is Kind.DATE else instant)(self.text), dialect)
+def _in_role(value: Value, role: Role) -> Value:
+    if role == "condition":
+        return Value(value.condition(), Kind.BOOLEAN)
+    is_double = role == "number" or not value.kind or isinstance(value, Number)
+    return Value(value.number(), Kind.FLOAT) if is_double else value
 
 
 @dataclass(frozen=True)
@@ -89,17 +63,13 @@ class Elapsed(Slot):
     def slots(self) -> tuple[Slot, ...]:
         return ()
 
-    def sql(self, table: Table) -> str:
-        return DAYS_SINCE_EXPOSURE
+    def value(self, table: Table) -> Value:
+        return Value(DAYS_SINCE_EXPOSURE, Kind.FLOAT)
 
 
 def as_if_timed(table: Table) -> Table:
     """A table on which any formula can be tried, though its events have no exposure yet."""
     return table.with_columns({DAYS_SINCE_EXPOSURE: table.dialect.double("1")})
-
-
-def utc_literal(microseconds: int, dialect: Dialect) -> str:
-    return dialect.timestamp(f"'{as_moment(microseconds).replace(tzinfo=None)}'")
 
 
 @dataclass(frozen=True)
@@ -147,21 +117,77 @@ class Aggregate:
 
 
 @dataclass(frozen=True)
+class Operation:
+    """As `portable.applied` takes it. Its SQL depends on the kinds of its operands."""
+
+    name: str
+    setting: str = ""
+    operands: tuple["Term", ...] = ()
+
+
+Term = Operation | Slot | Aggregate
+
+
+def _terms(term: Term) -> Iterator[Term]:
+    yield term
+    for operand in term.operands if isinstance(term, Operation) else ():
+        yield from _terms(operand)
+
+
+@dataclass(frozen=True)
+class Expression:
+    """What a user wrote, and the role in which it is read."""
+
+    term: Term
+    role: Role
+    #: How a message names it.
+    title: str = field(compare=False)
+
+    def value(self, table: Table, aggregate_sql: Callable[[Aggregate], str] = str) -> Value:
+        def worked_out(term: Term) -> Value:
+            if isinstance(term, Slot):
+                return term.value(table)
+            if isinstance(term, Aggregate):
+                return Value(aggregate_sql(term), Kind.FLOAT)
+            result = applied(term.name, term.setting, list(map(worked_out, term.operands)))
+            if len(result.sql) > _LONGEST_SQL:
+                raise NotPortableError("it is nested too deeply")
+            return result
+
+        try:
+            return _in_role(worked_out(self.term), self.role)
+        except NotPortableError as error:
+            raise InputError(f"Cannot use {self.title}: {error}.") from None
+
+
+@dataclass(frozen=True)
 class Formula:
-    parts: tuple[str | Slot | Aggregate, ...]
+    parts: tuple[str | Slot | Aggregate | Expression, ...]
 
     def sql(self, table: Table) -> str:
         """The expression on one row of the table."""
         return self.filled(table, lambda aggregate: aggregate.over_one_row(table))
+
+    def column(self, table: Table) -> Column:
+        """An expression of any kind on one row, as if the table had it."""
+        [part] = self.parts
+        assert isinstance(part, Slot | Expression)
+        value = part.value(table)
+        return Column(value.sql, value.kind or Kind.FLOAT)
 
     def grouped(self, table: Table) -> str:
         """The expression on a group of the table's rows."""
         return self.filled(table, lambda aggregate: aggregate.over_rows(table))
 
     def filled(self, table: Table, aggregate_sql: Callable[[Aggregate], str]) -> str:
-        def fill(part: str | Slot | Aggregate) -> str:
+        def total(aggregate: Aggregate) -> str:
+            return table.dialect.double(aggregate_sql(aggregate))
+
+        def fill(part: str | Slot | Aggregate | Expression) -> str:
             if isinstance(part, Aggregate):
-                return table.dialect.double(aggregate_sql(part))
+                return total(part)
+            if isinstance(part, Expression):
+                return part.value(table, total).sql
             return part.sql(table) if isinstance(part, Slot) else part
 
         text = "".join(map(fill, self.parts))
@@ -173,28 +199,43 @@ class Formula:
 
     def within(self, source: str) -> "Formula":
         """The expression with null for whatever it takes from other event tables."""
-        parts: list[str | Slot | Aggregate] = []
+
+        def own(term: Term) -> Term:
+            if isinstance(term, Operation):
+                return replace(term, operands=tuple(map(own, term.operands)))
+            if isinstance(term, Aggregate) and term.steps:  # only its columns matter here
+                return Operation("add", "", tuple(map(own, term.steps)))
+            return term if term.source == source else Operation("null")
+
+        def kept(part: Slot | Aggregate | Expression) -> Expression:
+            if isinstance(part, Expression):
+                return replace(part, term=own(part.term))
+            return Expression(own(part), getattr(part, "role", "number"), "a metric")
+
+        return Formula(tuple(part if isinstance(part, str) else kept(part) for part in self.parts))
+
+    def terms(self) -> Iterator[Term]:
+        """Without looking into aggregates."""
         for part in self.parts:
-            if isinstance(part, Aggregate) and part.steps:  # only its columns matter here
-                own = [step for step in part.steps if step.source == source]
-                parts += ["(0", *(piece for step in own for piece in (" + ", step)), ")"]
-            else:
-                is_own = isinstance(part, str) or part.source == source
-                parts.append(part if is_own else "cast(null as float)")
-        return Formula(tuple(parts))
+            if not isinstance(part, str):
+                yield from _terms(part.term if isinstance(part, Expression) else part)
+
+    @property
+    def operations(self) -> set[str]:
+        return {term.name for term in self.terms() if isinstance(term, Operation)}
 
     @property
     def aggregates(self) -> list[Aggregate]:
-        return [part for part in self.parts if isinstance(part, Aggregate)]
+        return [term for term in self.terms() if isinstance(term, Aggregate)]
 
     def holes(self) -> Iterator[Slot | Aggregate]:
         """At any depth."""
-        for part in self.parts:
-            if not isinstance(part, str):
-                yield part
-            if isinstance(part, Aggregate):
-                yield from part.steps
-                for inner in part.formulas:
+        for term in self.terms():
+            if not isinstance(term, Operation):
+                yield term
+            if isinstance(term, Aggregate):
+                yield from term.steps
+                for inner in term.formulas:
                     yield from inner.holes()
 
     def slots(self) -> Iterator[Slot]:

@@ -170,7 +170,7 @@ def _sides(parsed: Parsed) -> list[Formula]:
 
 def _metric(name: str, text: str, parsed: Parsed, option: str) -> Metric:
     top, bottom = parsed.numerator, parsed.denominator
-    bare = [part for side in _sides(parsed) for part in side.parts if isinstance(part, Slot)]
+    bare = [part for side in _sides(parsed) for part in side.terms() if isinstance(part, Slot)]
     if bare and any(side.aggregates for side in _sides(parsed)):
         raise InputError(
             f"{wording.quoted(text)} in `{option}` mixes aggregates with the bare column "

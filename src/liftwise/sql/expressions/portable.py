@@ -1,135 +1,232 @@
-"""Operations on which the engines disagree, spelled so that each gives the same value.
+"""What each operation in a user's expression means, as SQL on which the engines agree.
 
 A result that does not exist, such as the logarithm of zero, is null.
 """
 
-import re
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
-from sqlglot import exp
+from liftwise.sql.expressions import texts, times
+from liftwise.sql.expressions.values import (
+    NULL,
+    NUMBERS,
+    SQL,
+    TIMES,
+    Interval,
+    Number,
+    Quoted,
+    Value,
+    of_one_kind,
+)
+from liftwise.sql.table import Kind
 
-from liftwise.sql.dialect import Dialect
-from liftwise.sql.instants import DAY
-
-_PARTS = {
-    exp.Year: "year",
-    exp.Month: "month",
-    exp.Day: "day",
-    exp.Hour: "hour",
-    exp.Minute: "minute",
-    exp.Week: "week",
-    exp.Quarter: "quarter",
-    exp.DayOfWeek: "dow",
-    exp.DayOfWeekIso: "isodow",
-}
-_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
-
-
-class NotPortableError(Exception):
-    """Its message says what is allowed instead."""
+_TRUE, _FALSE = Value("true", Kind.BOOLEAN), Value("false", Kind.BOOLEAN)
+_SIGNS = {"eq": "=", "neq": "<>", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 
 
-def spelled(node: Any, dialect: Dialect, sql: Callable[[Any], str]) -> str | None:
-    """The SQL of a node whose children are done, or None if SQLGlot's own will serve."""
-    if isinstance(node, exp.Cast) and node.to.this in exp.DataType.NUMERIC_TYPES:
-        return None if isinstance(node, exp.TryCast) else _cast(node, dialect, sql(node.this))
-    if isinstance(node, exp.Extract):
-        return _extract(node.name.lower(), sql(node.expression), dialect)
-    if type(node) in _PARTS:
-        return _extract(_PARTS[type(node)], sql(node.this), dialect)
-    if isinstance(node, exp.DateTrunc | exp.TimestampTrunc):
-        unit = _unit(node.text("unit").lower(), _UNITS)
-        return dialect.truncated(unit, sql(node.this))
-    if isinstance(node, exp.Contains):
-        return f"position(({sql(node.expression)}) in ({sql(node.this)})) > 0"
-    if isinstance(node, exp.Date):
-        return dialect.date(sql(node.this))
-    return _arithmetic(node, dialect, sql)
+def applied(name: str, setting: str, operands: list[Value]) -> Value:
+    """`setting` is the text of a constant, or the type or unit that an operation works in."""
+    if name in _WITH_SETTING:
+        return _WITH_SETTING[name](setting, *operands)
+    return _PLAIN[name](*operands)
 
 
-def _arithmetic(node: Any, dialect: Dialect, sql: Callable[[Any], str]) -> str | None:
-    def logarithm(value: Any) -> str:
-        return f"ln(nullif(greatest({sql(value)}, 0), 0))"
-
-    match node:
-        case exp.Div():
-            return dialect.divide(sql(node.left), sql(node.right))
-        case exp.Mod():
-            return dialect.double(dialect.remainder(sql(node.left), sql(node.right)))
-        case exp.Round():
-            return _round(sql(node.this), _whole(node.args.get("decimals"), 0), dialect)
-        case exp.Floor() | exp.Ceil():
-            return dialect.double(f"{node.key}({sql(node.this)})")
-        case exp.Ln():
-            return logarithm(node.this)
-        case exp.Log() if node.expression:
-            return dialect.divide(logarithm(node.expression), logarithm(node.this))
-        case exp.Log():
-            return dialect.divide(logarithm(node.this), f"ln({dialect.constant(10)})")
-    return _guarded(node, sql)
+def _double(sql: str) -> Value:
+    return Value(sql, Kind.FLOAT)
 
 
-def _guarded(node: Any, sql: Callable[[Any], str]) -> str | None:
-    """PostgreSQL raises outside these functions' domains, where the others give NaN or zero."""
-    if not isinstance(node, exp.Sqrt | exp.Exp | exp.Pow):
-        return None
-    x = f"({sql(node.this)})"
-    if isinstance(node, exp.Sqrt):
-        return f"case when {x} >= 0 then sqrt({x}) end"
-    if isinstance(node, exp.Exp):
-        return f"case when {x} < -700 then 0 else exp({x}) end"
-    y = f"({sql(node.expression)})"
+def _truth(sql: str) -> Value:
+    return Value(f"({sql})", Kind.BOOLEAN)
+
+
+def _add(*values: Value) -> Value:
+    if not any(value.kind in TIMES or isinstance(value, Interval) for value in values):
+        return _double(f"({' + '.join(value.number() for value in values)})")
+    time, *steps = sorted(values, key=lambda value: isinstance(value, Interval | Number))
+    for step in steps:
+        time = times.moved(time, step, 1)
+    return time
+
+
+def _subtract(left: Value, right: Value) -> Value:
+    if left.kind in TIMES and (right.kind in TIMES or isinstance(right, Quoted)):
+        return times.between(left, right)
+    if left.kind in TIMES or isinstance(right, Interval):
+        return times.moved(left, right, -1)
+    return _double(f"({left.number()} - {right.number()})")
+
+
+def _negated(value: Value) -> Value:
+    if isinstance(value, Interval):
+        return replace(value, amount=-value.amount)
+    if isinstance(value, Number) and value.value >= 0:
+        return Number.of(f"-{value.sql}")
+    return _double(f"(-{value.number()})")
+
+
+def _remainder(dividend: Value, divisor: Value) -> Value:
+    """With the sign of the dividend."""
+    if dividend.kind is divisor.kind is Kind.INTEGER:
+        return Value(f"({dividend.exact()} % nullif({divisor.exact()}, 0))", Kind.INTEGER)
+    x, y = dividend.number(), f"abs({divisor.number()})"
+    return _double(f"({x} - sign({x}) * {y} * floor({SQL.divide(f'abs({x})', y)}))")
+
+
+def _rounded(decimals: str, value: Value) -> Value:
+    scale = SQL.constant(10 ** abs(int(decimals)))
+    up, down = "*/" if int(decimals) >= 0 else "/*"
+    return _double(f"({SQL.rounded(f'({value.number()} {up} {scale})')} {down} {scale})")
+
+
+def _ln(value: Value) -> Value:
+    return _double(f"case when {value.number()} > 0 then ln({value.number()}) end")
+
+
+def _log(*values: Value) -> Value:
+    base, value = values if len(values) == 2 else (Number.of("10"), *values)
+    return _double(SQL.divide(_ln(value).sql, _ln(base).sql))
+
+
+def _exp(value: Value) -> Value:
+    """Some engines raise where the result is too small or too large for a double."""
+    x, endless = value.number(), SQL.double("'Infinity'")
+    return _double(f"case when {x} < -700 then 0 when {x} > 700 then {endless} else exp({x}) end")
+
+
+def _sqrt(value: Value) -> Value:
+    return _double(f"case when {value.number()} >= 0 then sqrt({value.number()}) end")
+
+
+def _power(base: Value, exponent: Value) -> Value:
+    x, y = base.number(), exponent.number()
     defined = f"{x} > 0 or ({x} = 0 and {y} >= 0) or ({x} < 0 and {y} = floor({y}))"
-    return f"case when {defined} then power({x}, {y}) end"
+    return _double(f"case when {defined} then power({x}, {y}) end")
 
 
-def _round(sql: str, digits: int, dialect: Dialect) -> str:
-    scale = dialect.constant(10 ** abs(digits))
-    up, down = "*/" if digits >= 0 else "/*"
-    return f"({dialect.rounded(f'({dialect.double(sql)} {up} {scale})')} {down} {scale})"
+def _comparable(*values: Value) -> list[str]:
+    if _TRUE in values or _FALSE in values:
+        return [value.condition() for value in values]
+    kind, alike = of_one_kind(values)
+    return [value.exact() if kind in NUMBERS else value.read_as(kind) for value in alike]
 
 
-def _whole(node: Any, default: int) -> int:
-    if node is None:
-        return default
-    if not re.fullmatch(r"-?\d\d?", node.sql()):
-        raise NotPortableError("the number of decimals must be a small whole number")
-    return int(node.sql())
+def _compared(sign: str, left: Value, right: Value) -> Value:
+    first, second = _comparable(left, right)
+    if sign[0] in "<>" and sign != "<>" and left.kind is right.kind is Kind.TEXT:
+        first = SQL.text(first)  # which a server orders by its code points
+    return _truth(f"{first} {sign} {second}")
 
 
-def _cast(node: Any, dialect: Dialect, sql: str) -> str:
-    if node.to.this in exp.DataType.INTEGER_TYPES:
-        # A column's slot has rounded it if need be, so that long integers stay exact.
-        is_slot = node.meta.get("of_column")
-        return f"cast({sql if is_slot else dialect.rounded(dialect.double(sql))} as bigint)"
-    if node.to.is_type("decimal"):
-        sizes = [size.this for size in node.to.expressions]
-        return _round(sql, _whole(sizes[1] if len(sizes) > 1 else None, 0 if sizes else 3), dialect)
-    return dialect.double(sql)
+def _is_same(left: Value, right: Value) -> Value:
+    both_null = _all("and", _is_null(left), _is_null(right))
+    return _truth(f"coalesce({_compared('=', left, right).sql}, {both_null.sql})")
 
 
-def _extract(part: str, sql: str, dialect: Dialect) -> str:
-    _unit(part, (*_UNITS, "dow", "isodow", "epoch"))
-    if part == "epoch":
-        return dialect.divide(dialect.microseconds(sql), "1000000")
-    if part in ("dow", "isodow"):
-        days = f"floor({dialect.divide(dialect.microseconds(sql), str(DAY))})"
-        # 1970 began on a Thursday. The multiple of 7 keeps earlier days above zero.
-        shift, first = (4, 0) if part == "dow" else (3, 1)
-        return f"((cast({days} as bigint) + {7_000_000 + shift}) % 7 + {first})"
-    return f"cast(extract({part} from {dialect.timestamp(sql)}) as integer)"
+def _is_null(value: Value) -> Value:
+    return _truth(f"{value.sql if value.kind else value.number()} is null")
 
 
-def _unit(unit: str, allowed: tuple[str, ...]) -> str:
-    if unit not in allowed:
-        raise NotPortableError(f"the part of a time must be one of {', '.join(allowed)}")
-    return unit
+def _is_among(value: Value, *choices: Value) -> Value:
+    if not all(isinstance(choice, Number | Quoted) for choice in choices):
+        return _all("or", *(_compared("=", value, choice) for choice in choices))
+    subject, *listed = _comparable(value, *choices)
+    return _truth(f"{subject} in ({', '.join(listed)})")
 
 
-def interval(node: Any) -> str:
-    amount, unit = node.this, node.text("unit").lower().removesuffix("s")
-    if not (isinstance(amount, exp.Literal) and re.fullmatch(r"-?\d{1,9}", amount.name)):
-        raise NotPortableError("an interval is a whole number and a unit, as in interval 7 day")
-    _unit(unit, ("year", "month", "week", "day", "hour", "minute", "second"))
-    return f"interval '{amount.name} {unit}'"
+def _all(word: str, *values: Value) -> Value:
+    return _truth(f" {word} ".join(value.condition() for value in values))
+
+
+def _not(value: Value) -> Value:
+    return _truth(f"not {value.condition()}")
+
+
+def _one_of(values: tuple[Value, ...], write: Callable[[list[str]], str]) -> Value:
+    if not any(value.kind or isinstance(value, Interval) for value in values):
+        return NULL
+    kind, alike = of_one_kind(values)
+    sql = write([value.read_as(kind) for value in alike])
+    return Value(sql, kind, is_single=all(value.is_single for value in alike))
+
+
+def _chosen(function: str, *values: Value) -> Value:
+    if function != "coalesce" and any(value.kind is Kind.BOOLEAN for value in values):
+        values = tuple(Value(value.number(), Kind.FLOAT) for value in values)
+    if len(values) == 1:
+        return values[0]
+    return _one_of(values, lambda sqls: f"{function}({', '.join(sqls)})")
+
+
+def _case(*values: Value) -> Value:
+    """Each condition and its result, then the result otherwise."""
+    tests = [test.condition() for test in values[:-1:2]]
+
+    def write(results: list[str]) -> str:
+        branches = (f"when {test} then {sql}" for test, sql in zip(tests, results, strict=False))
+        return f"case {' '.join(branches)} else {results[-1]} end"
+
+    return _one_of((*values[1::2], values[-1]), write)
+
+
+def _cast(kind: str, value: Value, *, is_strict: bool = True) -> Value:
+    """`kind` is integer, double, text, boolean, date, timestamp, or a number of decimals."""
+    if kind in ("date", "timestamp"):
+        return (times.as_date if kind == "date" else times.as_time)(value, is_strict=is_strict)
+    if kind == "text":
+        return Value(value.text(), Kind.TEXT)
+    if kind == "boolean":
+        return Value(value.condition(), Kind.BOOLEAN)
+    if value.kind is Kind.TEXT:
+        read = texts.as_integer if kind == "integer" else texts.as_number
+        value = read(value, is_strict=is_strict)
+    if kind == "integer":
+        return Value(value.integer(), Kind.INTEGER)
+    return _double(value.number()) if kind == "double" else _rounded(kind, value)
+
+
+def _of_double(function: str, value: Value) -> Value:
+    return _double(SQL.double(f"{function}({value.number()})"))
+
+
+_PLAIN: dict[str, Callable[..., Value]] = {
+    "null": lambda: NULL,
+    "add": _add,
+    "sub": _subtract,
+    "mul": lambda *values: _double(f"({' * '.join(value.number() for value in values)})"),
+    "div": lambda top, bottom: _double(SQL.divide(top.number(), bottom.number())),
+    "mod": _remainder,
+    "neg": _negated,
+    **{name: partial(_of_double, name) for name in ("abs", "sign", "floor", "ceil")},
+    "ln": _ln,
+    "log": _log,
+    "exp": _exp,
+    "sqrt": _sqrt,
+    "pow": _power,
+    **{name: partial(_compared, sign) for name, sign in _SIGNS.items()},
+    "nullsafeeq": _is_same,
+    "nullsafeneq": lambda *values: _not(_is_same(*values)),
+    "in": _is_among,
+    "between": lambda x, low, high: _all("and", _compared(">=", x, low), _compared("<=", x, high)),
+    "is": lambda value, truth: _is_same(value, truth) if truth.kind else _is_null(value),
+    "and": partial(_all, "and"),
+    "or": partial(_all, "or"),
+    "not": _not,
+    "case": _case,
+    **{name: partial(_chosen, name) for name in ("coalesce", "least", "greatest")},
+    "nullif": lambda value, blank: _case(_compared("=", value, blank), NULL, value),
+    "date": times.as_date,
+    "seconds between": times.seconds_between,
+    **texts.OPERATIONS,
+}
+_WITH_SETTING: dict[str, Callable[..., Value]] = {
+    "number": Number.of,
+    "quoted": Quoted.of,
+    "boolean": lambda truth: Value(truth, Kind.BOOLEAN),
+    "interval": lambda text: Interval("", None, int(text.split()[0]), text.split()[1]),
+    "round": _rounded,
+    "cast": _cast,
+    "trycast": partial(_cast, is_strict=False),
+    "extract": times.extracted,
+    "date_trunc": times.truncated,
+}

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import ErrorLevel, SqlglotError
+from sqlglot.errors import SqlglotError
 
 from liftwise import wording
 from liftwise.errors import InputError
@@ -17,35 +17,30 @@ from liftwise.sql.expressions.days import is_funnel, names_elapsed, on_any_day
 from liftwise.sql.expressions.formulas import (
     DAYS_SINCE_EXPOSURE,
     Aggregate,
-    Difference,
     Elapsed,
+    Expression,
     Formula,
     Function,
-    Moment,
+    Operation,
     Parsed,
     Role,
     Slot,
-    utc_literal,
+    Term,
 )
 from liftwise.sql.expressions.operations import (
     ALLOWED,
-    CHOICES,
     CONDITIONS,
-    children,
-    compared_column,
     function_name,
-    is_difference,
     role_of,
-    zoned_time,
+    taken_apart,
+    truncates_in_a_zone,
 )
-from liftwise.sql.expressions.portable import NotPortableError, interval, spelled
-from liftwise.sql.instants import instant
+from liftwise.sql.expressions.values import NotPortableError
 from liftwise.sql.table import Schema
 
 MOST_CHARACTERS = 10_000
 MOST_STEPS = 10
-_MOST_GENERATED = 50 * MOST_CHARACTERS  # guards repeat their arguments, and nest
-_MARK = "\0"
+_DEEPEST = 100
 
 _FUNCTIONS: dict[type[Any], Function] = {
     exp.Sum: "sum",
@@ -120,14 +115,13 @@ def _is_constant(node: Any) -> bool:
 class _Compiler:
     def __init__(self, text: str, sources: Mapping[str, Schema], option: str) -> None:
         self.text, self.sources, self.option = text, sources, option
-        self.dialect = next(iter(sources.values())).dialect
-        self.holes: list[Slot | Aggregate] = []
+        self.title = f"{wording.quoted(text)} in `{option}`"
 
     def refusal(self, cause: str) -> InputError:
-        return InputError(f"Cannot use {wording.quoted(self.text)} in `{self.option}`: {cause}.")
+        return InputError(f"Cannot use {self.title}: {cause}.")
 
     def parse(self) -> Any:
-        if len(self.text) > MOST_CHARACTERS or _MARK in self.text:
+        if len(self.text) > MOST_CHARACTERS or "\0" in self.text:
             raise self.refusal(f"an expression is text of at most {MOST_CHARACTERS:,} characters")
         try:
             statements = sqlglot.parse(self.text, read="duckdb")
@@ -142,10 +136,9 @@ class _Compiler:
                 f"{wording.quoted(self.text)} in `{self.option}` is neither a column nor a SQL "
                 f"expression. {hint}{'' if hint.endswith('?') else '.'}"
             )
-        # In brackets, the days since exposure are read as a computed number and not as a column.
-        for column in list(filter(self._is_elapsed, statements[0].find_all(exp.Column))):
-            column.replace(exp.paren(column))
-        return statements[0].unnest() if isinstance(statements[0], exp.Paren) else statements[0]
+        if truncates_in_a_zone(self.text):
+            raise self.refusal("date_trunc takes no zone, as all times are in UTC")
+        return _bare(statements[0])
 
     def probability(self, node: Any) -> float:
         given = node.args.get("quantile") or node.expression
@@ -156,110 +149,32 @@ class _Compiler:
         return float(given.name)
 
     def formula(self, node: Any, role: Role) -> Formula:
+        node = _bare(node)
+        if isinstance(node, exp.Column) and not self._is_elapsed(node):
+            source, column = self._find(node)
+            return Formula((Slot(column, role, source),))
         try:
-            pieces = self._sql(self._rewritten(node.copy(), role)).split(_MARK)
-        except (SqlglotError, RecursionError):
-            raise self.refusal("this engine cannot run it, or it is nested too deeply") from None
+            term = self._term(node)
         except NotPortableError as error:
             raise self.refusal(str(error)) from None
-        parts = [self.holes[int(piece)] if odd % 2 else piece for odd, piece in enumerate(pieces)]
-        return Formula(tuple(part for part in parts if part != ""))
+        if isinstance(term, Aggregate) and role == "number":
+            return Formula((term,))
+        return Formula((Expression(term, role, self.title),))
 
-    def _sql(self, node: Any) -> str:
-        sql = str(node.sql("duckdb", comments=False, unsupported_level=ErrorLevel.RAISE))
-        if len(sql) > _MOST_GENERATED:
+    def _term(self, node: Any, depth: int = 0) -> Term:
+        if depth > _DEEPEST:
             raise self.refusal("it is nested too deeply")
-        return sql
-
-    def _hole(self, content: Slot | Aggregate) -> Any:
-        self.holes.append(content)
-        return exp.var(f"{_MARK}{len(self.holes) - 1}{_MARK}")
-
-    def _rewritten(self, node: Any, role: Role) -> Any:
-        """The node with holes for columns and aggregates, converted to the role that it plays."""
-        if isinstance(node, exp.Column):
-            return self._column(node, role)
-        if (time := self._time(node)) is not None:
-            return self._converted(time, False, role)
-        if isinstance(node, exp.DataType | exp.Literal | exp.Interval):
-            return self._constant(node, role)
-        if isinstance(node, exp.Var) and node.name.isalpha():  # the unit of an extract
-            return node
+        if isinstance(node := _bare(node), exp.Column):
+            if self._is_elapsed(node):
+                return self._elapsed(node)
+            source, column = self._find(node)
+            return Slot(column, role_of(node), source)
         if isinstance(node, exp.Filter) or type(node) in _FUNCTIONS or is_funnel(node):
-            return self._converted(self._hole(self._timed_aggregate(node)), False, role)
-        if not isinstance(node, ALLOWED) or node.args.get("field"):
+            return self._timed_aggregate(node)
+        if not isinstance(node, ALLOWED) or node.args.get("field") or node.args.get("query"):
             raise self.refusal(_why_not(node))
-        if role == "condition" and isinstance(node, exp.Nullif | exp.Least | exp.Greatest):
-            return self._converted(self._rewritten(node, "number"), False, role)
-
-        node.meta["of_column"] = isinstance(node.this, exp.Column)
-        # None is replaced until all are rewritten, as each is read in the light of the others.
-        for child, rewritten in [
-            (operand, self._rewritten(operand, child_role))
-            for operand, child_role in [(own, role_of(node, own, role)) for own in children(node)]
-        ]:
-            if rewritten is not child:
-                child.replace(rewritten)
-        return node if isinstance(node, CHOICES) else self._finished(node, role)
-
-    def _column(self, node: Any, role: Role) -> Any:
-        if self._is_elapsed(node):
-            return self._converted(self._hole(self._elapsed(node)), False, role)
-        source, column = self._find(node)
-        return self._hole(Slot(column, role, source))
-
-    def _time(self, node: Any) -> Any:
-        """A difference of two columns, which may be times, or a literal with a zone; else None."""
-        if isinstance(node, exp.Extract) and node.name.lower() == "epoch":
-            node = node.expression.unnest() if is_difference(node.expression.unnest()) else node
-        if is_difference(node):
-            (source, column), (other, less) = self._find(node.left), self._find(node.right)
-            is_one_table = source == other
-            return self._hole(Difference(column, "number", source, less)) if is_one_table else None
-        if (text := zoned_time(node)) is None:
-            return None
-        try:
-            literal = utc_literal(instant(text), self.dialect)
-        except (ValueError, OverflowError):
-            raise self.refusal(f"{wording.quoted(text)} is not a time") from None
-        if (compared := compared_column(node)) is None:
-            return exp.var(literal)
-        source, column = self._find(compared)
-        return self._hole(Moment(column, "value", source, text))
-
-    def _constant(self, node: Any, role: Role) -> Any:
-        if isinstance(node, exp.DataType):
-            return self._checked_type(node)
-        if isinstance(node, exp.Interval):
-            return exp.var(interval(node))
-        if node.is_number and role == "number":  # or each engine would pick its own decimal type
-            return exp.var(self.dialect.constant(float(node.to_py())))
-        return self._converted(node, False, role)
-
-    def _finished(self, node: Any, role: Role) -> Any:
-        if isinstance(node, exp.Cast) and node.to.is_type("boolean"):
-            return self._converted(exp.var(f"({self._sql(node.this)})"), True, role)
-        sql = spelled(node, self.dialect, self._sql)
-        portable = exp.var(sql) if sql else node
-        if isinstance(node, CONDITIONS):  # in brackets, as engines rank these operators differently
-            return self._converted(
-                node if isinstance(node, exp.Boolean) else exp.paren(portable), True, role
-            )
-        return self._converted(portable, False, role)
-
-    def _converted(self, node: Any, is_condition: bool, role: Role) -> Any:
-        if is_condition and role not in ("condition", "value"):
-            return exp.var(self.dialect.double(f"cast({self._sql(node)} as integer)"))
-        if not is_condition and role == "condition" and not isinstance(node, exp.Null):
-            return exp.var(f"({self._sql(node)} <> 0)")
-        return node
-
-    def _checked_type(self, node: Any) -> Any:
-        kinds = exp.DataType
-        plain = kinds.NUMERIC_TYPES | kinds.TEXT_TYPES | kinds.TEMPORAL_TYPES | {kinds.Type.BOOLEAN}
-        if node.this not in plain or not all(size.this.is_int for size in node.expressions):
-            raise self.refusal("a cast must be to a number, text, boolean or time type")
-        return node
+        name, setting, operands = taken_apart(node)
+        return Operation(name, setting, tuple(self._term(own, depth + 1) for own in operands))
 
     def _is_elapsed(self, node: Any) -> bool:
         """A table's own column of that name comes first."""
@@ -348,6 +263,10 @@ class _Compiler:
         return (
             matches[0] if matches else (keys[0], self.sources[keys[0]].find(node.name, self.option))
         )
+
+
+def _bare(node: Any) -> Any:
+    return node.unnest() if isinstance(node, exp.Paren) else node
 
 
 def _why_not(node: Any) -> str:
