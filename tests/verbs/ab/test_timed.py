@@ -77,6 +77,7 @@ def test_without_a_window_a_metric_waits_for_its_own_days(condition, days):
         (D7, {"window": "7d"}, "day 7 .* window of 7d has closed.*'d7': '8d'"),
         ("count(*) filter (where days_since_exposure >= 7)", {}, "has no window"),
         ("count(*) filter (where days_since_exposure = 7)", {}, r"floor\(days_since_exposure\)"),
+        ("median(count(*) filter (where days_since_exposure > 9))", {"window": "7d"}, "day 9"),
         (D7, {"windows": {"d8": "9d"}}, "not one of the metrics"),
         (D7, {"windows": ["9d", "10d"]}, "one value"),
         (D7, {"where": "days_since_exposure < 3"}, "for a metric of `events`"),
@@ -122,7 +123,10 @@ def test_a_funnel_may_cross_logs_and_goes_by_day_if_one_has_only_dates(tmp_path)
     carts, orders = (EVENTS[EVENTS.kind == kind] for kind in ("cart", "order"))
     logs = {"carts": carts, "orders": orders, "dated": orders.assign(ts=orders.ts.dt.floor("D"))}
     metrics = ["timed=funnel(carts.*, orders.amount > 0)", "dated=funnel(carts.*, dated.*)"]
-    units = exported(ab(metrics, logs), tmp_path)
+    metrics.append("soon=funnel(carts.*, orders.days_since_exposure < 1)")
+    units = exported(ab(metrics, logs, window="1d", adjust="cuped"), tmp_path)
+    assert units.soon.equals(units.timed)
+    units = exported(ab(metrics[:2], logs), tmp_path)
     exposed = EXPOSURES.set_index("user").ts
     first = carts[carts.ts >= carts.user.map(exposed)].groupby("user").ts.min().reindex(units.index)
     last = orders.groupby("user").ts.max().reindex(units.index)

@@ -69,13 +69,19 @@ def _parts(node: Any, days: Array) -> Iterator[Array]:
         yield _may_count(node.expression.this, days) & next(_parts(node.this, days))
     elif isinstance(node, exp.Sum | exp.Max | exp.CountIf | exp.LogicalOr):
         yield _may_count(node.this, days)
-    elif isinstance(node, exp.AggFunc):  # to a count or an average, zero and false are values
+    elif isinstance(node, exp.AggFunc) and not _holds_aggregates(node):
+        # To a count or an average, zero and false are values.
         value = node.this.expressions[0] if isinstance(node.this, exp.Distinct) else node.this
         is_choice = isinstance(value, exp.Case) and not value.args.get("default")
         yield _may_count(value if is_choice else exp.true(), days)
     else:
         for child in node.iter_expressions():
             yield from _parts(child, days)
+
+
+def _holds_aggregates(node: Any) -> bool:
+    """As a quantile of the units' totals does."""
+    return any(isinstance(part, exp.AggFunc) or is_funnel(part) for part in [*node.walk()][1:])
 
 
 def _may_count(node: Any, days: Array) -> Array:

@@ -3,7 +3,7 @@
 A plan file may come from anyone, so this is a list of what is allowed, not of what is not.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -192,11 +192,12 @@ class _Compiler:
             raise self.refusal(f"{what} is for a metric of `events`")
 
     def _timed_aggregate(self, node: Any) -> Aggregate:
-        build = self._funnel if is_funnel(node) else self._aggregate
-        aggregate = build(node)
+        if is_funnel(node):
+            return self._funnel(node)
+        aggregate = self._aggregate(node)
         if not Formula((aggregate,)).reads_elapsed:
             return aggregate
-        return replace(aggregate, on_any_day=build(on_any_day(node)))
+        return replace(aggregate, on_any_day=self._aggregate(on_any_day(node), [aggregate.source]))
 
     def _funnel(self, node: Any) -> Aggregate:
         self._require_events("a funnel")
@@ -204,18 +205,20 @@ class _Compiler:
             raise self.refusal(
                 f"a funnel has 2 to {MOST_STEPS} steps, as in funnel(kind = 'cart', kind = 'order')"
             )
-        steps = tuple(map(self.event, node.expressions))
-        return Aggregate("funnel", None, steps=steps)
+        funnel = Aggregate("funnel", None, steps=tuple(map(self._step, node.expressions)))
+        untimed = tuple(step.on_any_day or step for step in funnel.steps)
+        return replace(funnel, on_any_day=replace(funnel, steps=untimed))
 
-    def event(self, node: Any) -> Aggregate:
+    def _step(self, node: Any) -> Aggregate:
         """The count of the events that meet a condition. A table's name.* is any of its events."""
         if isinstance(node, exp.Column) and node.is_star:
             return self._aggregate(exp.Count(this=node.copy()))
         if node.is_string:
             raise self.refusal(f"an event is named by a condition, as in kind = {node.sql()}")
-        return self._aggregate(exp.Filter(this=exp.Count(), expression=exp.Where(this=node.copy())))
+        count = exp.Filter(this=exp.Count(), expression=exp.Where(this=node.copy()))
+        return self._timed_aggregate(count)
 
-    def _aggregate(self, node: Any) -> Aggregate:
+    def _aggregate(self, node: Any, sources: Iterable[str] = ()) -> Aggregate:
         condition = None
         if isinstance(node, exp.Filter):
             node, condition = node.this, self.formula(node.expression.this, "condition")
@@ -227,7 +230,7 @@ class _Compiler:
                 raise self.refusal("distinct works only as count(distinct one_value)")
             function, argument = "count_distinct", argument.expressions[0]
 
-        named = set()
+        named = set(sources)
         if function == "count" and (argument is None or argument.is_star):
             if isinstance(argument, exp.Column):
                 named.add(self._source_named(argument.table))
