@@ -119,10 +119,18 @@ def _looks_like_amounts(source: Source, column: str) -> bool:
     if len(counts) <= MOST_UNBINNED and sum(counts.values()) < _FIRST_ROWS:
         return False
     cells = [str(cell).strip() for cell in counts if re.search(r"\d", str(cell))]
-    has_codes = any(re.match(r"0\d", cell) for cell in cells)
     figures = sum(bool(_AMOUNT.fullmatch(cell)) for cell in cells)
     filled = len(counts) - 2  # two of the values may be a blank and a word for one
-    return list(counts) == [None] or (not has_codes and figures >= max(1, _MOSTLY * filled))
+    return list(counts) == [None] or (
+        figures >= max(1, _MOSTLY * filled) and not _are_versions(cells)
+    )
+
+
+def _are_versions(cells: Sequence[str]) -> bool:
+    """As 1.9 and 1.10 are. Amounts are written with fixed decimals, or with no trailing zero."""
+    decimals = [match[1] for cell in cells if (match := re.fullmatch(r"\d+\.(\d+)", cell))]
+    has_tens = any(re.fullmatch(r"[1-9]0", digits) for digits in decimals)
+    return has_tens and any(len(digits) == 1 for digits in decimals)
 
 
 def _has_many_values(rows: Relation, amount: str) -> bool:
@@ -189,10 +197,13 @@ def _roundest(low: float, high: float) -> float:
 def in_reading_order(labels: Sequence[str], ranges: Sequence[str]) -> list[str]:
     """Ranges and numbers from low to high, then words, then the units that have no one value."""
 
+    # Among 1.9 and 1.10, what looks like a fraction is a version.
+    number = r"-?\d+" if _are_versions(labels) else r"-?\d+(\.\d+)?"
+
     def key(label: str) -> tuple[int, float, str]:
         if label in ranges:
             return 0, ranges.index(label), ""
-        if re.fullmatch(r"-?\d+(\.\d+)?", label):
+        if re.fullmatch(number, label):
             return 0, float(label), label
         return 1 + (label in (MISSING, SEVERAL_VALUES)), 0, padded(label.casefold())
 

@@ -39,8 +39,10 @@ def test_amounts_are_cut_at_round_numbers_and_few_numbers_are_sorted():
 
 def test_a_saved_file_gives_the_same_ranges_and_codes_stay_codes(tmp_path):
     saved = DATA.assign(spend=[f"${amount:,.2f}" for amount in DATA["spend"]])
+    saved["version"] = "1." + (DATA["age"] - 20).astype(str)
     saved.to_csv(tmp_path / "users.csv", index=False)
-    readout = ab(tmp_path / "users.csv", segments=["spend", "zip"])
+    readout = ab(tmp_path / "users.csv", segments=["spend", "zip", "version"])
+    assert list(sizes(readout, "version")) == [f"1.{minor}" for minor in range(40)]
     assert sizes(readout, "spend") == sizes(ab(DATA, segments="spend"), "spend")
     assert sizes(readout, "zip") == DATA["zip"].value_counts().to_dict()
 
