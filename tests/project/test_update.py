@@ -1,6 +1,7 @@
 """What an update says of each test, and when it says nothing."""
 
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from pytest import approx
 
 import liftwise as lw
 from liftwise.cli import main
+from liftwise.sql.engines.embedded import Embedded
 from tests.helpers import check
 from tests.project.team import USERS, day
 
@@ -168,3 +170,17 @@ def test_the_overview_is_a_readout_that_cannot_overwrite_its_project(team, tmp_p
     ):
         with pytest.raises(lw.InputError, match="Cannot write"):
             team.overview.to_csv(team.folder / name, overwrite=True)
+
+
+def test_later_tests_share_one_reading_of_the_events_and_lose_nothing_by_it(team):
+    for name, first_day in (("a", 20), ("b", 22), ("c", 30)):
+        team.expose(name, first_day)
+        team.plan(name)
+    team.save()
+    with mock.patch.object(Embedded, "rows", autospec=True, side_effect=Embedded.rows) as rows:
+        lines = team.update()
+    joins = [call.args[1] for call in rows.call_args_list if "join_id" in call.args[1]]
+    assert ["events.parquet" in query for query in joins] == [True, False, False, False]
+    for name, line in lines.items():
+        means = team.spent(name)
+        assert line.lift == approx(means["new"] / means["control"] - 1)

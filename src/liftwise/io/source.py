@@ -100,7 +100,8 @@ class LocalSource(Source):
         request = census(table) if census else Aggregates(table, [])
         # A label that the census groups by is tested once a group, and not once a row.
         tests = [
-            doubt if alias in request.by else f"bool_or({doubt})" for alias, doubt in doubts.items()
+            doubt if alias in request.by else self._in_any_row(table, doubt)
+            for alias, doubt in doubts.items()
         ]
         is_doubtful = flag(" or ".join(["count(*) = 0", *tests]))
         rows = fetch(replace(request, values=[*request.values, is_doubtful]))
@@ -112,6 +113,12 @@ class LocalSource(Source):
             self._tidy_parts()
         table = self._table(selection, trusting=False)[0]
         return table, fetch(census(table)) if census else []
+
+    def _in_any_row(self, table: Table, condition: str) -> str:
+        """Among several analyses it is asked apart, so that it is answered once."""
+        if self.engine.answers is None:
+            return f"bool_or({condition})"
+        return "true" if fetch_example(table.where(condition)) else "false"
 
     def _table(self, selection: Selection, *, trusting: bool) -> tuple[Table, dict[str, str]]:
         try:

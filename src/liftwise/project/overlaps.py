@@ -14,7 +14,7 @@ from liftwise.project.survey import Survey
 from liftwise.results import Check
 from liftwise.specs.ab import AbSpec
 from liftwise.sql.clocks import load_log
-from liftwise.sql.executor import fetch
+from liftwise.sql.executor import fetch, hold_shared
 from liftwise.sql.requests import Aggregates, Relation
 from liftwise.sql.source import Selection
 from liftwise.sql.table import Kind
@@ -155,7 +155,7 @@ def _exposures(session: Session, log: Rivals) -> tuple[Relation, bool]:
         source.find(name, "experiment_column") for name in filter(None, [spec.experiment_column])
     ]
     selection = Selection(labels=[unit, *arms, *tests], times=[time])
-    table, _ = load_log(source, selection, time, lambda table: Aggregates(table, []))
+    table, [(rows,)] = load_log(source, selection, time, lambda own: Aggregates(own, ["count(*)"]))
     is_integer = table.labels[unit].kind is Kind.INTEGER
     columns = {
         "other_unit": table.labels[unit].sql if is_integer else table.label(unit),
@@ -164,7 +164,8 @@ def _exposures(session: Session, log: Rivals) -> tuple[Relation, bool]:
         "other_arm": " || '/' || ".join(f"lower({table.label(arm)})" for arm in arms),
     }
     in_span = f"other_time >= {log.span[0]} and other_time < {log.span[1]}"
-    return table.select(columns).where(in_span), is_integer
+    others = hold_shared(table.select(columns), "other_unit", rows * len(columns))
+    return others.where(in_span), is_integer
 
 
 def _as_arrays(rows: Sequence[Sequence[object]], arms: int) -> Array:

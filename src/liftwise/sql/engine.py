@@ -62,6 +62,10 @@ class Engine(ABC):
         """Something to select from in place of a costly query that will be read several times."""
         return f"({sql})"
 
+    def hold_shared(self, sql: str, key: str, cells: int) -> str:
+        """The same for a log of this many values, which other analyses may join on `key` too."""
+        return sql
+
     def matrix(self, sql: str) -> Array:
         """A bounded, all-numeric result as one array of doubles, with NaN for null."""
         return np.concatenate([to_matrix(batch) for batch in self.batches(sql)])

@@ -59,6 +59,12 @@ def hold(relation: R) -> R:
         return replace(relation, sql=engine.hold(f"select * from {relation.sql} t"))
 
 
+def hold_shared(relation: R, key: str, cells: int) -> R:
+    """The same rows of a log, kept ready if several analyses join it on `key`."""
+    with _running_on(relation.engine) as engine:
+        return replace(relation, sql=engine.hold_shared(relation.sql, key, cells))
+
+
 def fetch_together(requests: Sequence[Aggregates]) -> list[Array]:
     """Numeric aggregates, each as a matrix in the order of its keys, with zero for null."""
     merged = _merged(requests)

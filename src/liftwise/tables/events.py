@@ -8,6 +8,7 @@ from liftwise import wording
 from liftwise.results import USED
 from liftwise.sql.clocks import day_of, load_log
 from liftwise.sql.dialect import flag
+from liftwise.sql.executor import hold_shared
 from liftwise.sql.expressions.formulas import DAYS_SINCE_EXPOSURE, Aggregate, Formula
 from liftwise.sql.instants import DAY, floored
 from liftwise.sql.requests import Aggregates, Relation, listed
@@ -97,7 +98,7 @@ class EventLog:
         incomplete = frozenset(name for name, count in known.items() if count < sum(rows))
         return cls(
             place,
-            table,
+            hold_shared(table, table.labels[unit].sql, sum(rows) * (len(values) + 2)),
             unit,
             time,
             keep,

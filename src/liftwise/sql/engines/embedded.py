@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _MALFORMED = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
+_MOST_SHARED_CELLS = 120_000_000
 _BYTES_A_THREAD = 256 << 20
 
 
@@ -38,6 +39,8 @@ class Embedded(Engine):
         self._thread = ThreadPoolExecutor(1)
         self._held: dict[str, str] = {}
         self._in_use: set[str] = set()
+        #: The number of this analysis, and of the first that read each log.
+        self._analysis, self._first_reader = 0, dict[str, int]()
         self.connection = _database(os.getpid())[0].cursor()
         self.connection.execute("set enable_progress_bar = false")
 
@@ -73,12 +76,21 @@ class Embedded(Engine):
         self._in_use.add(sql)
         return self._held[sql]
 
+    def hold_shared(self, sql: str, key: str, cells: int) -> str:
+        """Sorting a copy costs about as much as one join, and halves the time of each later one."""
+        if self.answers is None or cells > _MOST_SHARED_CELLS:
+            return sql
+        if self._first_reader.setdefault(sql, self._analysis) == self._analysis:
+            return sql
+        return self.hold(f"select * from {sql} t order by {key}")
+
     def begin_analysis(self) -> None:
         """Tables that the last analysis had no use for are dropped, so memory does not grow."""
         super().begin_analysis()
         for sql in self._held.keys() - self._in_use:
             self.connection.execute(f"drop table {self._held.pop(sql)}")
         self._in_use.clear()
+        self._analysis += 1
 
     def register(self, frame: Any) -> str:
         """Make a table in memory visible to queries, without copying it."""
