@@ -38,7 +38,7 @@ TYPE = """async ([id, value]) => {
 WRITE = """
 import sys, pyarrow as pa, pyarrow.csv
 from liftwise.demos.ab import simulate_checkout
-columns = simulate_checkout(int(sys.argv[2]) * 21_000, 0.01, seed=0)
+columns = simulate_checkout(int(sys.argv[2]) * 19_400, 0.01, seed=0)
 pa.csv.write_csv(pa.table(columns), sys.argv[1], pa.csv.WriteOptions(quoting_style="none"))
 """
 
