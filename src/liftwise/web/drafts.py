@@ -130,8 +130,12 @@ class Draft:
             return self._controls(lambda labels: labels)
         if name == "experiment":
             return self._labels("experiment_column")
-        if name in ("covariates", "segments", "strata", "surrogates"):
-            return self._unused(self.columns, "metrics", "metric")
+        if name in ("covariates", "segments", "strata"):
+            tables = filter(None, map(self._table, ("data", "attributes")))
+            own = [column for table in tables for column in table.columns]
+            return self._unused(own, "metrics", "metric")
+        if name == "surrogates":
+            return self._unused(self.columns, "outcome")
         if shape == "COLUMN":
             return self.columns
         if shape == "[NAME=]SQL":

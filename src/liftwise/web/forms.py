@@ -93,7 +93,7 @@ def field_for(
         own,
         "\n".join(filter(None, [*own, typed])) if widget == "lines" else typed,
         listed or (),
-        is_open=bool(_OPEN_ENDED.search(kind.metavar)),
+        is_open=_is_open(declared),
         is_repeated=kind.repeated,
         default="" if default in (None, ()) else ", ".join(_words(declared, kind.read(default))),
         shape=kind.metavar,
@@ -110,8 +110,12 @@ def _widget(declared: Option, choices: Sequence[str] | None, is_list: bool) -> W
         return "counts"
     if is_list:
         return "lines" if choices is None else "checks"
-    is_closed = isinstance(kind, Choice) or not _OPEN_ENDED.search(kind.metavar)
-    return "select" if choices is not None and is_closed else "text"
+    return "text" if choices is None or _is_open(declared) else "select"
+
+
+def _is_open(declared: Option) -> bool:
+    kind = declared.kind
+    return not isinstance(kind, Choice | Data) and bool(_OPEN_ENDED.search(kind.metavar))
 
 
 def given(values: Values, name: str) -> list[str]:

@@ -67,14 +67,18 @@ LABELS = {
 }
 #: Where a spec's own help speaks of the command line.
 _HELP = {
+    "ab.arm": "The column that says which version a row saw.",
+    "ab.control": "The version to compare with.",
     "ab.covariates": "They narrow the interval. Tick nothing that the change could have moved.",
     "ab.split": "Only if it was not even, as in control=90, new=10.",
     "calc.before": "Only for a change that was rolled out, and not randomized.",
     "calc.control": "",
     "calc.treatment": "",
-    "data": "",
+    "data": "A name with * stands for several files, read as one table.",
     "events": "What people did, with a row for each event.",
+    "guardrails": "A metric and the loss that it may suffer, such as aov=1% or crashes=0.001 abs.",
     "launch": "The first period with the change, written as in the time column or as 2026-03-02.",
+    "plan.lower_is_better": "Plan for a fall, and not a rise.",
 }
 
 
