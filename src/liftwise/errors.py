@@ -16,6 +16,10 @@ class NoFinishedWindowError(InputError):
     """It is too early to measure any unit, though a running test can already be checked."""
 
 
+class OutOfReachError(InputError):
+    """The data may be sound, but this session is not allowed to read them."""
+
+
 @contextmanager
 def refusing_what_cannot_fit() -> Iterator[None]:
     try:

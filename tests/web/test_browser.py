@@ -316,3 +316,35 @@ def test_each_demo_is_one_click_away_and_its_form_repeats_it(page, name):
     analyse(page)
     says(page, expected)
     expect(page.locator("footer")).to_contain_text(expected.to_dict()["fingerprint"])
+
+
+def test_a_project_is_searched_filtered_opened_and_updated(page):
+    page.get_by_role("button", name="A team’s project").click()
+    overview = lw.update(make_demo("project", Path("team")).spec.folder)
+    lines, names = overview.result.tests, page.locator(".tests a")
+    expect(names).to_have_text([line.test for line in lines])
+    require_finished(page)
+
+    page.get_by_label("State").select_option("Finished")
+    page.get_by_label("Decision").select_option("Ship")
+    shipped = [line.test for line in lines if (line.state, line.decision) == ("finished", "ship")]
+    expect(names).to_have_text(shipped)
+    page.get_by_label("Search").press_sequentially(shipped[0].replace("_", " ").upper())
+    expect(names).to_have_text(shipped[:1])
+    settled(page)
+    names.click()
+    says(page, overview.test(shipped[0]))
+    expect(page.locator("#history")).to_contain_text(overview.history(shipped[0])[0].date)
+    assert downloaded(page, "CSV").read_text("utf-8-sig").startswith("metric")
+    require_finished(page)
+    page.go_back()
+    expect(names).to_have_text(shipped[:1])
+
+    page.get_by_role("link", name="Metrics").click()
+    expect(page.locator("pre")).to_have_text([metric.sql for metric in overview.result.metrics])
+    require_finished(page)
+    page.get_by_role("link", name="Review", exact=True).click()
+    says(page, overview.review())
+    require_finished(page)
+    page.get_by_role("button", name="Update").click()
+    expect(page.get_by_text("No test had anything new")).to_be_visible()

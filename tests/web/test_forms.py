@@ -6,6 +6,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import liftwise as lw
@@ -15,6 +16,7 @@ from liftwise.specs.ab import AbSpec
 from liftwise.specs.base import DataSpec
 from liftwise.specs.options import COLUMN, Choice, Flag, Text, option
 from liftwise.specs.plans import read_plan
+from liftwise.stats.bootstrap import resampled_sums
 from liftwise.web import forms, questions, words
 from liftwise.web.pages import analysis
 from tests.web.client import UNITS, refusals, text_of, users_csv
@@ -36,6 +38,14 @@ def test_every_verb_can_be_reached_and_shows_every_option_once(site):
         assert sorted(map("".join, shown)) == sorted(forms.offered(situation.spec))
     reached = {situation.verb for situation in questions.situations().values()}
     assert reached == {verb for verb in VERBS if issubclass(spec_type(verb), DataSpec)}
+
+
+def test_the_questions_and_labels_name_only_options_that_exist():
+    for situation in questions.situations().values():
+        assert situation.asked == situation.asks.split()
+    known = {(verb, name) for verb in VERBS for name in spec_type(verb).options()}
+    spellings = {spelling for verb, name in known for spelling in (name, f"{verb}.{name}")}
+    assert set(words.LABELS) <= spellings
 
 
 def test_a_new_option_needs_only_its_declaration():
@@ -152,3 +162,18 @@ def test_a_fault_of_our_own_keeps_the_form_and_shows_no_traceback(site, monkeypa
     page = site.analyse()
     assert refusals(page)[None].startswith("Something went wrong inside liftwise")
     assert "ZeroDivision" not in page.text
+
+
+def test_an_upload_is_taken_whole_or_not_at_all(site):
+    path = site.upload({"users.csv": users_csv()}).request.path + "/add"
+    page = site.upload({"users.csv": "other\n1\n", "plan.toml": "verb = 'abc'"}, path)
+    assert "plan.toml must name its verb" in refusals(page)[None]
+    assert "user_id" in page.text
+    assert "user_id" not in site.upload({"users.csv": "other\n1\n"}, path).text
+    assert len(list(site.workspace.scratch.iterdir())) == 1
+
+
+def test_the_bootstrap_stops_when_its_run_is_cancelled():
+    (run := runs.Run()).cancel()
+    with run, pytest.raises(runs.CancelledError):
+        resampled_sums(np.ones((5, 2)), 10, np.random.default_rng(0))

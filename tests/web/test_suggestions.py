@@ -61,6 +61,10 @@ CASES = {
         {"a.csv": rows("depot,date,rides", lambda n: f"d{n // 6},{DAYS[n % 6]},{n}")},
         "ask=named,unit=depot,time=date,metric=rides",
     ),
+    "a switchback": (
+        {"a.csv": rows("ts,rule,wait", lambda n: f"{DAYS[n // 4]},{arm(n // 4)},{n}")},
+        "ask=turns,time=ts,arm=rule,control=Old page,metrics=wait",
+    ),
     "past tests": ({"a.csv": rows("test,lift,se", lambda n: f"t{n},0.01,0.02")}, "ask=past"),
 }
 

@@ -6,12 +6,15 @@ import click
 
 from liftwise.cli.commands import reporting_errors
 from liftwise.specs.base import Spec
+from liftwise.specs.project import is_project
 
 
 def serve_command() -> click.Command:
     def callback(folder: Path | None, port: int, no_browser: bool) -> None:
         from liftwise.web.server import serve
 
+        if folder is None and is_project("."):
+            folder = Path()
         with reporting_errors(Spec):
             serve(folder, port, _announce, browse=not no_browser)
 
@@ -31,7 +34,8 @@ def serve_command() -> click.Command:
             click.Option(["--no-browser"], is_flag=True, help="Only print the link."),
         ],
         help="Open liftwise in the browser, on this computer alone.\n\n"
-        "The page can read what you upload, and the files or the project in FOLDER.",
+        "The page can read what you upload, and the files or the project in FOLDER. "
+        "Inside a project, FOLDER may be left out.",
     )
 
 

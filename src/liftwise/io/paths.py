@@ -11,7 +11,7 @@ from fnmatch import fnmatch, fnmatchcase
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from liftwise.errors import InputError
+from liftwise.errors import InputError, OutOfReachError
 from liftwise.specs.plans import STANDARD_INPUT
 
 
@@ -27,6 +27,12 @@ def matching(pattern: str) -> list[Path]:
         return [path]
     matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (it may be absolute)
     return [Path(match) for match in matches if Path(match).is_file()]
+
+
+def files_of(pattern: str) -> list[Path]:
+    """With all that are in a folder, such as a lake table's."""
+    paths = [inner for path in matching(pattern) for inner in (path, *sorted(path.glob("**/*")))]
+    return [path for path in paths if path.is_file()]
 
 
 def would_read(pattern: str, target: Path) -> bool:
@@ -67,6 +73,9 @@ class Opened:
         self._copies: dict[Path, Path] = {}
         self._folder: TemporaryDirectory[str] | None = None
 
+    def require_in_reach(self, table: str, db: str | None) -> None:
+        """Called before a table is read. The caller's own code and commands may read any."""
+
     def file(self, path: Path) -> Path:
         """A regular file with the bytes of this file or pipe."""
         if not path.is_file():
@@ -106,8 +115,38 @@ class Offered(Opened):
         super().__init__()
         self.files = dict(files)
 
+    def require_in_reach(self, table: str, db: str | None) -> None:
+        if db:
+            raise OutOfReachError("Only the files that were given are read here, and no database.")
+
     def matching(self, pattern: str) -> list[str]:
         """This very name or, failing that, the names that match it as a glob."""
         if pattern in self.files:
             return [pattern]
         return sorted(name for name in self.files if fnmatchcase(name, pattern))
+
+
+class Confined(Opened):
+    """A session that has this opens nothing outside the folder, and no database."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder.resolve()
+
+    def holds(self, path: Path) -> bool:
+        return Path(os.path.realpath(path)).is_relative_to(self.folder)
+
+    def require_in_reach(self, table: str, db: str | None) -> None:
+        if db:
+            raise OutOfReachError("Its data are in a database, and only the folder is read here.")
+        self._require_inside(expanded(table), is_stream=table == STANDARD_INPUT)
+        for path in files_of(table):
+            self._require_inside(path)
+
+    def file(self, path: Path) -> Path:
+        self._require_inside(path)
+        return super().file(path)
+
+    def _require_inside(self, path: Path, *, is_stream: bool = False) -> None:
+        if is_stream or not self.holds(path):
+            raise OutOfReachError("Its data are outside the folder, which alone is read here.")

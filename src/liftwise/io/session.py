@@ -3,8 +3,7 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from liftwise.errors import InputError
-from liftwise.io.paths import Offered, Opened
+from liftwise.io.paths import Opened
 from liftwise.results import LedgerLine, Presumption
 from liftwise.specs.base import DataSpec
 from liftwise.sql.engines import DatabaseTable, server_type
@@ -66,8 +65,8 @@ class Session(ExitStack):
         from liftwise.io.frames import open_frame
         from liftwise.io.lakes import is_lake, open_lake
 
-        if spec.db and isinstance(self.opened, Offered):
-            raise InputError("Only the files that were given are read here, and no database.")
+        if isinstance(data, str):
+            self.opened.require_in_reach(data, spec.db)
         if isinstance(data, DatabaseTable):
             return self._open_table(data.database, data.text, role, is_trusted=True)
         if isinstance(data, str) and spec.db:

@@ -15,6 +15,7 @@ from liftwise.learn.encoding import Features, Floats, Mask
 from liftwise.learn.folds import for_each_fold
 from liftwise.learn.residuals import Remainder, RemainderLearner
 from liftwise.learn.ridge import Blend, Candidate, Ridge
+from liftwise.runs import stop_if_cancelled
 
 _WEIGHT_POWER = 1.5  # a large unit's variance is taken to grow as the cube of its size
 _LEAST_SPREAD = 0.7  # as a share of the typical absolute residual
@@ -111,6 +112,7 @@ class StackLearner:
 
     def fit(self, targets: Sequence[Floats]) -> list[Stack]:
         """From each fold's targets, the stack for each fold, fitted on the other folds."""
+        stop_if_cancelled()
         centre = np.concatenate(targets).mean(axis=0)
         targets = [part - centre for part in targets]
         sums = {

@@ -9,7 +9,7 @@ from typing import Any
 
 from liftwise import wording
 from liftwise.errors import InputError
-from liftwise.io.paths import matching
+from liftwise.io.paths import files_of
 from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec, Spec
 from liftwise.sql.executor import fetch_totals
@@ -51,6 +51,7 @@ def table_checksums(spec: Spec, session: Session, only: str | None = None) -> st
         return ""
 
     def checksum(table: str, _: object) -> list[str]:
+        session.opened.require_in_reach(table, spec.db)
         if not spec.db:
             return list(map(_file_digest, files_of(table)))
         source = session.open(table, spec)
@@ -60,12 +61,6 @@ def table_checksums(spec: Spec, session: Session, only: str | None = None) -> st
 
     options = {name: value for name, value in vars(spec).items() if value and only in (None, name)}
     return digest(spec.map_objects(options, checksum))
-
-
-def files_of(pattern: str) -> list[Path]:
-    """With all that are in a folder, such as a lake table's."""
-    paths = [inner for path in matching(pattern) for inner in (path, *sorted(path.glob("**/*")))]
-    return [path for path in paths if path.is_file()]
 
 
 def _file_digest(path: Path) -> str:

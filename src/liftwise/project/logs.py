@@ -10,9 +10,10 @@ import msgspec
 from liftwise import runs
 from liftwise.errors import InputError
 from liftwise.io.history import results_folder
+from liftwise.io.paths import files_of
 from liftwise.io.session import Session
 from liftwise.io.writing import write_text
-from liftwise.project.checksums import digest, files_of, mentioned, plain_options
+from liftwise.project.checksums import digest, mentioned, plain_options
 from liftwise.project.plans import Plan, default_exposures
 from liftwise.project.survey import Log, Survey, take_survey
 from liftwise.specs.ab import AbSpec

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from functools import partial
 
 from liftwise import runs, wording
-from liftwise.errors import InputError, refusing_what_cannot_fit
+from liftwise.errors import InputError, OutOfReachError, refusing_what_cannot_fit
 from liftwise.io.history import History, within
 from liftwise.io.inputs import Inputs
+from liftwise.io.paths import Opened
 from liftwise.io.session import Session
 from liftwise.project.changes import recorded
 from liftwise.project.logs import Logs
@@ -23,10 +24,10 @@ from liftwise.specs.spelling import respelled
 from liftwise.specs.update import UpdateSpec
 
 
-def update(spec: UpdateSpec) -> Overview:
+def update(spec: UpdateSpec, opened: Opened | None = None) -> Overview:
     project = read_project(spec.folder)
     chosen = _chosen(project, spec.tests)
-    with progress.showing("Reading the plans"), Session() as session:
+    with progress.showing("Reading the plans"), Session(opened) as session:
         statuses = stored_statuses(project)
         unplanned = _Update(project, spec, session, statuses).run(chosen)
     inputs = Inputs.of(spec, session.opened)
@@ -68,6 +69,8 @@ def _alone(project: Project, status: Status) -> Iterator[None]:
             yield
     except runs.CancelledError:
         raise
+    except OutOfReachError as error:  # its stored result stands
+        status.reason = f"Not updated. {error} Run liftwise update for it."
     except InputError as error:
         status.state = "error"
         status.reason = within(project.folder, respelled(str(error), Spec, "plan"))
@@ -107,6 +110,8 @@ class _Update:
         for name, status in self.statuses.items():
             if status.file and not (status.file.archived and status.state == "finished"):
                 with self.alone(status):
+                    if db := {**self.project.defaults, **status.file.options}.get("db"):
+                        self.session.opened.require_in_reach("", str(db))
                     plans[name] = whole_plan(self.project, status.file, self.session, self.spec.db)
                     status.metrics = plans[name].metrics
         return plans

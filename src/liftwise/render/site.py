@@ -35,6 +35,14 @@ def index(result: UpdateResult, link: Link) -> Markup:
     return _part("index", result, link, remarks(result))
 
 
+def listing(lines: Sequence[TestLine], link: Link) -> Markup:
+    return _part("tests", lines, link)
+
+
+def concerns(result: UpdateResult) -> Markup:
+    return _part("concerns", result, remarks(result))
+
+
 def metrics(result: UpdateResult, link: Link) -> Markup:
     return _part("metrics", result, link)
 

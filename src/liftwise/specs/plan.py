@@ -20,6 +20,10 @@ _REDUCTION = Number(-1e-12, 1, "at least 0 and below 1, such as 0.3 or 30%", "SH
 MOST_CHOSEN = 39
 _AMOUNT = Number(0, 1e100, "an amount above zero")
 _SIZES = ("per_arm", "total", "days", "periods")
+#: The options that a plan from numbers alone has no use for.
+NEED_DATA = [entry.name for entry in fields(UnitSpec) if entry.name != "confidence"]
+NEED_DATA += ["block", "washout", "since", *PANEL_OPTIONS]
+NEED_DATA += ["choose", "include", "exclude", "cost_per_unit", "budget"]
 
 
 class Folder(Data):
@@ -196,11 +200,7 @@ class PlanSpec(PastSpec):
             raise InputError(f"`arms` is {self.arms}, but `split` has {len(self.split)} arms.")
 
     def _validate_numbers(self) -> None:
-        shared = [entry.name for entry in fields(UnitSpec) if entry.name != "confidence"]
-        shared += ["block", "washout"]
-        self.refuse(
-            [*shared, "since", "choose", *PANEL_OPTIONS], "needs data: give a file or a table first"
-        )
+        self.refuse(NEED_DATA, "needs data: give a file or a table first")
         if not isinstance(self.baseline, float):
             raise InputError("Give `baseline`, such as 5%, or data to measure it from.")
         if self.falling:

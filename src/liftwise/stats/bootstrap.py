@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from liftwise.runs import stop_if_cancelled
 from liftwise.stats.arrays import Array, divide
 from liftwise.stats.estimate import Estimate
 from liftwise.stats.rules import Resampled
@@ -15,6 +16,7 @@ def resampled_sums(sums: Array, draws: int, rng: np.random.Generator) -> Array:
     totals = np.empty((draws, sums.shape[1]))
     block = max(1, _BLOCK_CELLS // count)
     for start in range(0, draws, block):
+        stop_if_cancelled()
         size = min(block, draws - start)
         picks = rng.integers(count, size=(size, count), dtype=np.int32)
         picks += count * np.arange(size, dtype=np.int32)[:, None]

@@ -5,11 +5,12 @@ from flask.typing import ResponseReturnValue
 from jinja2 import ChoiceLoader, PackageLoader
 from werkzeug.exceptions import HTTPException
 
+from liftwise.errors import InputError
 from liftwise.render.page import environment
 from liftwise.version import __version__
 from liftwise.web import words
 from liftwise.web.guards import Keys, guard
-from liftwise.web.pages import analysis, calculators, home, uploads, work
+from liftwise.web.pages import analysis, calculators, home, project, uploads, work
 from liftwise.web.workspace import LARGEST_UPLOAD, TOO_LARGE, Workspace
 
 _TROUBLES = {
@@ -30,9 +31,10 @@ def create_app(workspace: Workspace, keys: Keys) -> Flask:
     app.jinja_env.globals.update(
         workspace=workspace, version=__version__, largest=LARGEST_UPLOAD, too_large=TOO_LARGE
     )
-    for module in (home, calculators, uploads, analysis, work):
+    for module in (home, calculators, uploads, analysis, work, project):
         app.register_blueprint(module.pages)
     app.register_error_handler(HTTPException, _trouble)
+    app.register_error_handler(InputError, _unreadable)
     return app
 
 
@@ -56,3 +58,7 @@ def _trouble(error: HTTPException) -> ResponseReturnValue:
     status = error.code or 500
     title, text = _TROUBLES.get(status, (error.name, error.description))
     return render_template("trouble.html", title=title, text=text), status
+
+
+def _unreadable(error: InputError) -> ResponseReturnValue:
+    return render_template("trouble.html", title="That cannot be read", text=str(error)), 422

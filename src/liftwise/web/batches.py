@@ -99,8 +99,11 @@ def _shared_start(texts: list[str]) -> str:
 
 
 def plain_name(given: str) -> str:
-    """A file's name without its folders, such that no command takes it for an option."""
+    """A file's name without its folders."""
     name = wording.printable(re.split(r"[/\\]", given)[-1].strip())[-_LONGEST_NAME:]
-    if not name.strip("."):
-        return "upload"
+    return as_argument(name) if name.strip(".") else "upload"
+
+
+def as_argument(name: str) -> str:
+    """Such that the command which repeats the analysis does not take it for an option."""
     return f"./{name}" if name.startswith("-") else name

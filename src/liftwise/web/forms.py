@@ -63,8 +63,13 @@ def offered(spec: type[Spec]) -> list[str]:
         name
         for name, declared in spec.options().items()
         if not isinstance(declared.kind, Object)
-        and (isinstance(declared.kind, Data) or not _PLACE.search(declared.kind.metavar))
+        and (_is_table(declared) or not _PLACE.search(declared.kind.metavar))
     ]
+
+
+def _is_table(declared: Option) -> bool:
+    """Tables are only ever looked up among the files that were given."""
+    return isinstance(declared.kind, Data) and declared.kind.metavar.endswith("FILE")
 
 
 def field_for(

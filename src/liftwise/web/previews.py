@@ -1,8 +1,10 @@
 """What the first rows of a file show: enough to choose its columns by."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from liftwise import runs
 from liftwise.errors import InputError
@@ -25,10 +27,10 @@ class Preview:
     columns: tuple[str, ...]
     #: With only the rows that are shown.
     roles: Roles
-    #: How many rows were looked at.
-    rows: int
     #: The first few hundred values that each column was seen to have.
     labels: Mapping[str, tuple[str, ...]]
+    #: Whether each market seems to take turns in the arms.
+    is_switched: bool
     #: If it is several files or sheets, the column that says which a row came from.
     origin: str | None = None
 
@@ -66,7 +68,21 @@ def _first_rows(spec: DataSpec, offered: Offered) -> Preview:
         for column, cells in zip(roles.columns, zip(*roles.rows, strict=True), strict=True)
     }
     shown = replace(roles, rows=roles.rows[:_SHOWN_ROWS])
-    return Preview(source.columns, shown, len(roles.rows), labels)
+    return Preview(source.columns, shown, labels, _is_switched(roles))
+
+
+def _is_switched(roles: Roles) -> bool:
+    """One arm at a time in each market, in runs far longer than chance would give."""
+    if roles.unit or not (roles.arm and roles.time):
+        return False
+    names = [column.name for column in roles.columns]
+    rows = [dict(zip(names, row, strict=True)) for row in roles.rows]
+    arms = defaultdict(list)
+    for row in rows:
+        arms[row.get(roles.place or "")].append((row[roles.time], row[roles.arm]))
+    switches = [(a, b) for turns in arms.values() for a, b in pairwise(turns) if a[1] != b[1]]
+    is_at_once = any(before[0] == after[0] for before, after in switches)
+    return 2 * len(arms) < len(switches) < len(rows) / 4 and not is_at_once
 
 
 def stacked(parts: Mapping[str, Preview]) -> Preview:
@@ -80,7 +96,7 @@ def stacked(parts: Mapping[str, Preview]) -> Preview:
     return Preview(
         tuple(dict.fromkeys([*first.columns, FILE])),
         first.roles,
-        sum(part.rows for part in parts.values()),
         {FILE: tuple(short_names(list(parts))), **labels},
+        first.is_switched,
         FILE,
     )

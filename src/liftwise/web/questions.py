@@ -104,6 +104,13 @@ _WHO = _question(
     "Who got the change?",
     Answer("A random share", "As in an A/B test", _RANDOMIZED),
     Answer("Some markets", "Cities, stores or regions, with data from before too", _ROLLED_OUT),
+    Answer(
+        "Everyone, by turns",
+        "Whole markets were switched on and off",
+        Situation(
+            "turns", "switchback", "data unit time block arm control metrics lower_is_better"
+        ),
+    ),
 )
 _PAST = _question(
     "What will you test on?",
@@ -121,6 +128,11 @@ _PAST = _question(
         "The best markets",
         "From the same data, find which ones to treat",
         Situation("choose", "plan", "data unit time metrics choose periods mde", "choose"),
+    ),
+    Answer(
+        "Everyone, by turns",
+        "The data has rows over time, to rehearse a switchback on",
+        Situation("blocks", "plan", "data unit time metrics block mde", "block"),
     ),
 )
 _AIMS = (

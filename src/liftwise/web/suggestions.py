@@ -30,6 +30,8 @@ def likely_situation(tables: Tables) -> str:
         return "past"
     if roles.arm and roles.time and _event_logs(tables, likely_data(tables)):
         return "logs"
+    if data.is_switched:
+        return "turns"
     is_panel = roles.time and (roles.place or (not roles.unit and roles.categories))
     if is_panel and _launches(data):
         return "staggered"

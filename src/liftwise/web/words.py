@@ -20,6 +20,8 @@ LABELS = {
     "attributes": "Table of attributes",
     "before": "Counts before the launch",
     "block": "Length of a block",
+    "cooldown": "Cool-down",
+    "spend": "Spend column",
     "by_day": "Show the effect day by day",
     "calc.control": "Control",
     "choose": "How many units to pick",

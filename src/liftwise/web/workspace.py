@@ -13,9 +13,13 @@ from typing import IO
 
 from liftwise import wording
 from liftwise.errors import InputError
+from liftwise.specs.project import RESULTS, is_project
 from liftwise.web.batches import Batch
 from liftwise.web.jobs import Job
+from liftwise.web.projects import OpenProject
 
+#: The key of the given folder's project. Any other is a demo.
+OWN = "own"
 LARGEST_UPLOAD = 10**9
 TOO_LARGE = (
     f"An upload can be at most {LARGEST_UPLOAD / 1e9:g} GB. Larger files are read where they are "
@@ -40,6 +44,9 @@ class Workspace(ExitStack):
         self.folder = folder.resolve() if folder else None
         self.batches: dict[str, Batch] = {}
         self.jobs: dict[str, Job] = {}
+        self.projects: dict[str, OpenProject] = {}
+        if self.folder and is_project(self.folder):
+            self.projects[OWN] = OpenProject(self.folder)
         scratch = TemporaryDirectory(prefix="liftwise-serve-", ignore_cleanup_errors=True)
         self.scratch = Path(self.enter_context(scratch))
         self.callback(self._stop_jobs)
@@ -81,7 +88,8 @@ class Workspace(ExitStack):
         if not self.folder:
             return
         for parent, folders, names in islice(os.walk(self.folder), _MOST_FOLDERS):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            stored = RESULTS if is_project(parent) else None
+            folders[:] = sorted(name for name in folders if name[0] != "." and name != stored)
             for name in sorted(filter(_DATA.fullmatch, names)):
                 path = Path(parent, name)
                 target = Path(os.path.realpath(path))  # a link may lead out of the folder

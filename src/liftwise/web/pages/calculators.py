@@ -1,7 +1,7 @@
 """The calculators: the verbs that need no data, answered as one types."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from urllib.parse import parse_qs, urlencode
 
@@ -16,18 +16,14 @@ from liftwise.render.views import view_of
 from liftwise.results import Result
 from liftwise.specs import spec_type
 from liftwise.specs.base import Spec
-from liftwise.specs.past import PANEL_OPTIONS
+from liftwise.specs.plan import NEED_DATA
 from liftwise.specs.spelling import command
-from liftwise.specs.units import UnitSpec
 from liftwise.web import forms
 from liftwise.web.findings import read_out
 from liftwise.web.forms import Field, Values
 from liftwise.web.pages import with_values
 
 pages = Blueprint("calculators", __name__)
-
-_OF_DATA = {entry.name for entry in fields(UnitSpec)} - {"confidence"}
-_OF_DATA |= {*PANEL_OPTIONS, "since", "choose", "include", "exclude", "cost_per_unit", "budget"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class Calculator:
 
     @property
     def names(self) -> list[str]:
-        return [name for name in forms.offered(self.spec) if name not in _OF_DATA]
+        return [name for name in forms.offered(self.spec) if name not in NEED_DATA]
 
 
 CALCULATORS = {

@@ -12,7 +12,8 @@ from liftwise import runs
 from liftwise.demos import DEMOS, make_demo
 from liftwise.web.findings import Finding, find
 from liftwise.web.pages import refusal, start, workspace
-from liftwise.web.workspace import Workspace
+from liftwise.web.projects import OpenProject
+from liftwise.web.workspace import Workspace, new_key
 
 pages = Blueprint("home", __name__)
 
@@ -20,8 +21,10 @@ _DEMOS = {
     "ab": ("An A/B test", "Did a new checkout raise revenue?"),
     "logs": ("Raw logs", "From exposures and orders to a decision"),
     "did": ("A rollout", "A launch in 8 of 40 markets"),
+    "switchback": ("A switchback", "A dispatch rule, on and off by turns"),
     "surrogate": ("A slow outcome", "Will applications turn into hires?"),
-    "review": ("A year of tests", "What did the winners really add up to?"),
+    "review": ("Past tests", "What did the winners really add up to?"),
+    "project": ("A team’s project", "A year of tests, in one place"),
 }
 
 
@@ -35,7 +38,21 @@ def page() -> ResponseReturnValue:
 def demo(name: str) -> ResponseReturnValue:
     if name not in DEMOS:
         abort(404)
+    if name == "project":
+        return _project_demo()
     return start("Running the demo", partial(_demo, name, workspace()), url_for(".page"))
+
+
+def _project_demo() -> ResponseReturnValue:
+    key, folder, projects = new_key(), workspace().new_path() / "demo", workspace().projects
+
+    def simulate() -> None:
+        runs.step("Simulating the data")
+        story = make_demo("project", folder).story.partition(" The project is in")[0]
+        projects[key] = OpenProject(folder, story)
+        projects[key].update()
+
+    return start("Running the demo", simulate, url_for(".page"), url_for("project.tests", key=key))
 
 
 def _demo(name: str, workspace: Workspace) -> Finding:

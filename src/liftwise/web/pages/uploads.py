@@ -1,14 +1,18 @@
 """Takes files in, from the browser or from the given folder, and lets them go."""
 
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
+from liftwise import runs
 from liftwise.errors import InputError
-from liftwise.web.batches import Batch, plain_name
+from liftwise.web.batches import Batch, as_argument, plain_name
 from liftwise.web.pages import batch_at, start, workspace
 from liftwise.web.plans import uploaded_plan
+from liftwise.web.workspace import Workspace
 
 pages = Blueprint("uploads", __name__)
 
@@ -18,13 +22,13 @@ pages = Blueprint("uploads", __name__)
 def add(key: str | None = None) -> ResponseReturnValue:
     batch = batch_at(key) if key else workspace().new_batch()
     onward = url_for("analysis.page", key=batch.key)
-    try:
-        _take_in(batch)
-    except InputError as error:
-        work = partial(_refuse, str(error))
-    else:
-        work = partial(_look_through, batch)
     back = onward if batch.files or batch.plan else url_for("home.page")
+    uploads = [
+        (plain_name(upload.filename), workspace().save(upload.stream))
+        for upload in request.files.getlist("files")
+        if upload.filename
+    ]
+    work = partial(_take_in, workspace(), batch, uploads, request.form.getlist("chosen"))
     return start("Reading your files", work, back, onward)
 
 
@@ -39,34 +43,31 @@ def remove(key: str) -> ResponseReturnValue:
     return redirect(url_for("analysis.page", key=key), 303)
 
 
-def _take_in(batch: Batch) -> None:
-    uploads = [upload for upload in request.files.getlist("files") if upload.filename]
-    chosen = request.form.getlist("chosen")
-    if not (uploads or chosen):
+def _take_in(
+    workspace: Workspace, batch: Batch, uploads: list[tuple[str, Path]], chosen: list[str]
+) -> None:
+    """The batch gets all of the files or, after a refusal or a cancel, none."""
+    involved = [*batch.files.values(), *(path for _, path in uploads)]
+    try:
+        named = [*uploads, *((as_argument(name), workspace.in_folder(name)) for name in chosen)]
+        larger = _with_files(batch, named)
+        larger.tables({})  # the previews are the slow part, and are kept
+        runs.stop_if_cancelled()
+        batch.files, batch.plan = larger.files, larger.plan
+    finally:
+        for path in set(involved) - set(batch.files.values()):
+            workspace.discard(path)
+
+
+def _with_files(batch: Batch, named: list[tuple[str, Path]]) -> Batch:
+    if not named:
         raise InputError("Choose at least one file.")
-    for name in chosen:
-        batch.add(f"./{name}" if name.startswith("-") else name, workspace().in_folder(name))
-    # Plans come last, so that a bad one does not cost the data that came with it.
-    named = [(plain_name(upload.filename or ""), upload) for upload in uploads]
     if len(dict(named)) < len(named):
         raise InputError("Two of those files have the same name. Rename one of them.")
-    for name, upload in sorted(named, key=lambda pair: _is_plan(pair[0])):
-        path = workspace().save(upload.stream)
-        if _is_plan(name):
-            batch.plan = name, uploaded_plan(name, path)
-            continue
-        if earlier := batch.files.get(name):
-            workspace().discard(earlier)
-        batch.add(name, path)
-
-
-def _is_plan(name: str) -> bool:
-    return name.lower().endswith(".toml")
-
-
-def _look_through(batch: Batch) -> None:
-    batch.tables({})
-
-
-def _refuse(message: str) -> None:
-    raise InputError(message)
+    larger = replace(batch)
+    for name, path in named:
+        if name.lower().endswith(".toml"):
+            larger.plan = name, uploaded_plan(name, path)
+        else:
+            larger.add(name, path)
+    return larger

@@ -3,10 +3,12 @@
 import io
 import time
 from collections.abc import Callable
+from typing import Any
 
 from flask import Blueprint, abort, redirect, render_template, send_file, url_for
 from flask.typing import ResponseReturnValue
 
+from liftwise.readout import Readout
 from liftwise.render.page import render_report
 from liftwise.specs.plans import plan_text
 from liftwise.web.findings import Finding
@@ -17,11 +19,11 @@ pages = Blueprint("work", __name__)
 
 #: Seconds that a request for progress is held, so that the end is heard at once.
 _POLL = 0.3
-_DOWNLOADS: dict[str, Callable[[Finding], bytes]] = {
-    "report.html": lambda finding: render_report(finding.readout.result).encode(),
+_DOWNLOADS: dict[str, Callable[[Readout[Any]], bytes]] = {
+    "report.html": lambda readout: render_report(readout.result).encode(),
     # Without the byte order mark, Excel misreads every name that is not ASCII.
-    "effects.csv": lambda finding: finding.readout.to_csv().encode("utf-8-sig"),
-    "plan.toml": lambda finding: plan_text(finding.readout.result.spec).encode(),
+    "effects.csv": lambda readout: readout.to_csv().encode("utf-8-sig"),
+    "plan.toml": lambda readout: plan_text(readout.result.spec).encode(),
 }
 
 
@@ -54,7 +56,11 @@ def cancel(key: str) -> ResponseReturnValue:
 
 @pages.get("/work/<key>/downloads/<name>")
 def download(key: str, name: str) -> ResponseReturnValue:
-    content = (_DOWNLOADS.get(name) or abort(404))(_finding(key))
+    return attachment(_finding(key).readout, name)
+
+
+def attachment(readout: Readout[Any], name: str) -> ResponseReturnValue:
+    content = (_DOWNLOADS.get(name) or abort(404))(readout)
     return send_file(io.BytesIO(content), as_attachment=True, download_name=name)
 
 

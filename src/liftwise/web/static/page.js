@@ -68,6 +68,11 @@ function followTyping(form) {
   });
 }
 
+function causeOf({ responseText }) {
+  const page = new DOMParser().parseFromString(responseText, "text/html");
+  return (page.querySelector(".lead") ?? page.body).textContent;
+}
+
 function takeFiles(form) {
   const [idle, sending, error, bar] = [".idle", ".sending", ".error", "progress"].map((part) =>
     form.querySelector(part),
@@ -90,7 +95,7 @@ function takeFiles(form) {
     request.upload.onprogress = (event) => (bar.value = event.loaded / event.total);
     request.onerror = () => rest("That could not be read. It may be a folder, or liftwise has stopped.");
     request.onload = () => {
-      rest(request.status === 200 ? "" : `The files were refused: ${request.statusText}.`);
+      rest(request.status === 200 ? "" : causeOf(request));
       if (request.status === 200) location.assign(request.responseURL);
     };
     request.open("POST", form.action);
