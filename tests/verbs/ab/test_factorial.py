@@ -76,6 +76,7 @@ def test_covariates_and_segments_serve_main_effects_and_interactions():
         ((0.5, -0.5, 0), "ship", ["ship", "reject"], '"price=high" raised'),
         # On average a high price gains, but only beside a banner that does more harm.
         ((-0.3, -3, 2), "inconclusive", ["inconclusive", "reject"], "as it would ship"),
+        ((0, -3, 2), "inconclusive", ["inconclusive", "reject"], "as it would ship"),
         # On average both lose, but only because they clash.
         ((0.8, 0, -3), "ship", ["ship", "reject"], '"price=high, banner=off" raised'),
     ],
