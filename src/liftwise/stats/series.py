@@ -18,6 +18,7 @@ from liftwise.stats.estimate import Estimate
 _RIDGE = 1e-9
 # A cluster that the model fits all but exactly says little of its own noise.
 _LEAST_LEFT = 0.05
+_FEWEST_DF = 0.9
 
 
 def indicators(codes: Array, values: Array | None = None) -> sparse.csr_array:
@@ -102,10 +103,14 @@ class Regression:
         # Each is a weighted sum of the whitened outcomes.
         influence = self.regressors @ (self.bread @ np.column_stack([contrast, -self.means]))
         scores = np.column_stack([self._by_cluster(own * self.residuals) for own in influence.T])
-        scores /= np.sqrt(self._share_left(influence[:, 0]))[:, None]
+        left = self._share_left(influence[:, 0])
+        df = self._df(influence[:, 0], left)
+        if df < _FEWEST_DF:
+            return Estimate(value, np.zeros((2, 2)))
+        scores /= np.sqrt(np.maximum(left, _LEAST_LEFT))[:, None]
         third = np.zeros((2, 2, 2))
         third[0, 0, 0] = (influence[:, 0] ** 3).sum() * (self.residuals**3).mean()
-        return Estimate(value, scores.T @ scores, self._df(influence[:, 0]), third)
+        return Estimate(value, scores.T @ scores, df, third)
 
     def _by_cluster(self, values: Array) -> Array:
         return np.bincount(self.clusters, values)
@@ -120,11 +125,13 @@ class Regression:
         terms, regressors = summing @ self.nuisance.terms, summing @ self.regressors
         fitted = ((terms @ self.nuisance.inverse) * terms.toarray()).sum(axis=1)
         fitted += ((regressors @ self.bread) * regressors).sum(axis=1)
-        left = 1 - divide(fitted, self._by_cluster(influence**2), otherwise=0.0)
-        return np.asarray(np.maximum(left, _LEAST_LEFT))
+        return 1 - divide(fitted, self._by_cluster(influence**2), otherwise=0.0)
 
-    def _df(self, influence: Array) -> float:
-        """Satterthwaite's, for the worse of noise that rows bring and noise that blocks bring."""
+    def _df(self, influence: Array, left: Array) -> float:
+        """Satterthwaite's, less the share that fitting uses up.
+
+        Of noise that rows bring and noise that whole blocks bring, it takes the worse.
+        """
         variances = (self._by_cluster(influence**2 * scale) for scale in (1, self.nuisance.weights))
-        clusters = min(own.sum() ** 2 / (own @ own) for own in variances)
-        return float(np.clip(clusters, 1, self.residual_df))
+        df = min((own @ left) * own.sum() / (own @ own) for own in variances)
+        return float(min(df, self.residual_df))

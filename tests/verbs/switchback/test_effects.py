@@ -51,11 +51,10 @@ def test_one_lag_is_allowed_for_even_if_none_is_seen_and_the_far_end_allows_for_
     readout = read(world(effects=(2,)))
     effect = readout.effects[0]
     assert (check(readout, "carryover").status, effect.lags, effect.far_lags) == ("pass", 1, 3)
-    longer = read(world(effects=(2,)), washout="12h").effects[0]
-    assert effect.ci[1] == pytest.approx(
-        max(longer.ci[1], 2 * effect.estimate - effect.ci[0]), 0.01
-    )
-    assert effect.ci[1] > 2 * effect.estimate - effect.ci[0] or effect.ci[1] > longer.ci[1]
+    near, longer = (read(world(effects=(2,)), washout=w).effects[0] for w in ("4h", "12h"))
+    assert effect.p_value == pytest.approx(near.p_value)
+    assert longer.ci[1] > near.ci[1]
+    assert effect.ci == pytest.approx((near.ci[0], longer.ci[1]), abs=0.01)
 
 
 def test_a_gain_that_is_given_back_is_followed_further():

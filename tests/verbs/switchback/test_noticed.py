@@ -27,6 +27,8 @@ def test_ab_notices_arms_that_take_turns(tmp_path):
         lw.ab(orders.sort_values("on"), **ON_OFF),
         lw.ab(blocks, **ON_OFF, unit="block"),
         lw.ab(world(effects=(2, 1)), **ON_OFF),
+        lw.ab(orders, **ON_OFF, covariates="city"),
+        lw.ab(world(markets=1, hours=24, kind="alternating", effects=(2, -2)), **ON_OFF),
     ):
         assert check(readout, "switching").status == "fail"
     assert check(lw.ab(world(effects=(2,)), **ON_OFF), "switching").status == "warn"

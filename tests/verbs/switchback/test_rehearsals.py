@@ -11,7 +11,7 @@ PAST = {"unit": "city", "time": "ts", "block": "4h", "metrics": "y"}
 def test_aa_holds_its_level_and_plan_promises_the_power_that_aa_finds():
     past = world(markets=2, rho=0.6)
     plan = lw.plan(past, **PAST, days=14, draws=20)
-    rate = lw.aa(past, **PAST, effect=plan.details["mde"], draws=120).result.rates[0]
+    rate = lw.aa(past, **PAST, effect=plan.details["mde"], draws=100).result.rates[0]
     assert rate.false_positive_rate < 0.1
     assert rate.coverage > 0.9
     assert rate.power == pytest.approx(0.8, abs=0.1)

@@ -97,6 +97,12 @@ def test_carryover_that_outlasts_what_can_be_measured_fails():
     assert check(readout, "carryover").status == "fail"
 
 
+def test_two_blocks_a_market_give_no_false_confidence():
+    readout = read(world(markets=40, blocks=2, hours=24, effects=(1,)), block="1d")
+    low, high = readout.effects[0].ci or (-np.inf, np.inf)
+    assert low < 1 < high
+
+
 def test_a_ramp_and_the_weeks_before_the_test_are_not_taken_for_an_effect():
     data = world(markets=6, blocks=252)
     stage = np.tile(np.arange(252) // 84, 6)
@@ -119,6 +125,8 @@ def test_losses_from_one_arm_are_noticed(orders):
     chance = np.random.default_rng(1).random(len(orders))
     is_hit = (orders.on == 1) & (chance < 0.3)
     assert check(read(orders.assign(y=orders.y.mask(is_hit))), "missing_values").status == "fail"
+    none_on = orders.assign(y=orders.y.mask(orders.on == 1))
+    assert check(read(none_on), "missing_values").status == "fail"
     assert check(read(orders[~is_hit]), "composition").status == "warn"
     moved = read(orders.assign(x=chance + orders.on), covariates="x")
     assert check(moved, "covariate_balance").status == "fail"

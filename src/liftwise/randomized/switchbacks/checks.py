@@ -115,7 +115,9 @@ def p_moved(
         if len(np.unique(column[~np.isnan(column)])) > 1:
             outcome = replace(blocks.outcomes[0], totals=column, sizes=ones, covariates={})
             fit = Model.fixed(Series(blocks, outcome, terms), schedule).with_lags(lags)
-            p_values.append(p_of_any(fit, np.eye(len(fit.coefficients))))
+            is_moved = abs(fit.coefficients).max() > 1e-6 * np.nanstd(column)
+            is_exact = is_moved and fit.residual_df > 1 and not fit.residuals.any()
+            p_values.append(0.0 if is_exact else p_of_any(fit, np.eye(len(fit.coefficients))))
     known = [p for p in p_values if p is not None]
     return min(1.0, len(known) * min(known)) if known else None
 

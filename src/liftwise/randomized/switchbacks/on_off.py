@@ -10,6 +10,7 @@ from liftwise.errors import InputError
 from liftwise.results import Check
 from liftwise.specs.ab import AbSpec
 from liftwise.specs.switchback import BlockSpec
+from liftwise.sql.instants import DAY, HOUR
 from liftwise.sql.source import Source
 from liftwise.stats.arrays import Array, divide
 from liftwise.tables.assignment import Design
@@ -25,6 +26,10 @@ _FEWEST_SWITCHES, _MOST_MIXED = 4, 0.05
 # Arms are clumped if they change this much less often than by chance, and by so many errors.
 _CLUMPED, _CLUMPED_Z = 0.6, 5
 _NOTABLE = 0.01
+# The market may be among the covariates, but a long list of them is of users' traits.
+_MOST_COVARIATES = 3
+# Rows that come faster than this, each with its own arm, are users and not blocks.
+_SHORTEST_BLOCK = HOUR // 12
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,10 @@ class _Cells:
     def steps(self) -> Array:
         return np.asarray(np.diff(self.start)[np.diff(self.market) == 0])
 
+    @property
+    def length(self) -> float:
+        return float(np.median(self.steps[self.steps > 0]))
+
 
 def switching(source: Source, spec: AbSpec, design: Design, units: UnitTable) -> list[Check]:
     """It is left out unless the arms are seen to take turns."""
@@ -51,7 +60,7 @@ def switching(source: Source, spec: AbSpec, design: Design, units: UnitTable) ->
     metric = next((own.metric for own in units.measures if not own.metric.quantile), None)
     metric = None if units.is_from_logs or spec.attributes is not None else metric
     known = [name for own in units.measures for name in own.metric.columns]
-    known += [feature.name for feature in units.features]
+    known += [feature.name for feature in units.features[_MOST_COVARIATES:]]
     engine = source.engine
     presumed = len(engine.presumptions)
     checks: list[Check] = []
@@ -90,16 +99,25 @@ def _judged(
         found = "so the units were not randomized one by one, and the errors are too small"
         return [Check(_NAME, "fail", _message(suspect, found))]
     is_filled = (cells.end - cells.start).sum() > rows.span / 2
-    if not (is_filled if label else is_regular(cells.steps)):
+    if units.is_from_logs or not (is_filled if label else is_regular(cells.steps)):
+        return []
+    return _of_blocks(rows, cells, suspect, is_paired=units.is_stratified)
+
+
+def _of_blocks(rows: TimedRows, cells: _Cells, suspect: Suspect, *, is_paired: bool) -> list[Check]:
+    """Where the units are blocks, ab's errors hold, and only carry-over can mislead it."""
+    if rows.is_dated and cells.length < _SHORTEST_BLOCK:
         return []
     p = _carryover_p(rows, cells)
     if p is not None and p < _NOTABLE:
         found = f"and the effect carries over ({wording.p_equals(p)}), which ab leaves out"
         return [Check(_NAME, "fail", _message(suspect, found), p)]
-    found = "and ab would leave out any effect that carries over"
-    return (
-        [Check(_NAME, "warn", _message(suspect, found), p)] if rows.is_dated or options.unit else []
-    )
+    is_strict = len(switches(cells.market, cells.start, cells.arm)) == len(cells.steps)
+    if is_strict and rows.is_dated and cells.length >= DAY and not is_paired:
+        found = "so strictly that a gain may only have been borrowed from the day after"
+        return [Check(_NAME, "fail", _message(suspect, found))]
+    message = _message(suspect, "and ab would leave out any effect that carries over")
+    return [Check(_NAME, "warn", message, p)] if rows.is_dated or suspect.market else []
 
 
 def _message(suspect: Suspect, found: str) -> str:
@@ -150,7 +168,7 @@ def _carryover_p(rows: TimedRows, cells: _Cells) -> float | None:
     from liftwise.randomized.switchbacks.schedule import Schedule
     from liftwise.randomized.switchbacks.terms import time_terms
 
-    length = float(np.median(cells.steps[cells.steps > 0]))
+    length = cells.length
     # Step by step, as a unit's first row comes a little after its block began.
     is_first = np.append(True, np.diff(cells.market) != 0)
     steps = np.maximum(np.round(np.diff(cells.start, prepend=0) / length), 1) * ~is_first
