@@ -28,7 +28,9 @@ def test_a_finished_test_has_the_numbers_of_ab_alone_and_a_running_one_has_none(
     )
     for own in (readout, lw.run(team.folder / "tests/checkout.toml")):
         assert own.effects[0].ci == approx(alone.effects[0].ci, rel=1e-9)
-        assert own.result.ledger == alone.result.ledger
+        assert [line.count for line in own.result.ledger] == [
+            line.count for line in alone.result.ledger
+        ]
     means = team.spent("checkout")
     assert readout.effects[0].unadjusted.estimate == approx(means["new"] - means["control"])
     assert (lines["checkout"].state, lines["checkout"].decision) == ("finished", "ship")

@@ -57,11 +57,30 @@ class Stored:
 
 
 @dataclass(frozen=True)
+class Basis:
+    """Checksums of all the data that a result depends on. Times are in microseconds."""
+
+    #: Of the tables that are no logs.
+    tables: str = ""
+    #: For a test without logs: its state, and the last date of its panel.
+    is_running: bool = False
+    last: int | None = None
+    #: Of the logs from the time that it `opens` on, and of those before.
+    inside: str = ""
+    before: str = ""
+    opens: int | None = None
+    #: The first day of each log.
+    logs_start: tuple[int, ...] = ()
+    #: The end of the logs, while it runs.
+    as_of: int | None = None
+
+
+@dataclass(frozen=True)
 class Pointer:
     """Which result is the current one, and what it was computed from. Losing it costs only time."""
 
     file: str
-    inputs: Mapping[str, Any]
+    inputs: Basis
 
 
 def results_folder(project: Path, name: str) -> Path:
@@ -119,8 +138,8 @@ class History:
     def current(self) -> Stored | None:
         return self.pointed() or next(filter(self.is_whole, self.results[::-1]), None)
 
-    def point_to(self, kept: Stored, inputs: Mapping[str, Any]) -> None:
-        text = json.dumps({"file": kept.path.name, "inputs": inputs}, indent=1) + "\n"
+    def point_to(self, kept: Stored, inputs: Basis) -> None:
+        text = json.dumps({"file": kept.path.name, "inputs": vars(inputs)}, indent=1) + "\n"
         with self._drafts() as drafts:
             _drafted(drafts, text).replace(self.folder / _POINTER)
 

@@ -1,13 +1,13 @@
 """Where each test stands, judged without reading its outcome: planned, running or finished."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
 from liftwise import wording
+from liftwise.io.history import Basis
 from liftwise.io.session import Session
 from liftwise.project.checksums import digest, mentioned, plain_options, table_checksums
 from liftwise.project.logs import Logs, is_from_logs
@@ -30,8 +30,8 @@ class Standing:
     spec: Spec
     #: The last day of the data or, if they have no dates, today.
     date: str
-    #: Checksums of all that its result depends on.
-    inputs: Mapping[str, Any] = field(default_factory=dict)
+    #: None before it has begun.
+    inputs: Basis | None = None
     #: From logs: its first exposure, and the last moment that counts so far.
     span: tuple[int, int] | None = None
     days_left: int | None = None
@@ -64,7 +64,7 @@ def _from_table(plan: Plan, logs: Logs) -> Standing:
     spec, last = _before(plan.spec, cut, logs.session)
     # In a replay, later rows show that it had not finished.
     is_running = until > now if until else spec is not plan.spec
-    inputs = {"tables": table_checksums(spec, logs.session), "is_running": is_running, "last": last}
+    inputs = Basis(table_checksums(spec, logs.session), is_running, last)
     return Standing(
         "running" if is_running else "finished",
         spec,
@@ -133,14 +133,14 @@ def _from_logs(spec: AbSpec, logs: Logs) -> Standing:
         ])  # fmt: skip
 
     opens = days[0].first - days[0].first % DAY - DAY  # a day early, for dates in other zones
-    inputs = {
-        "inside": checksum(opens, stop if is_finished else math.inf),
-        "before": checksum(-math.inf, opens),
-        "opens": opens,
-        "logs_start": [survey.first_day for survey in surveys],
-        "as_of": None if is_finished else now,
-        "tables": table_checksums(spec, logs.session, "attributes"),
-    }
+    inputs = Basis(
+        tables=table_checksums(spec, logs.session, "attributes"),
+        inside=checksum(opens, stop if is_finished else math.inf),
+        before=checksum(-math.inf, opens),
+        opens=opens,
+        logs_start=tuple(survey.first_day for survey in surveys),
+        as_of=None if is_finished else now,
+    )
     return Standing(
         "finished" if is_finished else "running",
         spec,
@@ -167,24 +167,20 @@ def _not_started(spec: AbSpec, exposures: Survey) -> str:
     return "It has no exposures yet." + (f" {hint}" if hint.startswith("Did you mean") else "")
 
 
-def is_purged(was: Mapping[str, Any], standing: Standing) -> bool:
+def is_purged(was: Basis, now: Basis | None) -> bool:
     """Logs that are purged as they age must not replace a result with one from what is left."""
-    if "opens" not in was:
+    if was.opens is None:
         return False
-    is_gone = standing.state == "planned"
-    return is_gone or any(
-        start > was["opens"] + DAY for start in _later_starts(was, standing.inputs)
-    )
+    return not now or any(start > was.opens + DAY for start in _later_starts(was, now))
 
 
-def is_unchanged(was: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+def is_unchanged(was: Basis, now: Basis | None) -> bool:
     """Old events that are purged were only history, which a finished test can do without."""
-    has_aged = not was.get("as_of") and _later_starts(was, now)
-    ignored = {"before", "logs_start"} if has_aged else set()
-    return all(was.get(key) == now[key] for key in now.keys() - ignored)
+    if now and not was.as_of and _later_starts(was, now):
+        now = replace(now, before=was.before, logs_start=was.logs_start)
+    return was == now
 
 
-def _later_starts(was: Mapping[str, Any], now: Mapping[str, Any]) -> list[int]:
+def _later_starts(was: Basis, now: Basis) -> list[int]:
     """The first day of each log that has lost its earliest ones."""
-    starts = zip(was.get("logs_start", ()), now.get("logs_start", ()), strict=False)
-    return [new for old, new in starts if new > old]
+    return [new for old, new in zip(was.logs_start, now.logs_start, strict=False) if new > old]

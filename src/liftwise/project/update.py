@@ -122,17 +122,13 @@ class _Update:
         status, written = self.statuses[plan.name], recorded(plan)
         history = status.history
         assert history
-        kept, was = history.pointed(), history.pointer.inputs if history.pointer else {}
+        kept, now = history.pointed(), standing.inputs
         is_ahead = bool(self.spec.until and kept and kept.date > standing.date)
-        if kept and not (is_ahead or self.spec.force):
-            if kept.entry.state == "finished" and is_purged(was, standing):
+        if kept and history.pointer and not (is_ahead or self.spec.force):
+            if kept.entry.state == "finished" and is_purged(history.pointer.inputs, now):
                 status.reason = "Its data have left the logs, so its stored result stands."
                 return
-            if (
-                standing.inputs
-                and kept.entry.plan == written
-                and is_unchanged(was, standing.inputs)
-            ):
+            if kept.entry.plan == written and is_unchanged(history.pointer.inputs, now):
                 return
         status.stored, status.reason = None, standing.reason
         status.state, status.days_left = standing.state, standing.days_left
@@ -141,5 +137,5 @@ class _Update:
 
             runs.step(f"Reading out {plan.name}")
             read_out(self.session, plan, standing, status, Beside(rivals, pairs, self.spec.alpha))
-        if status.stored and not is_ahead:
-            history.point_to(status.stored, standing.inputs)
+        if status.stored and now and not is_ahead:
+            history.point_to(status.stored, now)
