@@ -8,7 +8,7 @@ from liftwise import wording
 from liftwise.render.blocks import Block, Heading, Paragraph, TextTable, View
 from liftwise.render.views import factorial, triggered
 from liftwise.render.views.adopters import adopters
-from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
+from liftwise.render.views.effects import absolute_grid, effect_notes, guardrails, lift_grid
 from liftwise.render.views.worth import chance_method, chances, yearly
 from liftwise.results import Effect, Reading
 from liftwise.results.ab import AbEffect, AbResult, DayReading, Heterogeneity, Timeline
@@ -30,7 +30,7 @@ def view(result: AbResult) -> View:
     for arm in dict.fromkeys(effect.arm for effect in overall):
         findings += _arm(result, [effect for effect in overall if effect.arm == arm])
     findings += effect_notes(overall)
-    findings += _guardrails(overall, result.lower_is_better)
+    findings += guardrails(overall, result.lower_is_better)
     findings += factorial.factorial(result)
     findings += _adjustment(result.overall, spec.confidence, len(result.units) > 2)
     findings += _segments(result)
@@ -86,17 +86,6 @@ def _arm(result: AbResult, effects: Sequence[AbEffect]) -> list[Block]:
 
 def _label(effect: Effect, several_arms: bool) -> str:
     return f"{effect.metric}, {effect.arm}" if several_arms else effect.metric
-
-
-def _guardrails(effects: Sequence[AbEffect], lower_is_better: Sequence[str]) -> list[Block]:
-    rows = [
-        [effect.metric, effect.arm, f"may {way} by {guardrail.tolerance}", guardrail.state]
-        for effect in effects
-        if (guardrail := effect.guardrail)
-        for way in ["rise" if effect.metric in lower_is_better else "fall"]
-    ]
-    header = ["Metric", "Arm", "Limit", "State"]
-    return [Heading("Guardrails"), TextTable(header, rows, labels=2)] if rows else []
 
 
 def _adjustment(effects: Sequence[AbEffect], confidence: float, several_arms: bool) -> list[Block]:

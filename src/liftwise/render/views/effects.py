@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from liftwise import wording
-from liftwise.render.blocks import Block, Bullets, TextTable
+from liftwise.render.blocks import Block, Bullets, Heading, TextTable
 from liftwise.results import Effect, Reading
+from liftwise.results.ab import AbEffect
+from liftwise.results.switchback import SwitchbackEffect
 
 
 def lift_grid(
@@ -46,3 +48,16 @@ def absolute_grid(
 def effect_notes(effects: Sequence[Effect]) -> list[Block]:
     notes = dict.fromkeys(f"{effect.metric}: {effect.note}" for effect in effects if effect.note)
     return [Bullets(list(notes))] if notes else []
+
+
+def guardrails(
+    effects: Sequence[AbEffect | SwitchbackEffect], lower_is_better: Sequence[str]
+) -> list[Block]:
+    rows = [
+        [effect.metric, effect.arm, f"may {way} by {guardrail.tolerance}", guardrail.state]
+        for effect in effects
+        if (guardrail := effect.guardrail)
+        for way in ["rise" if effect.metric in lower_is_better else "fall"]
+    ]
+    header = ["Metric", "Arm", "Limit", "State"]
+    return [Heading("Guardrails"), TextTable(header, rows, labels=2)] if rows else []

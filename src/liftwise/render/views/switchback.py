@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from liftwise import wording
 from liftwise.render.blocks import Block, Heading, TextTable, View
-from liftwise.render.views.effects import absolute_grid, effect_notes, lift_grid
+from liftwise.render.views.effects import absolute_grid, effect_notes, guardrails, lift_grid
 from liftwise.render.views.worth import chance_method, chances
 from liftwise.results.switchback import SwitchbackEffect, SwitchbackResult
 
@@ -23,7 +23,7 @@ def view(result: SwitchbackResult) -> View:
             _in_own_units(own, confidence),
             *chances(own),
         ]
-    findings += [*effect_notes(effects), *_guardrails(result)]
+    findings += [*effect_notes(effects), *guardrails(effects, result.lower_is_better)]
     title = f"Switchback: {sum(result.blocks.values()):,} blocks of {result.block}"
     if result.markets > 1:
         title += f" in {result.markets:,} markets"
@@ -39,17 +39,6 @@ def _in_own_units(effects: Sequence[SwitchbackEffect], confidence: float) -> Tex
         for row, effect in zip(grid.rows, effects, strict=True)
     ]
     return TextTable(["Metric", "Staying on", grid.header[2], "First block alone"], rows)
-
-
-def _guardrails(result: SwitchbackResult) -> list[Block]:
-    rows = [
-        [effect.metric, effect.arm, f"may {way} by {guardrail.tolerance}", guardrail.state]
-        for effect in result.effects
-        if (guardrail := effect.guardrail)
-        for way in ["rise" if effect.metric in result.lower_is_better else "fall"]
-    ]
-    header = ["Metric", "Arm", "Limit", "State"]
-    return [Heading("Guardrails"), TextTable(header, rows, labels=2)] if rows else []
 
 
 def _method(result: SwitchbackResult) -> list[str]:
