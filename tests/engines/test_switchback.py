@@ -6,6 +6,8 @@ import pytest
 
 from tests.verbs.switchback.worlds import read, world
 
+pytestmark = pytest.mark.engines
+
 
 def test_the_same_blocks(put):
     orders = world(effects=(2, 1), rows=8)
