@@ -14,6 +14,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
+import liftwise as lw
 from liftwise.panel.checks import Evidence, run_checks
 from liftwise.panel.estimators.backtested import sharpest
 from liftwise.panel.estimators.differences import differences
@@ -26,6 +27,7 @@ from liftwise.panel.trends import allowing_for_drift
 from studies.calibration.tables import ALPHA, public, share, table
 
 PICKS = ("random", "largest", "smallest", "most volatile")
+QUICK = Method(draws=399)
 
 
 @cache
@@ -54,24 +56,25 @@ class Design:
     lift: float
     units: int | None = None
 
-    def draw(self, rng, how):
-        """A random stretch of the panel, with units picked on the time before launch."""
-        values, periods = self.source(rng), self.before + self.after
-        first = rng.integers(values.shape[1] - periods + 1)
-        values = values[:, first : first + periods]
-        values = rng.permutation(values[np.isnan(values).mean(axis=1) < 0.1])[: self.units]
+    def stretches(self, count):
+        """Random stretches of the panel, each with its units in a random order."""
+        rng, periods = np.random.default_rng(self.before), self.before + self.after
+        for _ in range(count):
+            values = self.source(rng)
+            first = rng.integers(values.shape[1] - periods + 1)
+            values = values[:, first : first + periods]
+            yield rng.permutation(values[np.isnan(values).mean(axis=1) < 0.1])[: self.units]
+
+    def picked(self, values, how="random"):
+        """The rollout in units that are picked on the time before launch."""
         early = values[:, : self.before]
         level = np.nanmean(early, axis=1)
         paths = early / level[:, None]
         swings = np.nanstd(paths - np.nanmean(paths, axis=0), axis=1)
         keys = {"largest": -level, "smallest": level, "most volatile": -swings}
-        launch = np.full(len(values), periods)
+        launch = np.full(len(values), values.shape[1])
         launch[np.argsort(keys.get(how, np.arange(len(values))))[: self.treated]] = self.before
         return Rollout(values, launch, np.ones(len(values)))
-
-    def draws(self, count, how="random"):
-        rng = np.random.default_rng([self.before, *how.encode()])
-        return [self.draw(rng, how) for _ in range(count)]
 
 
 WALMART = real("geo/walmart.csv.gz", "store", "week", "sales")
@@ -94,27 +97,32 @@ OTHERS = {
     "Simulated, slow shocks": Design(partial(simulated, slow=0.02), 14, 6, 3, 0.1),
     "Simulated, drift by size": Design(partial(simulated, by_size=0.02), 16, 6, 5, 0.04),
 }
+PLANNED = {**TARGETS, "eBay": OTHERS["eBay"]}
 
 
 def ships(rollout, lift, estimator):
-    fit = measure(with_effect(rollout, lift, False), Method(), estimator)
+    fit = measure(with_effect(rollout, lift, False), QUICK, estimator)
     checks, diagnostics = run_checks(Evidence(fit), Method())
     fit = allowing_for_drift(fit, diagnostics.pre_trend, ALPHA)
     is_trusted = all(check.status != "fail" for check in checks)
     return is_trusted and fit.p_value < ALPHA and fit.estimate.effect > 0
 
 
-def row(design, estimator, draws, picks=PICKS):
+def row(design, estimator, draws, picks):
     """The error and power with random units, then the false positives for each pick."""
-    method = Method(draws=99 if estimator is synthesize else 399)
-    fits = [
-        [measure(rollout, method, estimator) for rollout in design.draws(draws, how)]
-        for how in picks
-    ]
-    error = np.sqrt(np.mean([fit.estimate.lift**2 for fit in fits[0]]))
-    power = [ships(rollout, design.lift, estimator) for rollout in design.draws(draws)]
-    false = [share([fit.p_value < ALPHA for fit in picked]) for picked in fits]
-    return [f"{100 * error:.2f}", share(power), *false, *[""] * (len(PICKS) - len(picks))]
+    lifts, power, false = [], [], []
+    for values in design.stretches(draws):
+        fits = [measure(design.picked(values, how), QUICK, estimator) for how in picks]
+        lifts.append(fits[0].estimate.lift)
+        power.append(ships(design.picked(values), design.lift, estimator))
+        false.append([fit.p_value < ALPHA for fit in fits])
+    error = f"{100 * np.sqrt(np.mean(np.square(lifts))):.2f}"
+    return [error, share(power), *map(share, np.transpose(false)), *[""] * (4 - len(picks))]
+
+
+def rejections(design, estimator, draws, how="random", method=QUICK):
+    rollouts = (design.picked(values, how) for values in design.stretches(draws))
+    return share([measure(rollout, method, estimator).p_value < ALPHA for rollout in rollouts])
 
 
 def against_plain(designs, draws):
@@ -147,32 +155,78 @@ def few(draws):
         "Simulated, slow shocks": Design(partial(simulated, slow=0.02), 60, 6, 1, 0.2),
     }
 
-    def rejections(design):
-        fits = [measure(rollout, Method(), sharpest) for rollout in design.draws(draws)]
-        return share([fit.p_value < ALPHA for fit in fits])
-
     counts = (1, 2, 4, 9)
     rows = (
-        [label, *(rejections(replace(design, units=1 + count)) for count in counts)]
+        [label, *(rejections(replace(design, units=1 + n), sharpest, draws) for n in counts)]
         for label, design in designs.items()
     )
     table("False positives by the number of controls, %", ["Panel", *map(str, counts)], rows)
 
 
 def synthetic(draws):
-    def rejections(design, how):
-        method = Method(draws=99)
-        fits = [measure(rollout, method, synthesize) for rollout in design.draws(draws, how)]
-        return share([fit.p_value < ALPHA for fit in fits])
-
     rows = (
-        [label, *(rejections(design, how) for how in PICKS)] for label, design in TARGETS.items()
+        [label, *(rejections(design, synthesize, draws, how, Method(draws=99)) for how in PICKS)]
+        for label, design in TARGETS.items()
     )
     table("Synthetic controls: false positives, %", ["Panel", *PICKS], rows)
 
 
+def as_table(values):
+    unit, time = np.indices(values.shape).reshape(2, -1)
+    return pd.DataFrame({"unit": unit, "time": time, "y": values.ravel()}).dropna()
+
+
+def later(design, values, units, lift):
+    """The squared error in these units after the history, and whether the lift was found."""
+    launch = np.where(np.isin(np.arange(len(values)), units), design.before, values.shape[1])
+    rollout = Rollout(values, launch, np.ones(len(values)))
+    null, planted = (
+        measure(with_effect(rollout, size, False), QUICK, sharpest) for size in (0, lift)
+    )
+    is_found = planted.p_value < ALPHA and planted.estimate.effect > 0
+    return float(null.estimate.lift) ** 2, is_found, null.p_value < ALPHA
+
+
+def planned(design, values, **who):
+    history = as_table(values[:, : design.before])
+    options = {"unit": "unit", "time": "time", "metric": "y", "periods": design.after, "draws": 20}
+    return lw.plan(history, **options, **who).details
+
+
+def named(draws):
+    def power(design, how):
+        found = []
+        for values in design.stretches(draws // 4):
+            units = np.flatnonzero(design.picked(values, how).treated).tolist()
+            mde = planned(design, values, treated_units=units)["mde"]
+            found.append(later(design, values, units, mde)[1])
+        return share(found)
+
+    picks = PICKS[::3]
+    rows = ([label, *(power(design, how) for how in picks)] for label, design in PLANNED.items())
+    table("Named units: later power where 80% was promised", ["Panel", *picks], rows)
+
+
+def chosen(draws):
+    def row(design):
+        rng, best, random = np.random.default_rng(0), [], []
+        for values in design.stretches(draws // 4):
+            first = planned(design, values, choose=design.treated)["designs"][0]
+            best.append(later(design, values, list(map(int, first["units"])), first["mde"]))
+            for _ in range(3):
+                units = rng.choice(len(values), design.treated, replace=False)
+                random.append(later(design, values, units, 0)[0])
+        squares, found, false = np.transpose(best)
+        return [f"{np.sqrt(squares.mean() / np.mean(random)):.2f}", share(found), share(false)]
+
+    header = ["Panel", "Error over a random set's", "Power, for 80%", "False positives"]
+    table(
+        "Chosen units, later", header, ([label, *row(design)] for label, design in PLANNED.items())
+    )
+
+
 def main(arguments):
-    studies = {study.__name__: study for study in (targets, others, few, synthetic)}
+    studies = {study.__name__: study for study in (targets, others, few, synthetic, named, chosen)}
     draws = next((int(argument) for argument in arguments if argument.isdigit()), 400)
     for name in [argument for argument in arguments if not argument.isdigit()] or studies:
         studies[name](draws)

@@ -37,7 +37,9 @@ def noise_of(rollout):
     return noise.model_noise(rollout, np.zeros((1, rollout.periods)))
 
 
-@pytest.mark.parametrize("world", ["small treated", "drift, small", "drift, large"])
+@pytest.mark.parametrize(
+    "world", ["small treated", "slow shocks, large", "drift, small", "drift, large"]
+)
 def test_false_positives_stay_near_their_level(world):
     assert rejections(world, 120) < 0.05 + 2.5 * np.sqrt(0.05 * 0.95 / 120)
 

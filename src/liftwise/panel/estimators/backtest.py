@@ -55,6 +55,11 @@ class Backtest:
         return self.blend_error < self.plain_error
 
     @property
+    def total_error(self) -> float:
+        """The winner's, summed over the units in the metric's own terms, so scales compare."""
+        return min(self.blend_error, self.plain_error) * float(self.predictor.mass.sum())
+
+    @property
     def windows(self) -> float:
         return count_windows(self.launches, self.horizon)
 
@@ -156,9 +161,9 @@ def backtest(paths: Array, mass: Array, length: int) -> Backtest:
 def _averaged(errors: Array, misses: float) -> Recipe:
     """The best of ridges x baselines is partly luck, so each counts by its likelihood.
 
-    Units' misses are not independent, so each is taken as half an observation.
+    Units' misses are not independent, so each is taken as a third of an observation.
     """
-    chances = divide(errors.min(), errors, otherwise=1.0) ** (misses / 2)
+    chances = divide(errors.min(), errors, otherwise=1.0) ** (misses / 3)
     chances /= chances.sum()
     return Recipe(float(np.exp(chances.sum(axis=1) @ np.log(_RIDGES))), chances.sum(axis=0))
 

@@ -1,7 +1,7 @@
 """The estimator that a backtest picks, with an error that follows the treated units' own noise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import combinations
 
@@ -50,6 +50,14 @@ def sharpest(rollout: Rollout) -> Fit:
     return differences(rollout) if obstacle(rollout) else _backtested(rollout)
 
 
+def in_proportions_if_sharper(fit: Fit) -> Fit | None:
+    """For a fit in levels whose scale nothing else has settled."""
+    if not isinstance(fit, Backtested):
+        return None
+    other = _backtested(replace(fit.comparisons.rollout, proportional=True))
+    return other if other.backtest.total_error < fit.backtest.total_error else None
+
+
 def _backtested_again(rollout: Rollout) -> Fit:
     """The fake launch of a check has half of the history, and should still meet the same method."""
     is_barred = obstacle(rollout, FEWEST_PERIODS // 2)
@@ -62,7 +70,8 @@ class Backtested:
     unit_weights: Array
     period_weights: Array
     backtest: Backtest
-    #: The paths of the units that take part, and which of them are treated.
+    #: The units that take part, their paths, and the places of the treated among them.
+    units: Array
     paths: Array
     treated: Array
     name = "backtested difference-in-differences"
@@ -93,12 +102,34 @@ class Backtested:
         if self.backtest.horizon == after.shape[1]:
             windows = self.backtest.windows
             pooled = (df * variance + windows * own_error**2) / (df + windows)
-            variance, df = max(variance, pooled), df + windows  # the real window may be rougher
+            variance = max(variance, pooled)  # the real window may be rougher
+            df = df + windows if df else windows / 2  # which one control alone cannot show
+        variance *= self._disagreement(float(divide(variance, own_error**2, otherwise=0.0)))
         rollout = self.comparisons.rollout
         scale = rollout.mass[rollout.treated].sum() / rollout.weights[rollout.treated].sum()
         variance = variance * scale**2 + np.mean(self._drift_by_size(summaries, _DRAWS, seed) ** 2)
         shown = Placebos(gaps * scale, np.zeros((1, 1)))
         return Errors("backtest", np.array([[variance if df else 0.0]]), df or 1.0, shown)
+
+    def _disagreement(self, roughness: float) -> float:
+        """How much noisier than expected the treated units clearly were, going by one another.
+
+        The controls cannot show a freak event in one treated unit, which must not carry the
+        result. An effect may be alike in amount or in percent; whichever fits better is taken.
+        """
+        from scipy import special
+
+        rollout, start = self.comparisons.rollout, self.backtest.paths.shape[1]
+        predictor, treated = self.backtest.predictor, self.treated
+        errors = self.backtest.error(treated[:, None]) * math.sqrt(roughness)
+        if len(treated) == 1 or not errors.all():
+            return 1.0
+        changes = predictor.changes(self.paths)[:, start:].mean(axis=1)
+        gaps = predictor.own_gaps(treated, changes) / errors
+        alike = np.stack([np.ones(len(rollout.level)), rollout.level]) / rollout.unit_scale
+        alike = alike[:, self.units[treated]] / errors
+        explained = divide((alike @ gaps) ** 2, (alike**2).sum(axis=1), otherwise=0.0).max()
+        return max(float((gaps @ gaps - explained) / special.chdtri(len(treated) - 1, 0.05)), 1.0)
 
     def _for_curve(self, summaries: Summaries, draws: int, seed: int) -> Placebos:
         """Placebos among all units: single periods have tails too heavy for Student's t."""
@@ -154,10 +185,10 @@ def _backtested(rollout: Rollout) -> Backtested:
     units[0, usable] = tested.predictor.weights(treated)
     periods[0, :start] = tested.predictor.baseline
     comparisons = against_blend(rollout, paths, units, periods)
-    return Backtested(comparisons, units, periods, tested, paths[usable], treated)
+    return Backtested(comparisons, units, periods, tested, usable, paths[usable], treated)
 
 
-@lru_cache(maxsize=MOST_LAUNCHES)
+@lru_cache(maxsize=2 * MOST_LAUNCHES)
 def _remembered(paths: bytes, mass: bytes, length: int) -> Backtest:
     """Placebo rollouts that share a launch share its backtest, whichever units they treat."""
     masses = np.frombuffer(mass)

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from liftwise.panel.estimators.backtested import in_proportions_if_sharper
 from liftwise.panel.estimators.comparisons import Comparisons, Summaries
 from liftwise.panel.estimators.differences import differences
 from liftwise.panel.estimators.placebos import Inverted, Placebos
 from liftwise.panel.estimators.protocol import Estimator, Fit, Method
 from liftwise.panel.estimators.rollout import Rollout, comparable
-from liftwise.panel.estimators.scale import with_scale
+from liftwise.panel.estimators.scale import UNCLEAR, with_scale
 from liftwise.stats.estimate import Estimate
 from liftwise.stats.rules import Rule, Student
 
@@ -57,6 +58,8 @@ def measure(
         return None
     rollout, reason = with_scale(rollout, method.scale)
     fitted = estimator(rollout)
+    if reason == UNCLEAR and (sharper := in_proportions_if_sharper(fitted)):
+        fitted, reason = sharper, "it did better in the backtest"
     summaries = Summaries(fitted.comparisons)
     if not summaries.weight[0] > 0:
         return None

@@ -7,9 +7,11 @@ import numpy as np
 from liftwise.panel.estimators.rollout import Rollout, row_means
 from liftwise.stats.arrays import Array, divide, root
 
-# Candidates for the share of a typical unit's variance that is its own jitter. It stays below one,
-# since even the largest market has slow shocks that its jitter does not show.
-_OWN_SHARES = 1 / (1 + np.exp(-np.linspace(-0.5, 2.25, 12)))[:, None]
+# Candidates for the odds that a typical unit's variance is its own jitter. They stay finite, since
+# even the largest market has slow shocks that its jitter does not show.
+_OWN_ODDS = np.exp(np.linspace(-0.5, 2.25, 12))[:, None]
+# How fast those odds fall for the quietest units as noise grows persistent. Set on simulations.
+_CAUTION = 4
 _FEWEST_TO_FIT = 6
 # How firmly the drift with size is pulled towards zero, in units of typical weight, and how much
 # of its remaining uncertainty counts as error. Both were set on placebo rollouts.
@@ -132,14 +134,28 @@ def _change_variance(rollout: Rollout, residuals: Array, jitter: Array) -> Array
     live = rollout.after / rollout.after.sum(axis=1, keepdims=True)
     mass = rollout.mass
     sizes = np.bincount(rollout.group, mass)[: len(live)]
-    squares = (residuals @ (sizes @ (live - rollout.base_periods) / sizes.sum())) ** 2
+    contrast = sizes @ (live - rollout.base_periods) / sizes.sum()
+    squares = (residuals @ contrast) ** 2
     # Taking the effect out took a treated unit's own share of its change with it.
     freedom = 1 - rollout.treated * mass / sizes.sum()
     if not squares.any():
         return np.ones(len(squares))
-    shapes = 1 - _OWN_SHARES + _OWN_SHARES * jitter
+    # Changes beyond what independent steps would give may be slow shocks, which spare no unit. The
+    # few quiet controls say little on that, so treated units that are quiet get the doubt.
+    from_steps = (np.diff(residuals, axis=1) ** 2).mean(axis=1) / 2 * (contrast @ contrast)
+    explained = min((from_steps / (1 + jitter)).sum() / (squares / (1 + jitter)).sum(), 1)
+    odds = _OWN_ODDS * explained ** (_CAUTION * _quietness(jitter, rollout.treated))
+    shapes = (1 + odds * jitter) / (1 + odds)
     scales = (squares / shapes).sum(axis=1, keepdims=True)
     log_likelihood = -(np.log(shapes * scales) @ freedom) / 2
     return np.asarray(
         np.exp(log_likelihood - log_likelihood.max()) @ (shapes * scales / scales.max())
     )
+
+
+def _quietness(jitter: Array, treated: Array) -> float:
+    """From 0, for units no quieter than the typical one, to 1 for the quietest of all."""
+    ordered = np.sort(jitter)
+    below = np.searchsorted(ordered, jitter[treated], "left")
+    above = len(jitter) - np.searchsorted(ordered, jitter[treated], "right")
+    return max(float(np.mean(above - below)) / len(jitter), 0.0)

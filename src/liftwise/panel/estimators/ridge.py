@@ -39,6 +39,11 @@ class Predictor:
         np.put_along_axis(loadings, sets, self.loadings(sets), axis=1)
         return np.asarray(loadings @ (self.precision @ changes))
 
+    def own_gaps(self, units: Array, changes: Array) -> Array:
+        """Each of these units less its prediction from those outside the set."""
+        block = self.precision[np.ix_(units, units)]
+        return np.asarray(np.linalg.solve(block, self.precision[units] @ changes))
+
     def weights(self, units: Array) -> Array:
         """The weight of every other unit in the prediction of these."""
         weights = -self.loadings(units[None])[0] @ self.precision[units]

@@ -9,6 +9,7 @@ from liftwise.stats.arrays import Array
 
 _MOST_UNITS = 2000
 _FEWEST_UNITS = 3
+UNCLEAR = "untreated periods give no clear sign that units move by percentages"
 _STRAY_SHARE = 0.02
 # The ratio of a large unit to a small one (90th to 10th percentile) below which the choice
 # hardly matters, and the one above which noise that grows with size settles it.
@@ -48,7 +49,7 @@ def choose_scale(rollout: Rollout) -> tuple[bool, str]:
         return True, "untreated units moved by like percentages, not by like amounts"
     if large >= _FAR_APART * small and by_share < 1.5 * by_amount and _swings_grow(paths, level):
         return True, "the units differ widely in size and their swings grow with it"
-    return False, "untreated periods give no clear sign that units move by percentages"
+    return False, UNCLEAR
 
 
 def with_scale(rollout: Rollout, scale: str) -> tuple[Rollout, str]:

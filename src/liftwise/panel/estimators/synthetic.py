@@ -12,11 +12,13 @@ from liftwise.panel.estimators.placebos import Placebos, every_assignment, shuff
 from liftwise.panel.estimators.protocol import Errors, Estimator, Method
 from liftwise.panel.estimators.rollout import Rollout
 from liftwise.panel.estimators.size_aware import event_effects
-from liftwise.stats.arrays import Array
+from liftwise.stats.arrays import Array, divide
 
 #: Beyond this many controls, only those nearest in trend are candidates.
 MOST_DONORS = 200
 _DRAWS = 199
+#: With fewer periods before launch, a blend fits any unit and its misfit says nothing.
+_FEWEST_TO_JUDGE_FIT = 12
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,10 @@ def synthesize(rollout: Rollout) -> Synthetic:
 
 
 def _placebos(fit: Synthetic, summaries: Summaries, draws: int, seed: int) -> Placebos:
-    """Give the launch dates to controls and fit again, scaling each result to the real noise."""
+    """Give the launch dates to controls and fit again, scaling each result to the real noise.
+
+    That is the modelled noise or, where it says more, how badly the blend fitted before launch.
+    """
     rollout = fit.comparisons.rollout
     noise = model_noise(rollout, event_effects(fit.comparisons))
     paths, mass = filled_paths(rollout), rollout.mass
@@ -68,21 +73,27 @@ def _placebos(fit: Synthetic, summaries: Summaries, draws: int, seed: int) -> Pl
         own = np.linalg.norm((mass * noise.sd)[members]) / mass[members].sum()
         return math.hypot(own, np.linalg.norm(blend * noise.sd[donors]))
 
+    def gap(members: Array, donors: Array, blend: Array) -> Array:
+        return np.asarray(np.average(paths[members], 0, mass[members]) - blend @ paths[donors])
+
     compared = fit.comparisons
     exposure = compared.exposure(compared.treated)
     errors, by_size = (np.zeros((len(rows), summaries.count)) for rows in (dealt, paths))
     for cohort, real in enumerate(rollout.members[:-1]):
         blend = fit.unit_weights[cohort]
-        real_spread = spread(real, pool, blend[pool])
+        real_spread, start = spread(real, pool, blend[pool]), rollout.starts[cohort]
+        real_misfit = gap(real, pool, blend[pool])[:start].std()
         apart = np.average(noise.size[real], weights=mass[real]) - blend @ noise.size
         changes = noise.paths - noise.paths @ fit.period_weights[cohort, :, None]
         summaries.add(by_size, cohort, apart * changes * exposure[cohort])
         for totals, row in zip(errors, dealt, strict=True):
             members, donors = pool[row == cohort], pool[row == len(counts) - 1]
             blend, periods = _weights(rollout, paths, members, donors, cohort)
-            path = np.average(paths[members], 0, mass[members]) - blend @ paths[donors]
-            path = (path - path @ periods) * real_spread / spread(members, donors, blend)
-            summaries.add(totals, cohort, path * exposure[cohort])
+            path = gap(members, donors, blend)
+            ratio = real_spread / spread(members, donors, blend)
+            if start >= _FEWEST_TO_JUDGE_FIT:
+                ratio = max(ratio, float(divide(real_misfit, path[:start].std(), otherwise=0.0)))
+            summaries.add(totals, cohort, (path - path @ periods) * ratio * exposure[cohort])
     errors += size_shocks(rollout, noise, by_size, len(dealt), seed)
     errors /= summaries.weight
     errors[np.abs(errors) <= rollout.rounding] = 0
