@@ -16,6 +16,8 @@ from functools import partial
 
 import numpy as np
 
+from liftwise.panel.estimators.backtested import sharpest
+from liftwise.panel.estimators.differences import differences
 from liftwise.panel.estimators.inference import measure
 from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout, early_mean
@@ -93,7 +95,14 @@ def rejections(label, make, draws, tests=TESTS, *, per_row=True, **method):
     for draw in range(draws):
         rollout, visitors = make(rng)
         chosen = Method(draws=PLACEBOS, seed=draw // 20, **method)
-        p = [measure(rollout, replace(chosen, inference=each)).p_value for each in tests.values()]
+        p = [
+            measure(
+                rollout,
+                replace(chosen, inference=test),
+                sharpest if test == "auto" else differences,
+            ).p_value
+            for test in tests.values()
+        ]
         hits.append(np.array([*p, *([per_row_p(rollout, visitors)] if per_row else [])]) <= ALPHA)
     return [label, *map(share, np.transpose(hits))]
 

@@ -10,7 +10,7 @@ from liftwise import wording
 from liftwise.decisions.effect_size import change_in
 from liftwise.errors import InputError
 from liftwise.io.session import Session
-from liftwise.panel.estimators.backtested import FEWEST_PERIODS, MOST_LAUNCHES
+from liftwise.panel.estimators.backtested import FEWEST_PERIODS, MOST_LAUNCHES, obstacle
 from liftwise.panel.estimators.blend import MOST_GAPS
 from liftwise.panel.estimators.inference import Measurement, measure
 from liftwise.panel.estimators.protocol import Method
@@ -28,6 +28,8 @@ _SHORTEST_HISTORY, _FEWEST_UNITS = 2, 3
 #: A named unit's place in a placebo is taken by one of this many, of which it is one itself.
 LOOK_ALIKES = 5
 _MOST_DRAWS, _FEWEST_DRAWS, _SYNTHETIC_DRAWS = 1000, 200, 100
+#: A backtested error is only a spread of placebos, so in a rehearsal few of them will do.
+_INNER_DRAWS = 199
 _CELL_BUDGET = 30_000_000
 
 
@@ -150,7 +152,10 @@ class History:
         return choose_method(self.options, rollout, is_ratio=is_ratio)
 
     def measure(self, rollout: Rollout) -> Measurement | None:
-        return measure(rollout, self.method(rollout), choose_estimator(self.options, rollout))
+        method = self.method(rollout)
+        if self.options.is_backtested and not obstacle(rollout):
+            method = replace(method, draws=_INNER_DRAWS)
+        return measure(rollout, method, choose_estimator(self.options, rollout))
 
     def _treated(self, rng: np.random.Generator) -> Array:
         if self.alike is None:

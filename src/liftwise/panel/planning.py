@@ -23,7 +23,7 @@ _LENGTHS, _CHOSEN_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 26), (2, 4, 8)
 _ROUGH_SHARE, _FEWEST_DRAWS = 0.25, 20
 _ROUGH_ERROR = 0.05
 #: Look-alikes repeat their noise, so more placebos than this would add little to their check.
-_LOOK_ALIKE_DRAWS = 200
+_LOOK_ALIKE_DRAWS = 100
 _MOST_DESIGNS = 10
 
 
