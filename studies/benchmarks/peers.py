@@ -174,6 +174,15 @@ def diff_diff_staggered(path, bacon=False):
     return lambda: estimator.fit(data, **columns, aggregate="event_study")
 
 
+def diff_diff_synthetic(path):
+    """Its default: errors from 200 placebos, each with its weights fitted again."""
+    from diff_diff import SyntheticDiD
+
+    data = loaded(path, "pandas")
+    later = sorted(set(data.period[data.post == 1]))
+    return lambda: SyntheticDiD(seed=0).fit(data, "y", "group", "market", "period", later)
+
+
 def pyfixest_twfe(path):
     import pyfixest
 

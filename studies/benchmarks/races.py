@@ -217,6 +217,19 @@ def did_races():
         partial(ours.did, inference="permutation", draws=20_000),
         diff_diff=peers.diff_diff_permutations,
     )
+    for units, periods in ((40, 60), (100, 120)):
+        for controls in ("auto", "synthetic"):
+            race(
+                f"did: blended controls, {controls}, {units} x {periods}",
+                partial(data.panel, units, periods, 1),
+                partial(ours.did, controls=controls),
+                diff_diff=peers.diff_diff_synthetic,
+            )
+    race(
+        "plan: choose 4 of 200 markets, 730 periods",
+        partial(data.panel, 200, 730, 1),
+        verb("plan", unit="market", time="period", metric="y", choose=4),
+    )
     staggered = {"diff_diff": peers.diff_diff_staggered, "pyfixest_TWFE": peers.pyfixest_twfe}
     bacon = partial(peers.diff_diff_staggered, bacon=True)
     for units in (100, 10_000, 200_000):
