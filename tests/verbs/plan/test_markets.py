@@ -28,7 +28,7 @@ def chosen():
 
 def test_the_quiet_markets_are_chosen_best_first(chosen):
     designs = chosen.details["designs"]
-    assert len(designs[0]["units"]) == 2
+    assert {len(design["units"]) for design in designs} == {1, 2}
     assert set(designs[0]["units"]) < set("abcdefgh")
     assert [design["mde"] for design in designs] == sorted(design["mde"] for design in designs)
     assert chosen.details["mde"] == designs[0]["mde"]
