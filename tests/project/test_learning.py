@@ -69,3 +69,13 @@ def test_too_few_tests_give_no_effect_to_plan_for(team):
     assert team.update()["checkout"].shrunk_lift is None
     with pytest.raises(lw.InputError, match="It takes 10 finished tests of revenue"):
         lw.plan(project=team.folder)
+
+
+def test_a_triggered_test_counts_with_its_lift_over_all_units(team):
+    team.events["page"] = np.where(team.events.user_id % 4 == 0, "cart", "home")
+    team.events.loc[team.reached("checkout") & (team.events.page == "home"), "amount"] /= 1.4
+    team.save()
+    team.plan("checkout", "trigger = \"page = 'cart'\"")
+    line, effect = team.update()["checkout"], team.overview.test("checkout").effects[0]
+    assert effect.lift > 0.25 > 0.2 > line.lift > 0
+    assert lw.review(team.folder).result.tests[0].lift == line.lift

@@ -19,16 +19,17 @@ def update(
     until: str | date | None = None,
     tests: str | Collection[str] = (),
     force: bool = False,
-    db: str | None = None,
+    db: object = None,
     confidence: Share = 0.95,
 ) -> "Overview":
     """Read out every test in a project folder, and store the results.
 
     The overview has a line for each test. Its `test(name)` gives one's own readout, and its
-    `report(folder)` writes a static site.
+    `report(folder)` writes a static site. `db` is a URL, or a connection as `table` takes it.
     """
-    spec = UpdateSpec.build(locals())
+    options, is_open = dict(locals()), not isinstance(db, str | None)
 
-    from liftwise.project.update import update
+    from liftwise.project.update import CONNECTION, update
 
-    return update(spec)
+    spec = UpdateSpec.build(options | ({"db": CONNECTION} if is_open else {}))
+    return update(spec, connection=db if is_open else None)

@@ -82,8 +82,8 @@ def _definition(stored: Stored, metric: str) -> str:
 def _lifts(test: PastTest) -> Iterator[PastLift]:
     result, goals = test.stored.result, goals_of(test.stored.result)
     void = {check.metric for check in result.checks if check.status == "fail"}
-    shipped = _shipped_arm(test)
-    for effect in result.effects:
+    shipped = _shipped_arms(test)
+    for effect in map(_of_all_units, result.effects):
         se = lift_error(effect)
         if effect.segment is None and effect.metric not in void and se and effect.lift is not None:
             yield PastLift(
@@ -92,20 +92,31 @@ def _lifts(test: PastTest) -> Iterator[PastLift]:
                 metric=effect.metric,
                 lift=effect.lift,
                 se=se,
-                shipped=effect.arm == shipped,
+                shipped=effect.arm in shipped,
                 lower_is_better=goals.direction(effect) < 0,
                 won=goals.is_significant(effect) and goals.gain(effect) > 0,
             )
 
 
-def _shipped_arm(test: PastTest) -> str | None:
+def _of_all_units(effect: Effect) -> Effect:
+    """Under a trigger, only the lift over all units can be set beside other tests', or added up."""
+    overall = effect.overall if isinstance(effect, AbEffect) else None
+    if not overall:
+        return effect
+    kept = ("metric", "arm", "segment", "method", "n_control", "n_treated", "p_adjusted")
+    return Effect(**overall.reading(), **{name: getattr(effect, name) for name in kept})
+
+
+def _shipped_arms(test: PastTest) -> list[str]:
     result, said = test.stored.result, test.file.shipped
     if isinstance(said, str):
-        arms = {wording.folded(effect.arm): effect.arm for effect in result.effects}
-        return arms.get(wording.folded(said))
-    best = leading_effect(result)
-    is_shipped = result.verdict.decision == "ship" if said is None else said
-    return best.arm if best and is_shipped else None
+        arms = {effect.arm for effect in result.effects}
+        return [arm for arm in arms if wording.folded(arm) == wording.folded(said)]
+    if not (result.verdict.decision == "ship" if said is None else said):
+        return []
+    factors = result.factors if isinstance(result, AbResult) else ()
+    best = [leading_effect(result, factor.arms) for factor in factors] or [leading_effect(result)]
+    return [effect.arm for effect in best if effect]
 
 
 def goals_of(result: Result) -> Goals:
@@ -118,16 +129,17 @@ def goals_of(result: Result) -> Goals:
     return Goals(getattr(result, "primary", metrics[0]), result.spec.alpha, falling)
 
 
-def leading_effect(result: Result) -> Effect | None:
+def leading_effect(result: Result, among: Sequence[str] = ()) -> Effect | None:
     """The primary metric's, in the arm that the verdict speaks of."""
     goals, verdict = goals_of(result), result.verdict
     effects = [
         effect
         for effect in result.effects
         if (effect.metric, effect.segment) == (goals.primary, None)
+        and (not among or effect.arm in among)
         and verdict.arms.get(effect.arm, verdict.decision) == verdict.decision
     ]
-    return max(effects, key=goals.gain, default=None)
+    return max(map(_of_all_units, effects), key=goals.gain, default=None)
 
 
 def lift_error(effect: Effect) -> float | None:

@@ -23,6 +23,8 @@ class Session(ExitStack):
         self.opened = opened or Opened()
         #: Every query that has been run.
         self.queries: list[str] = []
+        #: Open connections, each by the URL that stands for it as `db`.
+        self.connections: dict[str, object] = {}
         #: The unit table that was loaded last, for checks that are made after the analysis.
         self.last_units: object = None
         self._engines: dict[object, Any] = {}
@@ -70,7 +72,8 @@ class Session(ExitStack):
         if isinstance(data, DatabaseTable):
             return self._open_table(data.database, data.text, role, is_trusted=True)
         if isinstance(data, str) and spec.db:
-            return self._open_table(spec.db, data, role, is_trusted=False)
+            database = self.connections.get(spec.db, spec.db)
+            return self._open_table(database, data, role, is_trusted=False)
         if hasattr(type(data), "sparkSession"):
             return self._engine(data.sparkSession).open_frame(data, role)
         if isinstance(data, str):

@@ -79,7 +79,7 @@ def whole_plan(project: Project, test: TestFile, session: Session, db: str | Non
     if {"metric", "metrics"} & set(own):
         inherited = _without(inherited, "metric", "metrics")
     own = {name: value for name, value in own.items() if not _is_unset(kind, name, value)}
-    if db and "db" in own | inherited:
+    if db and ("db" in own | inherited or not _is_file((inherited | own).get("data"), project)):
         (own if "db" in own else inherited)["db"] = db
     if "db" not in own | inherited:
         own = with_paths(kind, own, lambda file: _beside(file, project.folder))
@@ -129,6 +129,11 @@ def _beside(file: str, folder: Path) -> str:
         return file
     near, far = (located(os.path.normpath(Path(start, file)), folder) for start in (TESTS, ""))
     return far if matching(far) and not matching(near) else near
+
+
+def _is_file(data: Any, project: Project) -> bool:
+    """True too for a plan without data, which no database could serve."""
+    return not isinstance(data, str) or bool(matching(_beside(data, project.folder)))
 
 
 def _until(value: Any, place: str) -> str | None:

@@ -23,11 +23,15 @@ from liftwise.specs.project import TESTS, Project, read_project, read_test
 from liftwise.specs.spelling import respelled
 from liftwise.specs.update import UpdateSpec
 
+#: Stands as `db` for a connection that is already open.
+CONNECTION = "connection://open"
 
-def update(spec: UpdateSpec, opened: Opened | None = None) -> Overview:
+
+def update(spec: UpdateSpec, opened: Opened | None = None, connection: object = None) -> Overview:
     project = read_project(spec.folder)
     chosen = _chosen(project, spec.tests)
     with progress.showing("Reading the plans"), Session(opened) as session:
+        session.connections = {CONNECTION: connection} if connection is not None else {}
         statuses = stored_statuses(project)
         unplanned = _Update(project, spec, session, statuses).run(chosen)
     inputs = Inputs.of(spec, session.opened)

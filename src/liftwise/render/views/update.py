@@ -10,7 +10,7 @@ _WIDTH = 120
 _METHOD = (
     "A test has finished once its until has passed, or its exposures have stopped and its windows "
     "have closed. Before then it has a decision only if planned_units makes daily looks safe.",
-    "A lift is that of the primary metric, in the arm that did best.",
+    "A lift is that of the primary metric, in the arm that did best, over all its units.",
 )
 _SHRUNK = "Winners are partly lucky. Shrunk is the lift to expect, given the project's other tests."
 
