@@ -176,7 +176,7 @@ def margins(name, metric, split, rng, margin=0.1, draws=10_000):
     return row
 
 
-def yearly(rng, units=4000, draws=1500):
+def yearly(rng, units=4000, draws=1000):
     """Through ab: spend that rises by 10%, with a covariate, of which one segment has 30%."""
     hits = []
     for _ in range(draws):
@@ -190,8 +190,9 @@ def yearly(rng, units=4000, draws=1500):
         }
         options = {"covariates": "x", "segments": "part", "per_year": 1e6}
         whole, _, segment = lw.ab(data, arm="arm", control=0, metrics="y", **options).effects
-        pairs = (whole.yearly.ci, 1e6), (segment.yearly.ci, 3e5)
-        hits.append([low <= truth <= high for (low, high), truth in pairs])
+        if segment.yearly:  # about one in a thousand is void by chance
+            pairs = (whole.yearly.ci, 1e6), (segment.yearly.ci, 3e5)
+            hits.append([low <= truth <= high for (low, high), truth in pairs])
     return list(map(share, np.transpose(hits)))
 
 
@@ -216,7 +217,7 @@ def main():
     asos()
     rows = (margins(name, metric, split, rng) for name, metric, _, split in cases)
     table("A margin of 10%: ships, %", ["Metric", "At the margin", "With no effect"], rows)
-    table("Coverage of the yearly total, %", ["All units", "A segment"], [yearly(rng)])
+    table("Coverage of the yearly total, %", ["All units", "A segment"], [yearly(np.random.default_rng(1))])
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def _filled(template: str, result: Result, **parts: Any) -> str:
         "view": view,
         "headline": document.headline(result, view),
         "tone": document.tone(result, view),
-        "subject": f"{result.name}: {view.title}" if result.name else view.title,
+        "subject": f"{result.name} · {view.title}" if result.name else view.title,
         "body": document.body(result, view),
         "method": document.method(result, view),
         "provenance": provenance(result.spec, result.version),

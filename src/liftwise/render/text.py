@@ -96,7 +96,9 @@ def _table(block: TextTable, width: int) -> Table:
         max(cell.cell_len for cell in column) + _GAP for column in zip(header, *rows, strict=True)
     ]
     figures_fit = sum(widths[block.labels :]) + block.labels * _NARROWEST_LABEL <= width
-    table = Table.grid(padding=(0, _GAP, 0, 0))
+    # Closer columns are easier to read than a name that is broken in two.
+    fits_if_closer = sum(widths) - _GAP > width >= sum(widths) - len(widths) - 1
+    table = Table.grid(padding=(0, 1 if fits_if_closer else _GAP, 0, 0))
     for place in range(len(header)):
         is_figure = place >= block.labels
         table.add_column(

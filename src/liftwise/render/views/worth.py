@@ -10,11 +10,11 @@ _MOST_CHANCES = 8
 
 
 def chances(effects: Sequence[Effect]) -> list[Block]:
-    """Of one arm's first few effects."""
+    """Of one arm's first few effects. A monitor's p-value of 1 has nothing to tell."""
     known = [
         f"{wording.chance(effect.chance_better)} on {effect.metric}"
         for effect in effects[:_MOST_CHANCES]
-        if effect.chance_better is not None
+        if effect.chance_better is not None and effect.p_value != 1
     ]
     return [Paragraph(f"The chance that it is better is {wording.joined(known)}.")] if known else []
 
