@@ -217,7 +217,11 @@ def main():
     asos()
     rows = (margins(name, metric, split, rng) for name, metric, _, split in cases)
     table("A margin of 10%: ships, %", ["Metric", "At the margin", "With no effect"], rows)
-    table("Coverage of the yearly total, %", ["All units", "A segment"], [yearly(np.random.default_rng(1))])
+    table(
+        "Coverage of the yearly total, %",
+        ["All units", "A segment"],
+        [yearly(np.random.default_rng(1))],
+    )
 
 
 if __name__ == "__main__":
