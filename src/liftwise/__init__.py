@@ -24,7 +24,7 @@ _HOMES = {
     "results.aa": ("AaResult",),
     "results.ab": ("AbEffect", "AbResult"),
     "results.calc": ("CalcResult",),
-    "results.did": ("DidResult",),
+    "results.did": ("DidEffect", "DidResult"),
     "results.plan": ("PlanResult", "RolloutPlanResult", "SwitchbackPlanResult"),
     "results.review": ("ReviewResult",),
     "results.surrogate": ("SurrogateEffect", "SurrogateResult"),
@@ -50,7 +50,7 @@ if TYPE_CHECKING:
     from liftwise.results.aa import AaResult
     from liftwise.results.ab import AbEffect, AbResult
     from liftwise.results.calc import CalcResult
-    from liftwise.results.did import DidResult
+    from liftwise.results.did import DidEffect, DidResult
     from liftwise.results.plan import PlanResult, RolloutPlanResult, SwitchbackPlanResult
     from liftwise.results.review import ReviewResult
     from liftwise.results.surrogate import SurrogateEffect, SurrogateResult
@@ -75,6 +75,7 @@ __all__ = [
     "AbResult",
     "CalcResult",
     "Check",
+    "DidEffect",
     "DidResult",
     "Effect",
     "InputError",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from studies.benchmarks import data, effects, ours, peers, switchbacks, warehouses
+from studies.benchmarks import data, effects, matching, ours, peers, switchbacks, warehouses
 
 SIZES = {"1,000": 1000, "100,000": 100_000, "1M": 10**6, "10M": 10**7}
 FEATURES = [
@@ -240,6 +240,13 @@ def did_races():
             ours.did,
             **staggered,
             diff_diff_Bacon=bacon,
+        )
+    for units in (200, 10_000, 100_000):
+        race(
+            f"did: doubly robust on 3 covariates, {units:,} x 12",
+            partial(matching.selected_panel, units, 12),
+            partial(ours.did, covariates=matching.COVARIATES),
+            diff_diff=matching.diff_diff_doubly_robust,
         )
     for units, periods in ((100_000, 24), (10**6, 24), (200, 1000)):
         race(

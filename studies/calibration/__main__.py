@@ -16,6 +16,8 @@ TOPICS = (
     "did",
     "switchback",
     "markets",
+    "matching",
+    "campaigns",
     "surrogate",
     "planning",
     "review",

@@ -3,11 +3,16 @@
 Each world has no effect, and a trend or a shock that misleads whoever ignores the trait.
 """
 
+import os
 import sys
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from liftwise.panel.checks import Evidence, run_checks
 from liftwise.panel.estimators.conditional import given_traits
 from liftwise.panel.estimators.inference import measure
 from liftwise.panel.estimators.protocol import Method
@@ -61,6 +66,27 @@ def clustered(rng, clusters, count, *, share=1.0, **options):
     return markets(rng, treated, shared, Traits(clusters=state), **options)
 
 
+@cache
+def stores():
+    rows = pd.read_csv(Path(os.environ["LIFTWISE_REFERENCE_DATA"], "geo", "walmart.csv.gz"))
+    return rows.pivot(index="store", columns="week", values="sales").to_numpy()
+
+
+def real(rng, design):
+    """60 weeks of real stores, the last 8 of them treated. The trait is a store's earlier size."""
+    first = rng.integers(stores().shape[1] - 60)
+    values = stores()[:, first : first + 60]
+    values = values[np.argsort(values[:, :52].mean(axis=1))][1:]
+    rank, size = np.arange(len(values)), np.log(values[:, :52].mean(axis=1))
+    treated = rng.permutation(rank) < 4
+    traits = Traits(covariates=(size - size.mean())[:, None])
+    if design == "strata":
+        traits = Traits(strata=rank // 11)
+    if design == "pairs":
+        treated, traits = rank % 2 == rng.integers(0, 2, 22)[rank // 2], Traits(strata=rank // 2)
+    return Rollout(values, np.where(treated, 52, 60), np.ones(len(values)), traits=traits)
+
+
 WORLDS = {
     "covariates, 1 of 30": lambda rng: selected(rng, 30, 1),
     "covariates, 3 of 15": lambda rng: selected(rng, 15, 3),
@@ -84,6 +110,9 @@ WORLDS = {
     "cluster, half of 3 of 20": lambda rng: clustered(rng, 20, 3, share=0.5),
     "cluster, half of 10 of 20": lambda rng: clustered(rng, 20, 10, share=0.5),
     "cluster, 70 of 150": lambda rng: clustered(rng, 150, 70),
+    "Walmart, covariate, 4 of 44": lambda rng: real(rng, "covariates"),
+    "Walmart, strata, 4 of 44": lambda rng: real(rng, "strata"),
+    "Walmart, 22 pairs": lambda rng: real(rng, "pairs"),
 }
 
 
@@ -98,13 +127,22 @@ def rejections(world, runs, *, lift=0.0, ignoring=False):
     return count / runs
 
 
+def false_alarms(world, runs):
+    rng, method, count = np.random.default_rng(1), Method("proportional", draws=199), 0
+    for _ in range(runs):
+        checks, _ = run_checks(Evidence(measure(WORLDS[world](rng), method, given_traits)), method)
+        count += any(check.status == "fail" for check in checks)
+    return count / runs
+
+
 def main(runs="1000", word=""):
-    print("World | False positives | If the trait is ignored | Power at +2%")
+    print("World | False positives | If the trait is ignored | Power at +2% | A check fails")
     for world in (name for name in WORLDS if word in name):
         rates = (
             rejections(world, int(runs)),
             rejections(world, int(runs) // 4, ignoring=True),
             rejections(world, int(runs) // 4, lift=0.02),
+            false_alarms(world, int(runs) // 10),
         )
         print(world, *(f"{rate:.1%}" for rate in rates), sep=" | ", flush=True)
 

@@ -12,6 +12,18 @@ CASES = {
     "weeks from a flag": {"time": "ts", "period": "week", "treated": "live", "metric": "sum(paid)"},
     "months from dates": {"time": "ts", "period": "month", "start": "opens", "weights": "store"},
     "text labels": {"time": "week", "treated": "store < 4", "launch": "week 10", "end": "week 15"},
+    "spend, cells and traits": {
+        "time": "week",
+        "launch": "week 10",
+        "end": "week 15",
+        "cooldown": 2,
+        "metric": ["sum(paid)", "count(*)"],
+        "spend": "paid * live",
+        "arm": "cell",
+        "covariates": "store",
+        "strata": "is_odd",
+        "cluster": "store",
+    },
 }
 
 
@@ -31,6 +43,8 @@ def orders():
             "week": [f"week {each}" for each in hour // 168],
             "opens": pa.array(np.full(count, first + 70), mask=store >= 4),
             "live": live,
+            "cell": np.where(store < 4, np.where(store < 2, "tv", "radio"), "control"),
+            "is_odd": store % 2 == 1,
             "paid": rng.gamma(2, 10, count) + 5 * live,
         }
     )
@@ -47,3 +61,4 @@ def test_the_same_panel(orders, stored, case):
     here, there = (lw.did(data, **options) for data in (orders, stored))
     assert there.result.notes == here.result.notes
     assert there.effects[0].ci == pytest.approx(here.effects[0].ci)
+    assert there.result.verdict == here.result.verdict

@@ -42,7 +42,11 @@ def assign_launches(panel: Panel, spec: DidSpec) -> Launches:
     roster, timeline = panel.roster, panel.timeline
     periods, notes = len(timeline.labels), []
     if panel.launch is not None:
-        times = np.where(_chosen(panel, spec), panel.launch, np.nan)
+        chosen, arms = _chosen(panel, spec), panel.attributes.arms
+        times = np.where(chosen, panel.launch, np.nan)
+        if arms is not None and not (spec.treated or spec.treated_units or spec.control_units):
+            labels = [wording.quoted(own) if own else "blank" for own in sorted(set(arms[~chosen]))]
+            notes.append(f"The controls are the units whose {spec.arm} is {' or '.join(labels)}.")
         notes += _check_launch(panel, spec, panel.launch)
     else:
         times = roster.first_live if roster.start is None else roster.start
@@ -89,7 +93,7 @@ def _chosen(panel: Panel, spec: DidSpec) -> Array:
         raise InputError(
             f"Column {wording.quoted(spec.arm)} holds {wording.examples(sorted(set(arms)), 6)}. "
             'Without `treated`, the controls must be blank or "control" in it, and the treated '
-            "must not. Say who was treated, as in "
+            f"must not. Say who was treated: if {wording.quoted(max(arms))} is the control, "
             f"""{wording.setting("treated", f"{spec.arm} <> '{max(arms)}'")}."""
         )
     return in_cell

@@ -74,7 +74,9 @@ def _surprises(rollout: Rollout) -> tuple[Array, float]:
     clusters = np.arange(len(rollout.launch)) if clusters is None else clusters
     fit = Conditional(replace(rollout, traits=Traits()))
     overall = Summaries(fit.comparisons)
-    treated, control = (fit.loads(overall, treated=side) / overall.weight for side in (True, False))
+    treated, control = (
+        divide(fit.loads(overall, treated=side), overall.weight, 0.0) for side in (True, False)
+    )
     never = ~rollout.treated[:, None]
     columns = [treated, control, fit.influences(overall) * never, control * never]
     size, seen = np.bincount(clusters, rollout.mass), np.bincount(clusters, never[:, 0]) > 0

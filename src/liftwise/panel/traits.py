@@ -80,7 +80,7 @@ def require_enough(rollout: Rollout) -> None:
         raise InputError(
             f"{what} take {wording.counted(count, 'coefficient')}. There may be at most "
             f"{_MOST_REGRESSORS}, and {_SPARE_CONTROLS} more controls are needed than "
-            f"coefficients; there are {controls.sum():,}. Give fewer."
+            f"coefficients; {controls.sum():,} are never treated. Give fewer."
         )
 
 

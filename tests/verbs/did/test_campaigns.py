@@ -76,6 +76,24 @@ def test_a_cost_has_no_ceiling_unless_something_was_added(campaign, did):
     assert result.cost_per_added.set == ((pytest.approx(720 / result.cumulative.ci[1]), np.inf),)
 
 
+def test_a_cost_that_is_repeated_on_each_order_is_not_added_up(campaign, did):
+    orders = campaign.loc[campaign.index.repeat(2 + campaign.unit % 3)]
+    options = {"end": 9, "metric": "max(y)", **QUICK}
+    with pytest.raises(lw.InputError, match=r"give `spend` as max\(cost\)"):
+        did(orders, spend="cost", **options)
+    assert did(orders, spend="max(cost)", **options).result.added_spend.estimate == 720
+    days = campaign.loc[campaign.index.repeat(7)]
+    assert did(days, spend="cost", **options).result.added_spend.estimate == 7 * 720
+
+
+def test_spend_that_moves_with_sales_narrows_the_return(campaign, did):
+    cost = 100 + campaign.cost + np.random.default_rng(0).normal(0, 10, len(campaign))
+    frame = campaign.assign(cost=cost, y=campaign.usual + 3 * cost)
+    result = did(frame, end=9, spend="cost", **QUICK).result
+    ((low, high),) = result.return_on_spend.set
+    assert low < 3 < high < low + np.ptp(result.cumulative.ci) / 720 / 2
+
+
 def test_weights_do_not_change_a_total(make_panel, did):
     frame = make_panel(effect=0, noise=0.01).assign(people=np.repeat([900, *range(1, 20)], 8))
     frame["y"] += frame.live * frame.people / 10

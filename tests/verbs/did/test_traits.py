@@ -102,3 +102,18 @@ def test_placebo_rollouts_do_not_ignore_traits(regions):
 @pytest.mark.parametrize("world", ["covariates, 3 of 15", "cluster, 4 of 20", "pairs, 4"])
 def test_false_positives_are_held(world):
     assert rejections(world, 60) <= 0.12
+
+
+def test_few_controls_in_a_stratum_widen_the_interval(make_panel, did):
+    """All treated units lean on three controls; the other stratum only shows the noise."""
+    frame = make_panel((5,) * 21 + (0,) * 23, noise=1)
+    frame["region"] = ~frame.unit.between("u20", "u40")
+    plain, matched = (
+        did(frame, **options, **QUICK).effects[0].se for options in ({}, {"strata": "region"})
+    )
+    assert matched / plain == pytest.approx(np.sqrt((1 / 21 + 0.3) / (1 / 21 + 1 / 23)), rel=0.25)
+
+
+def test_one_cluster_in_a_comparison_gives_no_p_value(regions, did):
+    frame = regions.query("number in (0, 1, 24)")
+    assert did(frame, strata="region", inference="cluster").effects[0].p_value is None

@@ -49,7 +49,8 @@ def clustered_errors(fit: Linear, summaries: Summaries, method: Method) -> Error
 
     if method.inference == "cluster":
         shares = by_cluster(fit.influences(summaries))
-        return Errors("cluster", shares.T @ shares, len(shares) - 1)
+        df = len(shares) - 1  # a lone cluster has no error that can be measured
+        return Errors("cluster", shares.T @ shares * (df > 0), max(df, 1))
 
     treated, control = (by_cluster(fit.loads(summaries, treated=side)) for side in (True, False))
     sides = summaries.cohorts if summaries.detailed else slice(1)
@@ -139,7 +140,7 @@ def _regressed(paths: Array, traits: Traits, mass: Array) -> tuple[Array, Array]
     if traits.covariates is None and traits.strata is not None:
         leverage = mass / np.bincount(traits.strata, mass)[traits.strata]
         return totals_by(traits.strata, leverage[:, None] * paths)[traits.strata], leverage
-    x = np.column_stack([np.ones(len(mass)), traits.regressors(len(mass))])
+    x = traits.regressors(len(mass))
     solving = np.linalg.pinv(x * np.sqrt(mass)[:, None], 1e-6) * np.sqrt(mass)
     return x @ (solving @ paths), (x * solving.T).sum(axis=1)
 

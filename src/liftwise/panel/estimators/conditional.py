@@ -14,6 +14,9 @@ from liftwise.panel.estimators.protocol import Errors, Estimator, Fit, Method
 from liftwise.panel.estimators.rollout import Rollout
 from liftwise.stats.arrays import Array, divide
 
+#: Units x stretches.
+_MOST_KEPT = 5_000_000
+
 
 @dataclass(frozen=True)
 class Stretch:
@@ -56,11 +59,11 @@ class Conditional:
         rollout = self.rollout
         treated, control = np.zeros((2, 4, len(rollout.starts), rollout.periods))
         for stretch in self._stretches():
-            values, loads = rollout.values[stretch.units, stretch.periods], stretch.match.loads
+            values, loads = self._values(stretch), stretch.match.loads
             own = loads * stretch.pool.treated
             for side, weights in ((treated, own), (control, own - loads)):
                 weight, now, before, squared = side[:, stretch.cohort, stretch.periods]
-                weight[:], now[:] = own.sum(), weights @ values
+                weight[:], now[:] = own.sum(), values @ weights
                 before[:], squared[:] = weights @ stretch.baselines, weights @ weights
         return Comparisons(rollout, Side(*treated), Side(*control))
 
@@ -72,11 +75,13 @@ class Conditional:
         rollout, valid = self.rollout, self.comparisons.valid
         totals = np.zeros((len(rollout.launch), summaries.count), order="F")
         for stretch in self._counted(summaries):
-            changes = rollout.values[stretch.units, stretch.periods] - stretch.baselines[:, None]
-            shares = np.zeros((len(totals), changes.shape[1]), order="F")
-            shares[stretch.units] = stretch.match.shares(changes)
-            shares *= valid[stretch.cohort, stretch.periods]
-            summaries.add(totals, stretch.cohort, shares, stretch.periods.start)
+            if not valid[stretch.cohort, stretch.periods.start]:
+                continue
+            own = stretch.match.shares(self._values(stretch) - stretch.baselines)
+            shares = np.zeros((len(own), len(totals)))
+            for row, period in zip(shares, own, strict=True):
+                row[stretch.units] = period
+            summaries.add(totals, stretch.cohort, shares.T, stretch.periods.start)
         totals -= self.loads(summaries, treated=True) * divide(
             summaries.effects, summaries.exposure, otherwise=0.0
         )
@@ -92,13 +97,23 @@ class Conditional:
             pool, counts = stretch.pool, np.zeros(summaries.count)
             valid = self.comparisons.valid[stretch.cohort, stretch.periods]
             summaries.add(counts, stretch.cohort, valid.astype(float), stretch.periods.start)
-            side = pool.treated == treated
+            side = np.flatnonzero(pool.treated == treated)
             loads = (stretch.match.loads * pool.exposure)[side]
             if not (matched or treated):
                 loads = divide(loads.sum() * pool.mass[side], pool.mass[side].sum(), otherwise=0.0)
+            on_each = np.zeros(len(totals))
+            on_each[stretch.units[side]] = loads
             for column in np.flatnonzero(counts):
-                totals[stretch.units[side], column] += counts[column] * loads
+                totals[:, column] += counts[column] * on_each
         return totals
+
+    def _values(self, stretch: Stretch) -> Array:
+        return np.asarray(self._by_period[stretch.periods].take(stretch.units, axis=1))
+
+    @cached_property
+    def _by_period(self) -> Array:
+        """Periods x units, since arithmetic is quickest along the long side."""
+        return np.ascontiguousarray(self.rollout.values.T)
 
     def _counted(self, summaries: Summaries) -> Iterator[Stretch]:
         for stretch in self._stretches():
@@ -117,10 +132,6 @@ class Conditional:
         return list(_stretches(rollout)) if most <= _MOST_KEPT else None
 
 
-#: Units x stretches.
-_MOST_KEPT = 5_000_000
-
-
 def given_traits(rollout: Rollout) -> Fit:
     """Plain difference-in-differences, unless the units have covariates, strata or clusters."""
     return Conditional(rollout) if rollout.traits else differences(rollout)
@@ -129,23 +140,23 @@ def given_traits(rollout: Rollout) -> Fit:
 def _stretches(rollout: Rollout) -> Iterator[Stretch]:
     traits, bases = rollout.traits, rollout.baselines(rollout.values)
     strata = traits.strata if traits.covariates is None else None
-    regressors = traits.regressors(len(bases)) if strata is None else np.empty(0)
+    x = traits.regressors(len(bases)).T.copy() if strata is None else np.empty(0)
     until = np.array([rollout.serves_until(group) for group in range(len(rollout.starts) + 1)])
-    seen, serving = ~np.isnan(rollout.values), np.arange(rollout.periods) < until[:, None]
-    for cohort, base in enumerate(bases.T):
-        groups = np.arange(len(until))[:, None]
+    seen, serving = ~np.isnan(rollout.values.T.copy()), np.arange(rollout.periods)[:, None] < until
+    groups = np.arange(len(until))
+    for cohort, base in enumerate(bases.T.copy()):
         taking_part = (groups == cohort) | ((groups > cohort) & serving)
-        usable = taking_part[rollout.group] & seen & ~np.isnan(base)[:, None]
-        edges = 1 + np.flatnonzero((usable[:, 1:] != usable[:, :-1]).any(axis=0))
+        usable = taking_part.take(rollout.group, axis=1) & seen & ~np.isnan(base)
+        edges = 1 + np.flatnonzero((usable[1:] != usable[:-1]).any(axis=1))
         for first, stop in zip([0, *edges], [*edges, rollout.periods], strict=True):
-            units = np.flatnonzero(usable[:, first])
+            units = np.flatnonzero(usable[first])
             treated = rollout.group[units] == cohort
             if treated.all() or not treated.any():
                 continue
             exposure = base[units] if rollout.proportional else np.ones(len(units))
             pool = Pool(treated, rollout.weights[units], exposure)
             match: Match = (
-                DoublyRobust(pool, regressors[units])
+                DoublyRobust(pool, x.take(units, axis=1))
                 if strata is None
                 else Stratified(pool, strata[units])
             )

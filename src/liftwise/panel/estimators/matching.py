@@ -3,15 +3,18 @@
 A unit's `exposure` is what a common movement multiplies: one, or its baseline if proportional.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
+from liftwise.panel.estimators.traits import totals_by
 from liftwise.stats.arrays import Array, divide
 
 _SINGULAR = 1e-11
 _NEWTON_STEPS = 50
+#: Log odds beyond which nothing changes but the risk of overflow.
+_CERTAIN = 100.0
 #: With fewer treated units than this for each coefficient, propensities are mostly noise.
 _TREATED_PER_COEFFICIENT = 2
 #: The controls' expected number of treated units, over the real one, that shows no overlap.
@@ -40,7 +43,7 @@ class Match(Protocol):
         """
 
     def shares(self, changes: Array) -> Array:
-        """Units x periods: each unit's part in that total. Those of the controls sum to zero."""
+        """Periods x units: each unit's part in that total. Those of the controls sum to zero."""
 
 
 class Stratified:
@@ -56,13 +59,11 @@ class Stratified:
 
     def shares(self, changes: Array) -> Array:
         strata, pool = self.strata, self.pool
-        movement = np.zeros((strata.max() + 1, changes.shape[1]))
-        np.add.at(movement, strata, self._in_mean[:, None] * changes)
+        movement = totals_by(strata, (self._in_mean * changes).T).T
         # A few controls lie nearer their own mean than they do to the truth.
         kept = 1 - np.bincount(strata, (self._in_mean * pool.exposure) ** 2)[strata]
         stretch = np.where(pool.treated, 1.0, 1 / np.sqrt(np.maximum(kept, 0.25)))
-        residuals = changes - pool.exposure[:, None] * movement[strata]
-        return np.asarray((self.loads * stretch)[:, None] * residuals)
+        return np.asarray(self.loads * stretch * (changes - pool.exposure * movement[:, strata]))
 
 
 class DoublyRobust:
@@ -73,79 +74,79 @@ class DoublyRobust:
     is right if either model is.
     """
 
-    def __init__(self, pool: Pool, covariates: Array) -> None:
-        x = np.column_stack([np.ones(len(covariates)), covariates])
+    def __init__(self, pool: Pool, x: Array) -> None:
+        """`x` is regressors x units, with a row of ones."""
         self._control_weights = pool.weights * ~pool.treated
         gram = _gram(x, self._control_weights * pool.exposure)
         self._inverse_gram = _inverse(gram)
-        # Nothing predicts a treated unit of a category that no control is in.
-        is_predicted = np.abs(x - x @ (self._inverse_gram @ gram)).max(axis=1) < 1e-4
-        pool = Pool(pool.treated, pool.weights * is_predicted, pool.exposure)
+        unknown = np.eye(len(x)) - self._inverse_gram @ gram
+        if np.trace(unknown) > 0.5:  # nothing predicts a unit of a category that no control is in
+            pool = replace(pool, weights=pool.weights * (np.abs(unknown @ x).max(axis=0) < 1e-4))
         self.x, self.pool, self._treated_weights = x, pool, pool.weights * pool.treated
 
-        self._log_odds = _logit(x, pool)
-        balancing = self._control_weights
-        if self._log_odds is not None:
-            balancing = balancing * np.exp(self._log_odds)
+        self._odds = _odds(x, pool)
+        balancing = self._control_weights * (1.0 if self._odds is None else self._odds)
         self._exposed = float(self._treated_weights @ pool.exposure)
         self._balancing = balancing * divide(self._exposed, balancing @ pool.exposure, 0.0)
-        imbalance = ((self._treated_weights - self._balancing) * pool.exposure) @ x
-        self._extrapolating = self._control_weights * (x @ (self._inverse_gram @ imbalance))
+        imbalance = x @ ((self._treated_weights - self._balancing) * pool.exposure)
+        self._extrapolating = self._control_weights * (imbalance @ self._inverse_gram @ x)
         self.loads = self._treated_weights - self._balancing - self._extrapolating
 
     def shares(self, changes: Array) -> Array:
-        x, exposure = self.x, self.pool.exposure[:, None]
-        slopes = self._inverse_gram @ ((x.T * self._control_weights) @ changes)
-        residuals = changes - exposure * (x @ slopes)
-        centred = residuals - exposure * divide(self._balancing @ residuals, self._exposed, 0.0)
-        shares = (self._treated_weights - self._balancing)[:, None] * centred
-        shares -= self._extrapolating[:, None] * residuals  # from estimating the regression
-        if self._log_odds is not None:  # and from estimating the propensities
-            propensity, mass = _expit(self._log_odds), self.pool.mass
+        x, exposure = self.x, self.pool.exposure
+        slopes = changes @ (x * self._control_weights).T @ self._inverse_gram
+        residuals = changes - exposure * (slopes @ x)
+        left_over = divide(residuals @ self._balancing, self._exposed, otherwise=0.0)
+        centred = residuals - np.outer(left_over, exposure)
+        shares = (self._treated_weights - self._balancing) * centred
+        shares -= self._extrapolating * residuals  # from estimating the regression
+        if self._odds is not None:  # and from estimating the propensities
+            propensity, mass = self._odds / (1 + self._odds), self.pool.mass
             information = _gram(x, mass * propensity * (1 - propensity))
-            pull = _inverse(information) @ ((x.T * self._balancing) @ centred)
-            shares -= (mass * (self.pool.treated - propensity))[:, None] * (x @ pull)
+            pull = centred @ (x * self._balancing).T @ _inverse(information)
+            shares -= pull @ (x * (mass * (self.pool.treated - propensity)))
         return np.asarray(shares)
 
 
-def _logit(x: Array, pool: Pool) -> Array | None:
-    """Each unit's log odds of being treated, by Newton's method. None if they cannot be told."""
+def _odds(x: Array, pool: Pool) -> Array | None:
+    """Each unit's odds of being treated, by a logit and Newton's method. None if it cannot tell."""
     treated, mass = pool.treated, divide(pool.mass, pool.mass.sum(), otherwise=0.0)
-    share, coefficients = float(mass @ treated), x.shape[1]
-    if coefficients == 1 or not 0 < share < 1:
+    share = float(mass @ treated)
+    if len(x) == 1 or not 0 < share < 1:
         return None
-    if np.count_nonzero(mass[treated]) < _TREATED_PER_COEFFICIENT * coefficients:
+    if np.count_nonzero(mass * treated) < _TREATED_PER_COEFFICIENT * len(x):
         return None
 
     def loss(log_odds: Array) -> float:
-        return float(mass @ (np.logaddexp(0, log_odds) - treated * log_odds))
+        return float(mass @ (np.log1p(_exp(log_odds)) - treated * np.minimum(log_odds, _CERTAIN)))
 
-    log_odds = np.full(len(x), np.log(share / (1 - share)))
+    log_odds = np.full(len(mass), np.log(share / (1 - share)))
     for _ in range(_NEWTON_STEPS):
-        propensity = _expit(log_odds)
-        score = (mass * (treated - propensity)) @ x
+        propensity = 1 / (1 + _exp(-log_odds))
+        score = x @ (mass * (treated - propensity))
         step = _inverse(_gram(x, mass * propensity * (1 - propensity))) @ score
-        move, gain = x @ step, score @ step
+        move, gain = step @ x, score @ step
         if np.abs(move).max() > 1:  # a long step may overshoot
             before = loss(log_odds)
             while loss(log_odds + move) > before + 1e-12:
                 move /= 2
         log_odds = log_odds + move
-        if gain < 1e-13 * share:
+        if gain < 1e-10 * share:  # the error after a step is the square of that before it
             break
-    if (mass * _expit(log_odds))[~treated].sum() < _SEPARATED * share:
-        return None
-    return np.asarray(np.minimum(log_odds, 30))
+    odds = _exp(log_odds)
+    return None if (mass * ~treated) @ (odds / (1 + odds)) < _SEPARATED * share else odds
 
 
-def _expit(log_odds: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-np.maximum(log_odds, -700))))
+def _exp(log_odds: Array) -> Array:
+    return np.asarray(np.exp(np.minimum(log_odds, _CERTAIN)))
 
 
 def _gram(x: Array, weights: Array) -> Array:
-    return np.asarray((x.T * weights) @ x)
+    return np.asarray((x * weights) @ x.T)
 
 
 def _inverse(gram: Array) -> Array:
-    """Covariates may be collinear, or constant among some units."""
-    return np.linalg.pinv(gram, _SINGULAR, hermitian=True)
+    """The pseudo-inverse, since covariates may be collinear, or constant among some units."""
+    sizes, axes = np.linalg.eigh(gram)
+    kept = np.abs(sizes) > _SINGULAR * np.abs(sizes).max()
+    return np.asarray(axes[:, kept] / sizes[kept] @ axes[:, kept].T)

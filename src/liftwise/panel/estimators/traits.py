@@ -22,9 +22,10 @@ class Traits:
         return Traits(*(None if trait is None else trait[units] for trait in vars(self).values()))
 
     def regressors(self, units: int) -> Array:
-        """The covariates, and a column for each stratum but one."""
-        columns = np.empty((units, 0)) if self.covariates is None else self.covariates
-        return columns if self.strata is None else np.hstack([columns, indicators(self.strata)])
+        """Units x columns: ones, the covariates, and a column for each stratum but the first."""
+        columns = [np.ones((units, 1))]
+        columns += [] if self.covariates is None else [self.covariates]
+        return np.hstack(columns if self.strata is None else [*columns, indicators(self.strata)])
 
 
 def indicators(codes: Array) -> Array:

@@ -16,7 +16,7 @@ from liftwise.sql.table import Kind
 from liftwise.stats.arrays import Array
 from liftwise.tables.panel.absences import Absences
 from liftwise.tables.panel.attributes import Attributes, is_category, read_attributes
-from liftwise.tables.panel.campaign import cooldown_note, spend_amount
+from liftwise.tables.panel.campaign import cell_costs, cooldown_note, spend_amount
 from liftwise.tables.panel.cells import (
     MOST_CELLS,
     CellIndex,
@@ -116,6 +116,9 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     timeline = timeline.select(occupied)
     if spec.cooldown and spec.end:
         notes.append(cooldown_note(timeline, axis.last_position(spec.end)))
+    costs: Array | float | None = spend_amount(source, spec.spend)
+    if columns.spend:
+        costs = cell_costs(columns.spend, matrices, absences.rows)
     numbers = {each.name: _values(each, matrices) for each in numeric}
     categories = [each.columns[0] for each in columns.covariates if each not in numeric]
     return Panel(
@@ -128,7 +131,7 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
         tuple(notes),
         fates,
         read_attributes(index, roster.names, spec, numbers, categories),
-        _costs(columns.spend, matrices) if columns.spend else spend_amount(source, spec.spend),
+        costs,
     )
 
 
@@ -146,11 +149,6 @@ def _marker(axis: Axis, columns: Columns) -> str | None:
 def _values(metric: Metric, matrices: dict[Formula, Array]) -> Array:
     denominators = matrices.get(metric.denominator) if metric.denominator else None
     return as_series(metric, matrices[metric.numerator], denominators).values
-
-
-def _costs(spend: Metric, matrices: dict[Formula, Array]) -> Array:
-    """Each cell's total. Exports leave the cost blank where nothing was spent."""
-    return np.nan_to_num(as_series(spend, matrices[spend.numerator], None).values)
 
 
 def _without_totals(

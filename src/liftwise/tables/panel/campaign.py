@@ -1,6 +1,8 @@
 """A campaign's spend, and the time after its end in which it may still have an effect."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -10,13 +12,18 @@ from liftwise.errors import InputError
 from liftwise.specs.did import DidSpec
 from liftwise.specs.units import as_timedelta
 from liftwise.sql.executor import fetch
+from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric, parse_metrics
 from liftwise.sql.instants import DAY
 from liftwise.sql.requests import Aggregates
 from liftwise.sql.source import Source
 from liftwise.sql.table import Kind
+from liftwise.stats.arrays import Array
+from liftwise.tables.panel.cells import as_series
 from liftwise.tables.panel.timeline import Axis, Timeline
 
+#: Rows in a cell vary by less than this share of their number where each is a day of it.
+_LIKE_A_CALENDAR = 0.1
 _AMOUNT = re.compile(r"-?(\d+|\d{1,3}(,\d{3})+)(\.\d+)?")
 
 
@@ -25,12 +32,35 @@ def spend_metric(source: Source, spend: str | None) -> Metric | None:
     if spend is None or spend_amount(source, spend) is not None:
         return None
     (metric,) = parse_metrics([spend], source, "spend")
-    adds_up = all(part.is_zero_without_rows for part in metric.numerator.aggregates)
-    if metric.form not in ("rows", "units") or not adds_up:
+    if metric.form not in ("rows", "units"):
         raise InputError(
             f"`spend` must be a column of costs or their total, and {wording.quoted(spend)} is not."
         )
     return metric
+
+
+def extremes_of(spend: Metric | None) -> list[Formula]:
+    """The least and the greatest cost among a cell's rows, if it is not said how to total them."""
+    if spend is None or not spend.is_per_row:
+        return []
+    (total,) = spend.numerator.aggregates
+    return [Formula((replace(total, function="min"),)), Formula((replace(total, function="max"),))]
+
+
+def cell_costs(spend: Metric, matrices: Mapping[Formula, Array], rows: Array) -> Array:
+    """Each cell's total. Exports leave the cost blank where nothing was spent."""
+    costs = np.nan_to_num(as_series(spend, matrices[spend.numerator], None).values)
+    extremes = [matrices[formula] for formula in extremes_of(spend) if formula in matrices]
+    shared = (costs != 0) & (rows > 1)
+    if extremes and shared.any() and (extremes[0] == extremes[1])[shared].all():
+        counts = rows[shared]
+        if counts.std() > _LIKE_A_CALENDAR * counts.mean():
+            raise InputError(
+                f"{wording.quoted(spend.text)} is the same in all of a unit's rows for a period, "
+                f"however many they are. If it is the period's cost, repeated, give `spend` as "
+                f"max({spend.text}). If each row cost that much, give sum({spend.text})."
+            )
+    return costs
 
 
 def spend_amount(source: Source, spend: str | None) -> float | None:

@@ -10,7 +10,7 @@ from liftwise.sql.expressions.formulas import Aggregate, Formula, Slot
 from liftwise.sql.expressions.metrics import Metric, parse_filter, parse_metrics
 from liftwise.sql.names import TOTALS
 from liftwise.sql.source import Selection, Source
-from liftwise.tables.panel.campaign import spend_metric
+from liftwise.tables.panel.campaign import extremes_of, spend_metric
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,10 @@ class Columns:
         return selection.computing([("`treated`", self.live)]) if self.live else selection
 
     def formulas(self, covariates: Sequence[Metric]) -> tuple[list[Formula], list[Formula]]:
-        """What to work out for each cell, and the counts of rows that averages need."""
+        """What to work out for each cell, and what else only if it has several rows."""
         metrics = [*self.metrics, *covariates]
         totals = [metric.numerator for metric in (*metrics, self.spend) if metric]
-        counts: list[Formula] = []
+        counts = extremes_of(self.spend)
         for metric in metrics:
             if metric.denominator:
                 (counts if metric.form == "rows" else totals).append(metric.denominator)
