@@ -62,12 +62,16 @@ def _filled(template: str, result: Result, **parts: Any) -> str:
         "view": view,
         "headline": document.headline(result, view),
         "tone": document.tone(result, view),
-        "subject": f"{result.name} · {view.title}" if result.name else view.title,
+        "subject": _subject(result.name, view.title),
         "body": document.body(result, view),
         "method": document.method(result, view),
         "provenance": provenance(result.spec, result.version),
     }
     return environment().get_template(template).render(shared | parts)
+
+
+def _subject(name: str | None, title: str) -> str:
+    return f"{name} · {title}" if name and wording.quoted(name) not in title else title
 
 
 @cache

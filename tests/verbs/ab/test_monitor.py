@@ -36,6 +36,7 @@ def test_the_readout_leads_with_what_to_do(z, share, options, lead):
     readout = at(z, share, **options)
     monitor = readout.details["monitor"]
     assert lead in str(readout)
+    assert (" p |" in readout.to_markdown()) == ("STOP" in lead)
     assert monitor["action"] == ("stop" if "STOP" in lead else "continue")
     assert monitor["progress"] == approx(share)
 

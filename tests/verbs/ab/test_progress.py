@@ -48,6 +48,7 @@ def test_checks_alone_show_no_effect(window, finished):
     assert (result.verdict.decision, result.effects, result.by_day) == ("inconclusive", (), ())
     readout = Readout(result)
     assert "sample_ratio" in repr(readout)
+    assert "RUNNING: " in repr(readout)
     assert (readout.plot(), readout.to_pandas().arm.tolist()) == ([], ["new"])
 
 

@@ -36,11 +36,29 @@ def view(result: AbResult) -> View:
     findings += _segments(result)
     findings += _by_day(result.by_day, spec.confidence)
     units, arms = sum(result.units.values()), len(result.units)
-    title = f"Randomized test: {wording.counted(units, 'unit')} in {arms} arms"
+    # A plan file's name would make its text differ from that of the same options typed out.
+    name = (
+        f" {wording.quoted(result.name)}"
+        if result.name and (spec.experiment or not overall)
+        else ""
+    )
+    title = f"Randomized test{name}: {wording.counted(units, 'unit')} in {arms} arms"
     title += f", {_dates(result.timeline)}" if result.timeline else ""
     if not overall:
-        return View(title, _progress(result.timeline), [])
+        is_running = result.verdict.decision == "inconclusive"
+        return View(title, _progress(result.timeline), [], "running" if is_running else None)
+    if result.monitor and result.monitor.action == "continue":
+        findings = list(map(_without_p, findings))
     return View(title, findings, _method(spec, result))
+
+
+def _without_p(block: Block) -> Block:
+    """A p-value that allows for every look stays at 1 for most of a test. The interval informs."""
+    if not (isinstance(block, TextTable) and "p" in block.header[block.labels :]):
+        return block
+    place = list(block.header).index("p", block.labels)
+    header, *rows = ([*row[:place], *row[place + 1 :]] for row in (block.header, *block.rows))
+    return TextTable(header, rows, block.labels)
 
 
 def _dates(timeline: Timeline) -> str:

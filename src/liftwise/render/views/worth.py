@@ -22,8 +22,8 @@ def chances(effects: Sequence[Effect]) -> list[Block]:
 def chance_method(*, is_monitored: bool = False) -> str:
     if is_monitored:
         return (
-            "The chance of being better allows for repeated looks, so it stays at 50% until the "
-            "evidence is strong."
+            "The chance of being better allows for repeated looks too, and is shown once it has "
+            "left 50%."
         )
     return "The chance of being better assumes a flat prior and one look."
 
