@@ -10,14 +10,14 @@ import numpy as np
 from liftwise import wording
 from liftwise.decisions.monitor import chance_to_settle, leading_with
 from liftwise.decisions.verdict import Goals
-from liftwise.randomized.progress import days_until
+from liftwise.randomized.progress import day_of, days_until, start_of
 from liftwise.randomized.readings import Evidence
 from liftwise.randomized.requests import OVERALL, Axis
 from liftwise.randomized.summary import Summary
 from liftwise.results import Check, Effect, Verdict
 from liftwise.results.ab import AbResult
 from liftwise.results.monitor import DateReading, Monitor
-from liftwise.sql.instants import DAY, as_moment, floored
+from liftwise.sql.instants import DAY, floored
 from liftwise.stats.arrays import Array, divide
 from liftwise.stats.sequential import Look
 from liftwise.tables.units import Measure, UnitTable
@@ -121,10 +121,12 @@ class Watch:
         entries, measure = self.units.audit.entries, self._primary
         if not entries or measure.metric.form == "quantile":  # quantiles do not add up over days
             return None
-        days = max(entries.days - (measure.window or 0) / DAY, 1)
+        start, wait = start_of(entries.arrivals), (measure.window or 1) - 1
+        days = max((entries.arrivals.last - start) / DAY, 1)
         most = min(_MOST_DATES, max(_MOST_CELLS // self.summary.counts.size, 1))
-        closes = f"{entries.opens} + {(measure.window or 1) - 1}"
-        ago = f"({self._last_day + DAY - 1} - ({closes}))"
+        # Early testers join the first day, and get no dates of their own.
+        opens = f"greatest({entries.opens}, {start // DAY * DAY})"
+        ago = f"({self._last_day + DAY - 1 - wait} - {opens})"
         return Axis("date", floored(ago, math.ceil(days / most) * DAY))
 
     @property
@@ -144,7 +146,7 @@ class Watch:
             if ago < 0 or not running[place].n.any():  # only another metric's window has closed
                 continue
             look = self._look(measure, running[place].n)
-            date = as_moment(self._last_day - ago).date().isoformat()
+            date = day_of(self._last_day - ago)
             sample = replace(evidence.sample(measure, running[place], OVERALL), look=look)
             readings += [
                 DateReading(

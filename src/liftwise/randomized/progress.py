@@ -25,12 +25,26 @@ def timeline(units: UnitTable) -> Timeline | None:
     """Only logs have one."""
     if not units.audit.entries:
         return None
-    arrivals = units.audit.entries.arrivals
+    arrivals, windows = units.audit.entries.arrivals, units.audit.entries.windows.values()
+    closed = max(arrivals.last + window if window else arrivals.end for window in windows)
+    dates = day_of(start_of(arrivals)), day_of(min(closed, arrivals.end) - 1)
     first, last, end = (
         as_moment(time).isoformat(timespec="seconds")
         for time in (arrivals.first, arrivals.last, arrivals.end)
     )
-    return Timeline(first, last, end, exposed=int(arrivals.counts.sum()), finished=units.size)
+    return Timeline(first, last, end, int(arrivals.counts.sum()), units.size, dates)
+
+
+def start_of(arrivals: Arrivals) -> int:
+    """The first hour of exposures, but for a few early ones that a silent day sets apart."""
+    seen = np.cumsum(arrivals.counts.sum(axis=1))
+    early = arrivals.hours[: np.searchsorted(seen, _EARLY_TESTERS * seen[-1]) + 1]
+    after_silence = early[1:][np.diff(early) > DAY]
+    return int(max([early[0], *after_silence]))
+
+
+def day_of(time: int) -> str:
+    return as_moment(time).date().isoformat()
 
 
 def days_until(arrivals: Arrivals, units: float, window: int) -> int | None:

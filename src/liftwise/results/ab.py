@@ -103,6 +103,8 @@ class Timeline:
     #: The units exposed by then, and those of them whose window has closed.
     exposed: int
     finished: int
+    #: From the day it began in earnest to the last day that was measured.
+    dates: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -101,6 +101,14 @@ def test_by_date_is_what_each_days_readout_said(has_only_dates):
     assert readout.plot()[0].get_label() == "by_date"
 
 
+def test_the_dates_pass_over_a_stray_exposure_and_end_with_the_last_window():
+    options = logs()
+    options["data"].loc[5, "ts"] = pd.Timestamp("1970-01-01")
+    result = lw.ab(**options, window="2d", until="2026-06-01", planned_units=2000).result
+    assert result.timeline.dates == ("2026-03-02", "2026-03-13")
+    assert [own.date for own in result.by_date] == [f"2026-03-{day:02}" for day in range(3, 14)]
+
+
 def test_each_metric_has_the_bound_of_its_own_window():
     options = logs() | {"planned_units": 960}
     both = options | {"metrics": ["y=sum(amount)", "slow=sum(amount)"]}

@@ -38,7 +38,7 @@ def checked(**options):
 def test_the_timeline_counts_open_and_closed_windows_up_to_the_end():
     timeline = lw.ab(**logs(), window="3d", until="2026-03-10").result.timeline
     first, last, end = (f"2026-03-{time}:00+00:00" for time in ("02T00:00", "09T23:45", "10T00:00"))
-    assert timeline == Timeline(first, last, end, exposed=8 * 96, finished=5 * 96 + 1)
+    assert timeline == Timeline(first, last, end, 8 * 96, 5 * 96 + 1, ("2026-03-02", "2026-03-09"))
 
 
 @pytest.mark.parametrize(("window", "finished"), [("3d", 7 * 96 + 1), ("14d", 0)])

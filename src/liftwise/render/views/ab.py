@@ -1,7 +1,6 @@
 """What `ab` shows."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from itertools import groupby
 
 from liftwise import wording
@@ -43,7 +42,8 @@ def view(result: AbResult) -> View:
         else ""
     )
     title = f"Randomized test{name}: {wording.counted(units, 'unit')} in {arms} arms"
-    title += f", {_dates(result.timeline)}" if result.timeline else ""
+    if result.timeline and result.timeline.dates:
+        title += ", " + " to ".join(result.timeline.dates)
     if not overall:
         is_running = result.verdict.decision == "inconclusive"
         return View(title, _progress(result.timeline), [], "running" if is_running else None)
@@ -59,12 +59,6 @@ def _without_p(block: Block) -> Block:
     place = list(block.header).index("p", block.labels)
     header, *rows = ([*row[:place], *row[place + 1 :]] for row in (block.header, *block.rows))
     return TextTable(header, rows, block.labels)
-
-
-def _dates(timeline: Timeline) -> str:
-    """From the first exposure to the last day of the data."""
-    last = datetime.fromisoformat(timeline.end) - timedelta(microseconds=1)
-    return f"{timeline.first_exposure[:10]} to {last.date()}"
 
 
 def _progress(timeline: Timeline | None) -> list[Block]:
