@@ -51,7 +51,7 @@ def halves(rng, archive):
     tables = []
     for n, k in ((views, clicks), (archive.impressions - views, archive.clicks - clicks)):
         half = archive.assign(rate=k / n, noise=(1 - k / n) / np.maximum(k, 1), k=k)
-        half = half[half.arm > 0].join(half[half.arm == 0].set_index("test"), "test", rsuffix="0")
+        half = half[half.arm > 0].merge(half[half.arm == 0], on="test", suffixes=("", "0"))
         ratio = (half.rate / half.rate0).where((half.k > 0) & (half.k0 > 0))
         tables.append(half.assign(lift=ratio - 1, se=ratio * np.sqrt(half.noise + half.noise0)))
     is_read = tables[0].lift.notna() & tables[1].lift.notna()

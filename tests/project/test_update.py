@@ -186,3 +186,22 @@ def test_later_tests_share_one_reading_of_the_events_and_lose_nothing_by_it(team
     for name, line in lines.items():
         means = team.spent(name)
         assert line.lift == approx(means["new"] / means["control"] - 1)
+
+
+def test_a_test_that_resumes_after_a_decision_is_warned_of_the_second_look(team):
+    is_late = (team.exposures.flag == "checkout") & (team.exposures.user_id % 2 == 0)
+    team.exposures.loc[is_late, "ts"] += pd.Timedelta("16D")
+    team.save()
+    assert team.update(until=day(26).date())["checkout"].warnings == ()
+    assert team.update(until=day(30).date())["checkout"].decision is None
+    assert team.update()["checkout"].warnings == ("repeated_looks",)
+
+
+def test_early_testers_do_not_keep_a_test_running_but_weekly_batches_do(team):
+    team.exposures.iloc[:3, team.exposures.columns.get_loc("ts")] = day(-400)
+    is_banner = team.exposures.flag == "banner"
+    team.exposures.loc[is_banner, "ts"] = day(23 + 7 * (np.arange(USERS) % 5))
+    team.plan("banner")
+    team.save()
+    lines = team.update()
+    assert (lines["checkout"].state, lines["banner"].state) == ("finished", "running")

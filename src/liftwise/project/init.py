@@ -145,9 +145,12 @@ def _tests(spec: InitSpec, source: Source) -> tuple[dict[str, dict[str, str]], l
     """Each test's options by the name of its file, and notes on the controls that were guessed."""
     columns = [*filter(None, [spec.experiment_column]), str(spec.arm)]
     table = source.load(Selection(labels=columns))
-    request = Aggregates(table, [], by=list(map(table.label, columns)), limit=10 * MOST_TESTS)
+    request = Aggregates(
+        table, ["count(*)"], by=list(map(table.label, columns)), limit=10 * MOST_TESTS
+    )
     arms, spelt = defaultdict(list), dict[str, str]()
-    for *test, arm in sorted(filter(all, fetch(request))):
+    # The commonest spelling of a name comes first.
+    for *test, arm, _ in sorted(filter(all, fetch(request)), key=lambda row: (-row[-1], row)):
         name = test[0] if test else Path(str(spec.data)).name.split(".")[0]
         arms[spelt.setdefault(name.lower(), name)].append(arm)
     if len(arms) > MOST_TESTS:
@@ -157,7 +160,7 @@ def _tests(spec: InitSpec, source: Source) -> tuple[dict[str, dict[str, str]], l
     for name, labels in arms.items():
         control = spec.control or likely_control(labels)
         guessed += [] if control else [name]
-        own = {} if spec.control or control == "control" else {"control": control or labels[0]}
+        own = {} if spec.control or control == "control" else {"control": control or min(labels)}
         file = _unused(re.sub(r"[^\w-]+", "_", name).strip("_-")[:80] or "test", tests)
         tests[file] = own | (
             {"experiment": name} if spec.experiment_column and file != name else {}

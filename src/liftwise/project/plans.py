@@ -46,7 +46,7 @@ class Plan:
     spec: Spec
     #: The shared metrics that it uses.
     metrics: tuple[str, ...]
-    #: For a test that is not read from logs, when it stops running.
+    #: When it stops running.
     until: str | None
 
     @property
@@ -91,11 +91,12 @@ def whole_plan(project: Project, test: TestFile, session: Session, db: str | Non
 
     if "data" in own and issubclass(kind, DataSpec):
         inherited = _fitting(inherited, own, session, place, db)
-    options, until = inherited | own, None
+    options = inherited | own
     if "events" not in options:
         options = _without(inherited, *_OF_LOGS) | own
+    until = _until(options.get("until"), place)
     if "events" not in options or "until" not in kind.options():
-        until = _until(options.pop("until", None), place)
+        options.pop("until", None)
     if "experiment_column" in options:
         options.setdefault("experiment", test.name)
     used = _define_metrics(project, options, kind)

@@ -14,12 +14,14 @@ from liftwise.project.plans import Plan
 from liftwise.project.standing import Standing
 from liftwise.project.status import Status
 from liftwise.readout import completed
-from liftwise.results import Check, Result
+from liftwise.results import USED, Check, Result
 from liftwise.results.ab import AbResult
 from liftwise.specs.ab import AbSpec
 from liftwise.specs.base import Spec
 from liftwise.tables.units import UnitTable
 
+#: A result from at least this share of the data was much the same look.
+_NO_NEW_LOOK = 0.98
 _NO_PEEKING = "There is no decision while it runs, as daily looks would find effects in noise."
 _TO_LOOK = " With `planned_units` in its plan, it is safe to look every day."
 _TO_FINISH = " Give it `until`, the day after its last, or it will never finish."
@@ -34,8 +36,9 @@ def read_out(
     is_blind = standing.state == "running" and not is_monitored
     result, status.was_computed = _analysed(spec, session, is_blind=is_blind), True
 
-    looks = 0 if is_monitored or is_from_logs(spec) or plan.until else _looks(history, result)
-    if looks > 2 or (is_blind and result.effects):
+    looks = 0 if is_monitored or is_blind else _looks(history, result)
+    is_growing = looks > 2 and not (plan.until or is_from_logs(spec))
+    if is_growing or (is_blind and result.effects):
         # Not stored, since the file would hold the very numbers that are not to be seen.
         status.state = "running"
         status.reason = _NO_PEEKING + ("" if standing.can_finish else _TO_FINISH)
@@ -44,7 +47,7 @@ def read_out(
     checks = [
         *_against_rivals(session, standing, result, beside),
         *plan_changes(history, recorded(plan)),
-        *([_second_look()] if looks == 2 else []),
+        *([_repeated_looks(looks, plan)] if looks > 1 else []),
     ]
     result = _with_checks(result, checks)
     if is_blind and result.verdict.decision == "inconclusive":
@@ -74,21 +77,34 @@ def _progress(standing: Standing, result: Result, plan: Plan) -> tuple[str, int 
 
 
 def _looks(history: History, result: Result) -> int:
-    """How many results in a row, up to this one, each came from a table with more rows."""
-    results = [*(kept.result for kept in history.whole() if kept.result.effects), result]
-    sizes = list(dict.fromkeys(sum(line.count for line in own.ledger) for own in results))
-    looks = 1
-    while looks < len(sizes) and sizes[-looks - 1] < sizes[-looks]:
-        looks += 1
+    """How many decisions in a row, up to this one, each came from clearly more data."""
+    earlier = [kept.result for kept in history.whole() if kept.result.effects]
+    sizes = list(map(_size, [*earlier, result])) if result.effects else []
+    looks, size = 1, sizes[-1] if sizes else 0
+    for before in reversed(sizes):
+        if before > size:
+            break
+        if before < _NO_NEW_LOOK * size:
+            looks, size = looks + 1, before
     return looks
 
 
-def _second_look() -> Check:
+def _size(result: Result) -> int:
+    """The units exposed, or else the rows that were used."""
+    if isinstance(result, AbResult) and result.timeline:
+        return result.timeline.exposed
+    return sum(line.count for line in result.ledger if line.reason.startswith(USED))
+
+
+def _repeated_looks(looks: int, plan: Plan) -> Check:
     message = (
-        "Its table has grown since its last result. If it is still running, give it `until`, the "
-        "day after its last. If the table grows again, there will be no decision without that."
+        f"It has had {looks} decisions as its data grew, and each look adds to the chance of a "
+        "false one."
     )
-    return Check("repeated_looks", "warn", message)
+    advice = (
+        "" if plan.until else " If it is still running, give it `until`, the day after its last."
+    )
+    return Check("repeated_looks", "warn", message + advice)
 
 
 def _against_rivals(

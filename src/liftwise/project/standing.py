@@ -1,9 +1,10 @@
 """Where each test stands, judged without reading its outcome: planned, running or finished."""
 
 import math
+from bisect import bisect
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Literal
 
 from liftwise import wording
@@ -15,7 +16,7 @@ from liftwise.project.plans import Plan
 from liftwise.project.survey import Survey
 from liftwise.specs.ab import AbSpec
 from liftwise.specs.base import DataSpec, Spec
-from liftwise.specs.units import as_timedelta
+from liftwise.specs.units import UnitSpec, as_timedelta
 from liftwise.sql.executor import fetch_totals
 from liftwise.sql.instants import DAY, MICROSECOND, as_moment, instant
 from liftwise.sql.source import Selection
@@ -79,6 +80,11 @@ def _before(spec: Spec, cut: int | None, session: Session) -> tuple[Spec, int | 
     """For a panel with dates: the plan without the rows from `cut` on, and its last date."""
     if not (isinstance(spec, DataSpec) and spec.data and getattr(spec, "time", None)):
         return spec, None
+    if isinstance(spec, UnitSpec) and spec.events:  # whose own `until` leaves later rows out
+        is_replay = cut and cut != (instant(spec.until) if spec.until else None)
+        return (
+            replace(spec, until=as_moment(cut).isoformat()) if cut and is_replay else spec
+        ), None
     source = session.open(spec.data, spec)
     time = source.find(vars(spec)["time"], "time")
     table = source.load(Selection(periods=[time]))
@@ -154,7 +160,10 @@ def _from_logs(spec: AbSpec, logs: Logs) -> Standing:
 
 def _has_stopped(exposures: Coverage, now: int) -> bool:
     """A silence longer than any of its own, and than a long weekend, is no pause."""
-    gaps = [after.first - before.last for before, after in pairwise(exposures.days)]
+    # The wait between a few early testers and the launch is no pause of its own.
+    so_far = list(accumulate(day.rows for day in exposures.days))
+    days = exposures.days[bisect(so_far, 0.01 * so_far[-1]) :]
+    gaps = [after.first - before.last for before, after in pairwise(days)]
     return now - exposures.last > max(1.5 * max(gaps, default=0), 3 * DAY)
 
 
