@@ -342,6 +342,8 @@ def command_races():
 def warehouse_races():
     for name, count, entry in (
         ("PostgreSQL, 10M", 10**7, warehouses.in_postgres),
+        ("ClickHouse, 10M", 10**7, warehouses.in_clickhouse),
+        ("Trino, 10M", 10**7, warehouses.in_trino),
         ("Spark, 20M", 2 * 10**7, warehouses.in_spark),
     ):
         users = partial(data.users, count, warehouses.METRICS)

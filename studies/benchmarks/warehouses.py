@@ -1,7 +1,9 @@
-"""Three CUPED metrics inside PostgreSQL and Spark, by liftwise or by one hand-written query."""
+"""Three CUPED metrics inside each server, by liftwise or by one hand-written query."""
 
 import io
+from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 from studies.benchmarks.ours import cuped_options
 
@@ -17,7 +19,6 @@ def in_postgres(path, by_hand):
     import psycopg
     from pyarrow import csv, parquet
 
-    import liftwise as lw
     from tests.engines.servers import postgres_server
 
     with postgres_server() as server, psycopg.connect(server.url, autocommit=True) as connection:
@@ -38,8 +39,47 @@ def in_postgres(path, by_hand):
         if by_hand:
             yield lambda: connection.execute(BY_HAND).fetchall()
         else:
-            table = lw.table(server.url, "users")
-            yield partial(lw.ab, table, adjust="cuped", **cuped_options(METRICS))
+            yield _analysis(server.url)
+
+
+def _analysis(url):
+    import liftwise as lw
+
+    return partial(lw.ab, "users", db=url, adjust="cuped", **cuped_options(METRICS))
+
+
+def in_clickhouse(path, by_hand):
+    """chDB in a process of its own, reached by HTTP."""
+    from tests.engines.servers import clickhouse_server
+
+    with clickhouse_server() as server, closing(server.connect()) as client:
+        client.command(
+            "create table users engine MergeTree order by user_id as select * from "
+            f"file('{Path(path).resolve()}') settings schema_inference_make_columns_nullable = 0"
+        )
+        client.command("optimize table users final")
+        yield partial(client.raw_query, BY_HAND) if by_hand else _analysis(server.url)
+
+
+def in_trino(path, by_hand):
+    """Its memory connector reads no files, so it draws a table of the same shape itself."""
+    from pyarrow import parquet
+
+    from tests.engines.servers import trino_server
+
+    thousands = parquet.read_metadata(path).num_rows // 1000
+    before = ", ".join(f"round(-10 * ln(rand() * rand()), 2) as x{i}" for i in range(METRICS))
+    after = ", ".join(
+        f"round(0.7 * x{i} - 5 * ln(rand() * rand()), 2) as y{i}" for i in range(METRICS)
+    )
+    ids = f"unnest(sequence(0, {thousands - 1})) a(high), unnest(sequence(0, 999)) b(low)"
+    drawn = f"select 1000 * high + low as user_id, cast(rand(2) as bigint) as variant, {before}"
+    with trino_server(jvm=(), heap_gb=6) as server:
+        server.run(f"create table users as select *, {after} from ({drawn} from {ids})")
+        work = partial(server.run, BY_HAND) if by_hand else _analysis(server.url)
+        for _ in range(3):  # the JVM compiles what it has run a few times
+            work()
+        yield work
 
 
 def in_spark(path, by_hand):

@@ -1,12 +1,13 @@
-"""PostgreSQL and Trino servers of the tests' own, on loopback."""
+"""PostgreSQL, ClickHouse and Trino servers of the tests' own, on loopback."""
 
 import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,6 +71,38 @@ def postgres_server():
             yield server
         finally:
             server.stop()
+
+
+@dataclass(frozen=True)
+class ClickHouseServer:
+    port: int
+
+    @property
+    def url(self):
+        return f"clickhouse://analyst:{PASSWORD}@127.0.0.1:{self.port}/default"
+
+    def connect(self):
+        import clickhouse_connect
+
+        return clickhouse_connect.get_client(dsn=self.url)
+
+    def query(self, sql):
+        with closing(self.connect()) as client:
+            return client.command(sql)
+
+
+@contextmanager
+def clickhouse_server():
+    server = ClickHouseServer(free_port())
+    command = [sys.executable, "-m", "tests.engines.clickhouse_http", str(server.port), PASSWORD]
+    with subprocess.Popen(
+        command, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE
+    ) as process:
+        try:
+            assert process.stdout.readline() == b"ready\n"
+            yield server
+        finally:
+            process.kill()
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,14 @@ def test_a_spark_session_is_left_as_it_was(spark, into_spark):
     assert frame.storageLevel.useMemory
 
 
+def test_spark_keeps_nothing_of_one_analysis_for_the_next(spark, into_spark, session):
+    table = session.open(into_spark(SMALL), DataSpec()).load(Selection(["y"]))
+    held = table.engine.hold(f"select * from {table.sql} t")
+    table.engine.begin_analysis()
+    assert not spark.catalog.tableExists(held)
+    assert table.engine.rows(f"select count(*) from {table.sql} t") == [(40,)]
+
+
 def test_spark_connect(spark, into_spark, connect_port):
     into_spark(SMALL).createOrReplaceGlobalTempView("small")
     url = f"sc://127.0.0.1:{connect_port}"

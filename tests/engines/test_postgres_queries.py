@@ -96,3 +96,58 @@ def test_a_query_ends_with_liftwise(end, postgres, server):
         getattr(child, end)()
     assert has_begun
     assert becomes(False)
+
+
+def effect_of(url, rows, **options):
+    return lw.ab(lw.table(url, rows), **OPTIONS, **options).effects[0]
+
+
+def test_a_view_keeps_the_connections_time_zone(postgres, server):
+    """The server is in New York, where the first five hours of a day in UTC are yesterday."""
+    server.execute(
+        "create view second_of_march as select * from (select *, timestamptz '2026-03-02 00:00Z' "
+        "+ id * interval '1 minute' as ts from people) p where ts::date = '2026-03-02'"
+    )
+    assert effect_of(postgres.url, "second_of_march", where="day(ts) = 2").n_control == 19 * 30
+
+
+def test_text_is_ordered_and_folded_whatever_its_collation(postgres, server):
+    for collation in "C", "und-x-icu":
+        rows = f"""select *, (array['É', 'B', 'a', 'c'])[id / 2 % 4 + 1] collate "{collation}" s"""
+        rows += " from people"
+        assert effect_of(postgres.url, rows, where="s < 'b'").n_control == 500
+        assert effect_of(postgres.url, rows, where="lower(s) = 'é'").n_control == 250
+
+
+def test_an_infinite_time_is_missing(postgres, server):
+    ends = "case when id <= 100 then timestamp '2026-03-02 10:00' else 'infinity' end"
+    rows = f"select *, {ends} as ends from people"
+    assert effect_of(postgres.url, rows, where="ends is null").n_control == 950
+
+
+def test_a_value_too_small_to_square_is_named(postgres, server):
+    rows = "select arm, case when id = 1 then 1e-200 else y end::float8 as y from people"
+    with pytest.raises(lw.InputError, match="too near zero"):
+        effect_of(postgres.url, rows)
+
+
+def test_a_database_in_another_encoding(postgres, server):
+    server.execute("create database japan encoding 'EUC_JP' locale 'C' template template0")
+    rows = "select case n % 2 when 0 then 'a' else '新' end as arm, n as y "
+    rows += "from generate_series(1, 40) n"
+    effect = effect_of(postgres.url.removesuffix("postgres") + "japan", rows, where="arm ilike '_'")
+    assert (effect.arm, effect.estimate) == ("新", pytest.approx(-1))
+
+
+def test_an_aborted_transaction_and_a_missing_right_name_the_fix(postgres, server):
+    import psycopg
+
+    server.execute("create role guest")
+    with psycopg.connect(postgres.url) as connection:
+        connection.execute("set role guest")
+        with pytest.raises(lw.InputError, match="ask for the right to SELECT"):
+            effect_of(connection, "people")
+        with pytest.raises(psycopg.Error):
+            connection.execute("select 1 / 0")
+        with pytest.raises(lw.InputError, match=r"Call rollback\(\)"):
+            effect_of(connection, "people")

@@ -15,8 +15,8 @@ from liftwise.sql.source import Census, Selection, Source
 from liftwise.sql.table import Column, Kind, Table
 
 #: Seconds from 1970 to 1990 and to 2100. No two units of an epoch can both fall between them.
-_EARLIEST, _LATEST = 631_152_000, 4_102_444_800
-_TICKS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
+EARLIEST, LATEST = 631_152_000, 4_102_444_800
+TICKS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 #: A spreadsheet's numbers for 1 January 1970, 2000 and 2050.
 _SERIAL_1970, _SERIAL_2000, _SERIAL_2050 = 25_569, 36_526, 54_789
 #: Hours from UTC in winter of the zones that put their clocks forward.
@@ -56,10 +56,10 @@ def _counts(relation: Relation, low: float, high: float) -> tuple[str, Callable[
                 f"(cast(floor(({double(sql)} - {_SERIAL_1970}) * 86400 + 0.5) as bigint) * 1000000)"
             ),
         )
-    units = [unit for unit, per in _TICKS.items() if _EARLIEST * per <= low <= high < _LATEST * per]
+    units = [unit for unit, per in TICKS.items() if EARLIEST * per <= low <= high < LATEST * per]
     if not units:
         return None
-    scale = relation.dialect.constant(10**6 / _TICKS[units[0]])
+    scale = relation.dialect.constant(10**6 / TICKS[units[0]])
     return (
         f"{units[0]} since 1970",
         lambda sql: f"cast(floor({double(sql)} * {scale} + 0.5) as bigint)",

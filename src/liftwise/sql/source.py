@@ -95,6 +95,13 @@ class Source(Schema, ABC):
     def read(self, selection: Selection) -> Table:
         """The selected columns, typed."""
 
+    #: Whether `within` leaves any rows unread.
+    skips_rows = False
+
+    def within(self, time: str, start: int, stop: int | None) -> "Source":
+        """The rows from one midnight to another at least, where reading fewer costs less."""
+        return self
+
     def peek(self, names: Sequence[str], rows: int) -> Relation:
         """The first rows of some columns, as c0, c1 and so on. They are only to be compared."""
         table = self.read(Selection(labels=names))

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from liftwise.sql.instants import DAY, HOUR
 
 # A log's rhythm is that of this many of its latest days with an event.
-_RECENT_DAYS = 28
+RECENT_DAYS = 28
 # Events after the end are stragglers only if they are at most this share of the log, and follow
 # a long silence or a fall to a trickle.
 _MOST_STRAGGLERS = 0.1
@@ -58,7 +58,7 @@ class Coverage:
     @property
     def is_cut_short(self) -> bool:
         """Whether a busy last day stops hours before the others did, as when it was exported."""
-        *earlier, today = self.days[-_RECENT_DAYS:]
+        *earlier, today = self.days[-RECENT_DAYS:]
         if len(earlier) < 3 or today.rows < _FEWEST_EVENTS:
             return False
         evenings = sorted(next_midnight(day.last) - day.last for day in earlier)
@@ -79,7 +79,7 @@ class Coverage:
 
 
 def _longest_gap(days: Sequence[Day]) -> int:
-    return max((b.first - a.last for a, b in pairwise(days[-_RECENT_DAYS:])), default=0)
+    return max((b.first - a.last for a, b in pairwise(days[-RECENT_DAYS:])), default=0)
 
 
 def _are_stragglers(before: Sequence[Day], after: Sequence[Day]) -> bool:

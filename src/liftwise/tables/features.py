@@ -12,9 +12,11 @@ from liftwise.tables.events import AGE, EventLog
 from liftwise.tables.units import Feature
 from liftwise.tables.windows import Windows
 
-#: The column of an aggregate over a look-back, or over all the time before exposure.
-Before = Callable[[Aggregate, int | None], str]
+#: The column of an aggregate over a look-back from exposure.
+Before = Callable[[Aggregate, int], str]
 
+# Older events add little, and a warehouse would have to scan its whole log for them.
+_YEAR = 365 * DAY
 _LOOK_BACK_DAYS = (7, 28, 91, 182)
 # With more aggregates than this, each gets only two look-backs.
 _MOST_IN_DETAIL = 6
@@ -49,8 +51,14 @@ def build(
     return builder(metrics, logs, windows, before)
 
 
+def longest_look_back(kind: str, windows: Windows) -> int:
+    """How long before a unit's exposure the features of this kind can start."""
+    spans = [window or _YEAR for window in windows.values()]
+    return {"none": 0, "same metric": max(spans)}.get(kind, max(_YEAR, *spans))
+
+
 def _over(look_back: int | None) -> str:
-    return f"{look_back / DAY:g} days before" if look_back else "all time before"
+    return f"{(look_back or _YEAR) / DAY:g} days before"
 
 
 def same_metric_before(
@@ -64,7 +72,7 @@ def same_metric_before(
 
     def features(metric: Metric, window: int | None) -> tuple[Feature, ...]:
         sides = [
-            side.filled(table, lambda part: before(part.on_any_day or part, window))
+            side.filled(table, lambda part: before(part.on_any_day or part, window or _YEAR))
             for side in _per_unit(metric)
         ]
         names = [metric.name, f"{metric.name}'s denominator"]
@@ -97,22 +105,22 @@ def history_features(
         spans.update(look_backs)
         features += [
             built.add(f"{name}, {_over(span)}", double(before(aggregate, span)))
-            for span in (*look_backs, None)
+            for span in dict.fromkeys([*look_backs, _YEAR])
         ]
         if aggregate.function == "sum" and in_detail:
             for function, word in _PER_EVENT.items():
-                per_event = before(replace(aggregate, function=function), None)
+                per_event = before(replace(aggregate, function=function), _YEAR)
                 features.append(built.add(f"{name}, {word} event", double(per_event)))
     for key, log in logs.items():
         for function, name in _AGES.items():
-            age = log.before(Aggregate(function, Formula((AGE,))), None)
+            age = log.before(Aggregate(function, Formula((AGE,))), _YEAR)
             features.append(built.add(f"{name}{_of(key, logs)}", f"{double(age)} / {DAY}"))
 
     built.features = dict.fromkeys((metric.name for metric in metrics), tuple(features))
     days = wording.joined([f"{span / DAY:g}" for span in sorted(spans)])
     built.note = (
         f"Built {len(features)} features from events before each unit's exposure: the metrics and "
-        f"event counts over {days} days and all time, recency and tenure."
+        f"event counts over {days} days and a year, recency and tenure."
     )
     return built
 

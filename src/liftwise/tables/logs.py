@@ -23,6 +23,7 @@ from liftwise.tables.exclusions import count_exclusions
 from liftwise.tables.exposures import Clock, Enrolment, first_exposures
 from liftwise.tables.filters import log_filters
 from liftwise.tables.log_query import UnitQuery
+from liftwise.tables.reach import Reach
 from liftwise.tables.rows import without_mixed
 from liftwise.tables.subsets import with_counts
 from liftwise.tables.triggers import Trigger, noting_trigger
@@ -48,6 +49,7 @@ def units_from_logs(
 
     selection = with_options(Selection(times=[time]))
     assigned = load_assignments(exposures, spec, design, metrics, keep, selection)
+    events, unread = _within_reach(events, assigned, time, spec, design, metrics)
     logs: dict[str, EventLog] = {}
     kinds: dict[Aggregate, Formula] = {}
     for place, (key, source) in enumerate(events.items()):
@@ -112,7 +114,30 @@ def units_from_logs(
     units = with_counts(replace(units, daily=daily).noting(*opening, *notes))
     if trigger:
         units = noting_trigger(units, events.get(trigger.log, exposures).name)
-    return units.noting(*log_notes)
+    return units.noting(*log_notes, *unread)
+
+
+def _within_reach(
+    events: Mapping[str, Source],
+    assigned: Assignments,
+    time: str,
+    spec: UnitSpec,
+    design: Design,
+    metrics: Sequence[Metric],
+) -> tuple[Mapping[str, Source], list[str]]:
+    """The logs without the days that cannot count, and notes that say so."""
+    if not any(log.skips_rows for log in events.values()):
+        return events, []
+    windows = metric_windows(spec, metrics, [], design.planned_window)
+    windows = dict.fromkeys(windows) if design.so_far else windows
+    reach = Reach.of(assigned, time, spec, features.longest_look_back(design.features, windows))
+    if reach is None:
+        return events, []
+    parts = {
+        key: log.within(_event_time(log, spec), reach.start, reach.stop)
+        for key, log in events.items()
+    }
+    return parts, [reach.note(log) for key, log in events.items() if parts[key] is not log]
 
 
 def _enrolled(
@@ -163,11 +188,15 @@ def _load_log(
     place: int, source: Source, selection: Selection, spec: UnitSpec, keep: Formula
 ) -> EventLog:
     unit = source.find(str(spec.unit), "unit")
-    # With several logs, `event_time` is for those that do not name their time as `time` does.
+    return EventLog.load(place, source, selection, unit, _event_time(source, spec), keep)
+
+
+def _event_time(source: Source, spec: UnitSpec) -> str:
+    """With several logs, `event_time` is for those that do not name their time as `time` does."""
     name = spec.event_time or str(spec.time)
     if len(spec.events) > 1 and not source.match(name):
         name = str(spec.time)
-    return EventLog.load(place, source, selection, unit, source.find(name, "event_time"), keep)
+    return source.find(name, "event_time")
 
 
 def _daily_metric(design: Design, metrics: Sequence[Metric]) -> Metric | None:

@@ -124,7 +124,7 @@ def test_features_before_freezes_a_cut_off_but_never_passes_exposure(unit_table)
     logged = events((1, NOON - 5 * DAY, 1), (1, NOON - DAY, 10), (1, NOON + DAY, 100))
     for cut_off, expected in (("2026-02-28", 1), ("2026-04-01", 11)):
         units = unit_table(exposures(), logged, features_before=cut_off, adjust="cuped")
-        assert units["y, all time before"][1] == expected
+        assert units["y, 365 days before"][1] == expected
 
 
 def test_a_planted_lift_is_found_with_less_variance_and_by_day():

@@ -40,7 +40,9 @@ _WHOLE_QUERY = {
 _LONGEST_QUERY = 1 << 24
 _MALFORMED = r"SYNTAX_ERROR|UNKNOWN_(IDENTIFIER|FUNCTION)|ILLEGAL_TYPE|NO_COMMON_TYPE"
 _IN_UTC = "toDateTime64({0}, 6, 'UTC')"
-_PADDED = r"'^[ \\t\\r\\n\\x{{a0}}]+|[ \\t\\r\\n\\x{{a0}}]+$'"
+# A pattern is slow, and only text with some blank in it needs one.
+_HAS_BLANKS = r"multiSearchAny(toString({0}), [' ', '\t', '\r', '\n', '\xC2\xA0'])"
+_TRIMMED = "replaceRegexpAll(toString({0}), '^[' || {padding} || ']+|[' || {padding} || ']+$', '')"
 
 
 class ClickHouseDialect(Translation):
@@ -51,6 +53,7 @@ class ClickHouseDialect(Translation):
         "text_key": f"toInt64(bitAnd(sipHash64({{0}}), {KEY_MASK}))",
         "epoch_us": f"toUnixTimestamp64Micro({_IN_UTC})",
         "cast timestamp": _IN_UTC,
+        "cast timestamptz": "parseDateTime64BestEffort({0}, 6, 'UTC')",
         "cast date": "toDate32({0})",
         "date_trunc": _IN_UTC.format("dateTrunc('{unit}', {0})"),
         "error": "nullIf(throwIf({0} is not null, 'Some text cannot be cast; use try_cast'), 0)",
@@ -70,7 +73,7 @@ class ClickHouseDialect(Translation):
     }
     storages = {"datetime.*": "zoned", r"decimal(?!\(\d+, 0\)).*": "double", "nothing": "double"}
     readings = {
-        "text": f"nullIf(replaceRegexpAll(toString({{0}}), {_PADDED}, ''), '')",
+        "text": f"nullIf(if({_HAS_BLANKS}, {_TRIMMED}, toString({{0}})), '')",
         "other": "replaceRegexpOne(toString({0}), '\\\\x00+$', '')",
         "single": "if(isNaN({0}), null, {0})",
         "double": "if(isNaN(toFloat64({0})), null, toFloat64({0}))",

@@ -8,6 +8,8 @@ from functools import cache
 from typing import Any
 from uuid import uuid4
 
+from sqlglot import exp
+
 from liftwise import wording
 from liftwise.errors import InputError, missing_extra
 from liftwise.sql.engines import is_from
@@ -29,9 +31,9 @@ _SETTINGS = {
     "standard_conforming_strings": "on",
     "extra_float_digits": "3",
     "cursor_tuple_fraction": "1",
-    # Compiling hundreds of sums takes longer than it saves.
-    "jit": "off",
 }
+# Compiling halves the time of a few dozen sums, but for hundreds it takes longer than it saves.
+_LONGEST_COMPILED = 12_000  # characters
 # The best of the collations that know the case of every letter, whatever the database's locale.
 _ABOUT_TEXT = """
 select current_setting('server_encoding') = 'UTF8' and current_setting('client_encoding') = 'UTF8',
@@ -74,6 +76,8 @@ class PostgresDialect(Translation):
         **dict.fromkeys(("date", "timestamp"), "case when isfinite({0}) then {0} end"),
         "zoned": "case when isfinite({0}) then {0} at time zone 'UTC' end",
     }
+    # It merges no subquery that names a volatile function, and still scans that in parallel.
+    fence = ", case when false then clock_timestamp() end as fence"
     #: For a database that is not in UTF-8, whether its encoding has a letter.
     can_store: Callable[[str], bool] | None = None
 
@@ -82,6 +86,17 @@ class PostgresDialect(Translation):
         if can_store := self.can_store:
             text = "".join(c if c.isascii() or can_store(c) else "\x1a" for c in text)
         return self.string(text)
+
+    def prepared(self, query: Any) -> Any:
+        """Before version 16 it hashes a constant key of a group anew for each row."""
+        for group in query.find_all(exp.Group):
+            keys = [key for key in group.expressions if not _is_constant(key, group.parent)]
+            group.set("expressions", keys or group.expressions)
+        return query
+
+
+def _is_constant(key: Any, select: Any) -> bool:
+    return bool(key.is_int and not select.selects[int(key.name) - 1].find(exp.Column, exp.Star))
 
 
 class _Psycopg2(Driver):
@@ -153,6 +168,12 @@ class Postgres(Database):
         with suppress(InputError):
             self._set(_WATCH_CLIENT)
         self._suit_dialect()
+        [(self._jit,)] = self.ask("select current_setting('jit')", CONNECTING)
+
+    def translated(self, sql: str) -> str:
+        own = super().translated(sql)
+        self.run(f"set local jit = {self._jit if len(own) <= _LONGEST_COMPILED else 'off'}")
+        return own
 
     def _is_idle(self) -> bool:
         connection = self.driver.connection

@@ -78,6 +78,7 @@ class Spark(Server):
     def __init__(self, database: Any, queries: list[str]) -> None:
         super().__init__(database, queries)
         self._views: list[str] = []
+        self._held: list[str] = []
         if self.is_own:
             database = self.attempt(partial(_connect, database), CONNECTING)
         self.session, self._tag = database, f"liftwise_{uuid4().hex}"
@@ -128,7 +129,14 @@ class Spark(Server):
     def hold(self, sql: str) -> str:
         """Cached by the cluster until its view is dropped."""
         frame = self._frame(sql)
-        return self.attempt(lambda: self._view(frame.persist()))
+        self._held.append(self.attempt(lambda: self._view(frame.persist())))
+        return self._held[-1]
+
+    def begin_analysis(self) -> None:
+        super().begin_analysis()
+        while self._held:
+            self._views.remove(name := self._held.pop())
+            self.attempt(partial(self.session.catalog.dropTempView, name))
 
     def matrix(self, sql: str) -> Array:
         return to_matrix(self.attempt(self._frame(sql).toArrow))

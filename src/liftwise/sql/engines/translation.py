@@ -66,6 +66,8 @@ class Translation(Dialect):
     #: For each storage or type name, how to read it: times in UTC without a zone, intervals as
     #: seconds, NaN as null, and text trimmed of {padding} and ordered by its code points.
     readings: Mapping[str, str] = {}
+    #: What follows the readings in a select list, so that each is computed once a row.
+    fence = ""
     #: Whether a backslash in a LIKE pattern is special.
     like_escapes = True
     #: Whether GREATEST and LEAST pass over nulls, once SQLGlot has written them.
