@@ -91,6 +91,15 @@ def test_fake_launches_that_went_well_do_not_lower_the_error():
     assert errors[0] ** 2 >= tested._error_model[1] * tested.misses(units)[1][0].mean()
 
 
+def test_a_noisy_unit_is_not_credited_with_the_slow_shocks_of_the_rest():
+    paths = normal(20, 36) + 0.5 * normal(20, 36, seed=1).cumsum(axis=1)
+    paths[0] = np.resize([30.0, -30], 36)
+    tested, units = backtest(paths, np.ones(20), 6), np.arange(20)[:, None]
+    means, singles = tested.misses(units)
+    kept = ((means**2).mean(axis=1) / singles.mean(axis=1)).mean()
+    assert tested.error(units)[0] ** 2 == approx(kept * singles[0].mean())
+
+
 def test_a_freak_event_in_one_treated_unit_does_not_carry_the_result():
     freak, shared = normal(40, 30), normal(40, 30)
     freak[0, -6:] += 12

@@ -7,7 +7,7 @@ import numpy as np
 
 from liftwise.panel.estimators import bacon
 from liftwise.panel.estimators.backtested import Backtested
-from liftwise.panel.estimators.comparisons import Summaries
+from liftwise.panel.estimators.comparisons import Summaries, compare
 from liftwise.panel.estimators.curve import EventStudy
 from liftwise.panel.estimators.inference import Measurement
 from liftwise.panel.estimators.rollout import Rollout
@@ -37,9 +37,12 @@ def four_cells(fit: Measurement) -> did.FourCells:
     return did.FourCells(treated, control)
 
 
-def naive_readings(cells: did.FourCells) -> NaiveReadings:
-    after = cells.treated.after
-    return NaiveReadings(after - cells.treated.before, after - cells.control.after)
+def naive_readings(fit: Measurement, cells: did.FourCells) -> NaiveReadings:
+    after, control = cells.treated.after, cells.control.after
+    if fit.fitted.unit_weights is not None:  # a naive reader would not blend the controls
+        plain = compare(fit.rollout)
+        control = float(Summaries(plain).average(plain.mean(plain.control, plain.control.now))[0])
+    return NaiveReadings(after - cells.treated.before, after - control)
 
 
 def _point(
@@ -99,7 +102,8 @@ def series(fit: Measurement, labels: Labels) -> did.Series:
             weights @ seen,
         )
     observed, control = divide(totals[:, 0], totals[:, 1])
-    if fit.fitted.unit_weights is not None:
+    # In proportions a blend is at the treated units' level, and would repeat the counterfactual.
+    if fit.fitted.unit_weights is not None and not rollout.proportional:
         blends = comparisons.mean(comparisons.control, comparisons.control.now)
         control = np.average(blends, axis=0, weights=weight[:, 0])
     gap = divide((comparisons.effect * weight).sum(axis=0), weight.sum(axis=0))

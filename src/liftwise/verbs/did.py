@@ -118,7 +118,7 @@ def _described(lead: Outcome, verdict: Verdict) -> DidResult:
         spec=spec,
         verdict=verdict,
         cells=cells,
-        naive=figures.naive_readings(cells),
+        naive=figures.naive_readings(fit, cells),
         meaning=metric.meaning("unit and period", "row" if has_sizes else "unit and period"),
         weighted_by=spec.weights or (lead.total.of if has_sizes else None),
         inference=fit.inference,

@@ -24,6 +24,12 @@ def test_the_readout_shows_the_backtest_and_the_weights(long_panel, did, tmp_pat
     assert repr(lw.load(tmp_path / "result.json")) == repr(readout)
 
 
+def test_the_naive_reading_is_against_the_controls_as_they_are(long_panel, did):
+    means = long_panel.query("time >= 19").groupby("live").y.mean()
+    naive = did(long_panel, draws=99, scale="proportional").details["naive"]
+    assert naive["treated_vs_control"] == approx(means[1] - means[0])
+
+
 def test_names_do_not_change_the_result(long_panel, did):
     renamed = long_panel.assign(unit=long_panel.unit.str[::-1])
     first, second = (did(frame, draws=99).effects[0] for frame in (long_panel, renamed))

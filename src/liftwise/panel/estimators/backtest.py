@@ -79,9 +79,11 @@ class Backtest:
         error in proportion to that in single periods, plus slow shocks that spare no unit.
         """
         means, singles = self.misses(sets)
-        slow, kept = self._error_model
+        slow, kept, kept_alone = self._error_model
         concentration = (self.predictor.shares(sets) ** 2).sum(axis=1)
-        expected = slow * concentration + kept * singles.mean(axis=1)
+        single = singles.mean(axis=1)
+        # Slow shocks are in doubt: quiet sets are taken to have them, and noisy sets not to.
+        expected = np.maximum(slow * concentration + kept * single, kept_alone * single)
         own = self.windows / (self.windows + _PRIOR_WINDOWS)
         # They may only raise it, since units are often chosen for having had good ones.
         return np.asarray(
@@ -89,19 +91,23 @@ class Backtest:
         )
 
     @cached_property
-    def _error_model(self) -> tuple[float, float]:
-        """A unit's squared error as A + B x that in single periods, averaged over likely A : B."""
+    def _error_model(self) -> tuple[float, float, float]:
+        """A unit's squared error as A + B x that in single periods, averaged over likely A : B.
+
+        The third result is B, were A zero.
+        """
         means, singles = self.misses(np.arange(len(self.paths))[:, None])
         squares, single = (means**2).mean(axis=1), singles.mean(axis=1)
         typical = np.median(single) or single.max()
         if not squares.any():
-            return 0.0, 0.0
+            return 0.0, 0.0, 0.0
         shapes = _SLOW_SHARES + (1 - _SLOW_SHARES) * single / typical
         scales = (squares / shapes).mean(axis=1, keepdims=True)
         log_likelihood = -np.log(shapes * scales).sum(axis=1) / 2
         chances = np.exp(log_likelihood - log_likelihood.max())
         slow, jitter = chances @ (scales * np.hstack([_SLOW_SHARES, 1 - _SLOW_SHARES]))
-        return slow / chances.sum(), jitter / chances.sum() / typical
+        alone = float(divide(squares, single, otherwise=0.0).mean())
+        return slow / chances.sum(), jitter / chances.sum() / typical, alone
 
     @cached_property
     def _filtered(self) -> list[tuple[Array, Array]]:

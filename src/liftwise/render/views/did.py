@@ -71,6 +71,7 @@ def _in_all(effect: Effect, result: DidResult) -> str:
 
 def _cells(effect: Effect, result: DidResult) -> list[Block]:
     proportional = result.scale == "proportional"
+    control = "Blend of controls" if result.synthetic else "Control"
     rows = [
         [
             name,
@@ -79,7 +80,7 @@ def _cells(effect: Effect, result: DidResult) -> list[Block]:
             if proportional and cell.before
             else change(effect, cell.after - cell.before),
         ]
-        for name, cell in (("Treated", result.cells.treated), ("Control", result.cells.control))
+        for name, cell in (("Treated", result.cells.treated), (control, result.cells.control))
     ]
     naive = result.naive
     readings = [
