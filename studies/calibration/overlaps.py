@@ -1,5 +1,7 @@
 """Checks between a project's tests: false alarms on skewed spend, and what they catch."""
 
+from itertools import permutations
+
 import numpy as np
 
 from liftwise.project.overlaps import Overlap, overlap_checks
@@ -13,13 +15,13 @@ def spend(rng):
     return (rng.random(UNITS) < 0.3) * rng.lognormal(3, 1, UNITS)
 
 
-def overlap(own, other, y):
+def overlap(name, own, other, y):
     def sums(values):
         return np.bincount(2 * other + own, values, 4).reshape(2, 1, 2)
 
     n, total = sums(np.ones(UNITS)), sums(y)
     p = interaction_p(n, total, n, sums(y**2), total, n)
-    return Overlap("other", UNITS, independence_p(n), p)
+    return Overlap(name, UNITS, independence_p(n), p)
 
 
 def alarms(rng, lift, together=0.0, copied=0.0):
@@ -27,7 +29,7 @@ def alarms(rng, lift, together=0.0, copied=0.0):
     arms = (rng.random((TESTS, UNITS)) < 0.5).astype(int)
     arms[1] = np.where(rng.random(UNITS) < copied, arms[0], arms[1])
     y = spend(rng) * (1 + lift) ** arms.sum(0) * (1 + together * arms[0] * arms[1])
-    found = [overlap(arms[a], arms[b], y) for a in range(TESTS) for b in range(TESTS) if a != b]
+    found = [overlap(f"{a} {b}", arms[a], arms[b], y) for a, b in permutations(range(TESTS), 2)]
     return [check.status != "pass" for check in overlap_checks(found, len(found), ALPHA)]
 
 
