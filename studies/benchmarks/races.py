@@ -3,7 +3,16 @@
 from dataclasses import dataclass
 from functools import partial
 
-from studies.benchmarks import data, effects, matching, ours, peers, switchbacks, warehouses
+from studies.benchmarks import (
+    data,
+    effects,
+    matching,
+    ours,
+    peers,
+    project,
+    switchbacks,
+    warehouses,
+)
 
 SIZES = {"1,000": 1000, "100,000": 100_000, "1M": 10**6, "10M": 10**7}
 FEATURES = [
@@ -210,6 +219,16 @@ def decision_races():
     )
 
 
+def project_races():
+    twenty, name = partial(project.logs, 20), "project: 20 tests, 6 metrics, 20M events"
+    cuped, learner = (partial(project.update, adjust=adjust) for adjust in ("cuped", "auto"))
+    loop = partial(project.loop, adjust="cuped")
+    race(f"{name}, CUPED", twenty, cuped, one_query=project.by_hand, loop=loop)
+    race(f"{name}, the learner", twenty, learner, loop=partial(project.loop, adjust="auto"))
+    race(f"{name}, nothing to do, whole command", twenty, project.idle_command)
+    race("project: 200 tests, CUPED", partial(project.logs, 200), cuped)
+
+
 def did_races():
     race(
         "did: 20,000 permutations, 40 x 8",
@@ -360,6 +379,7 @@ other_ab_races()
 effect_races()
 log_races()
 decision_races()
+project_races()
 did_races()
 switchback_races()
 surrogate_races()

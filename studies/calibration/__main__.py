@@ -21,6 +21,7 @@ TOPICS = (
     "surrogate",
     "planning",
     "review",
+    "overlaps",
 )
 
 for topic in sys.argv[1:] or TOPICS:

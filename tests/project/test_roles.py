@@ -36,3 +36,8 @@ def test_a_table_of_users():
 )
 def test_the_control_is_the_arm_that_says_so(labels, control):
     assert likely_control(labels) == control
+
+
+def test_a_file_with_mixed_line_ends_can_be_looked_at(tmp_path):
+    (path := tmp_path / "u.csv").write_bytes(b"arm,y\r\n" + b"control,1\r\nnew,2\n" * 50)
+    assert roles_of(str(path)).metrics == ("y",)

@@ -81,6 +81,14 @@ class LocalSource(Source):
 
     def peek(self, names: Sequence[str], rows: int) -> Relation:
         """As they are stored, since typing a column reads all of it."""
+        if self.parts[0].tidied:  # a file that only looked clean fails here, before any loading
+            try:
+                return hold(self._head(names, rows))
+            except InputError:
+                self._tidy_parts()
+        return self._head(names, rows)
+
+    def _head(self, names: Sequence[str], rows: int) -> Relation:
         part = self.parts[0]
         columns = {f"c{place}": _find(part, name).sql for place, name in enumerate(names)}
         return Relation(self.engine, f"(select {listed(columns)} from {part.sql} limit {rows})")

@@ -49,7 +49,7 @@ def read_out(
         *plan_changes(history, recorded(plan)),
         *([_repeated_looks(looks, plan)] if looks > 1 else []),
     ]
-    result = _with_checks(result, checks)
+    result = _with_checks(replace(result, name=plan.name), checks)
     if is_blind and result.verdict.decision == "inconclusive":
         reason = _NO_PEEKING + _TO_LOOK + ("" if standing.can_finish else _TO_FINISH)
         result = replace(result, verdict=replace(result.verdict, reason=reason))
