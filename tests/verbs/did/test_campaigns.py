@@ -82,6 +82,8 @@ def test_a_cost_that_is_repeated_on_each_order_is_not_added_up(campaign, did):
     with pytest.raises(lw.InputError, match=r"give `spend` as max\(cost\)"):
         did(orders, spend="cost", **options)
     assert did(orders, spend="max(cost)", **options).result.added_spend.estimate == 720
+    with pytest.raises(lw.InputError, match=r"Give sum\(y\)"):
+        did(orders, end=9, spend=720)
     days = campaign.loc[campaign.index.repeat(7)]
     assert did(days, spend="cost", **options).result.added_spend.estimate == 7 * 720
 
@@ -105,8 +107,9 @@ def test_every_metric_is_measured_and_the_first_decides(campaign, did):
     frame = campaign.assign(returns=campaign.y.where(campaign.unit > 0) / 10)
     options = {"end": 9, **QUICK}
     both = did(frame, metric=["y", "returns"], lower_is_better="returns", **options)
-    alone = [did(frame, metric=name, **options).effects[0] for name in ("y", "returns")]
-    assert list(both.effects) == alone
+    first = did(frame, **options)
+    second = did(frame, metric="returns", lower_is_better=True, **options)
+    assert both.effects == first.effects + second.effects
     assert both.verdict.decision == "ship"
     assert "harmed returns" in both.verdict.reason
 

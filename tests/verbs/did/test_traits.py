@@ -117,3 +117,18 @@ def test_few_controls_in_a_stratum_widen_the_interval(make_panel, did):
 def test_one_cluster_in_a_comparison_gives_no_p_value(regions, did):
     frame = regions.query("number in (0, 1, 24)")
     assert did(frame, strata="region", inference="cluster").effects[0].p_value is None
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_gappy_panel_tells_one_story_whatever_its_order(make_panel, did, seed):
+    rng = np.random.default_rng(seed)
+    frame = make_panel(rng.choice([0, 0, 0, 4, 6], 30), effect=0.3, seed=seed)
+    frame["group"], frame["x"] = np.repeat(rng.integers(0, [[3], [50]], (2, 30)), 8, axis=1)
+    frame = frame.assign(cost=frame.live + rng.poisson(1, 240) / 9).sample(frac=0.9, random_state=0)
+    traits = {"strata": "group", "covariates": "x", "cluster": "x"}
+    options = {name: traits[name] for name in rng.choice(list(traits), 2)}
+    options |= {"start": "start", "spend": "cost", **QUICK}
+    effect, again = (did(own, **options).effects[0] for own in (frame, frame[::-1]))
+    assert effect.ci == pytest.approx(again.ci)
+    ((low, high),) = effect.return_on_spend.set
+    assert (effect.p_value < 0.05) == (effect.ci[0] * effect.ci[1] > 0) == (low * high > 0)

@@ -27,6 +27,8 @@ def totals(result: DidResult) -> list[Block]:
         title = label(effect, result) if len(result.effects) > 1 else ""
         blocks += _returns(effect, [title, "Estimate", interval])
     text = "The return is the added outcome for each 1 of added spend, before any margin."
+    if result.cumulative.of not in ("unit-periods", "rows"):
+        text += f" It leaves out what came from any change in {result.cumulative.of}."
     return [*blocks, Paragraph(text)]
 
 

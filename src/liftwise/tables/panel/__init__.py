@@ -16,7 +16,7 @@ from liftwise.sql.table import Kind
 from liftwise.stats.arrays import Array
 from liftwise.tables.panel.absences import Absences
 from liftwise.tables.panel.attributes import Attributes, is_category, read_attributes
-from liftwise.tables.panel.campaign import cell_costs, cooldown_note, spend_amount
+from liftwise.tables.panel.campaign import cell_costs, cooldown_note, require_totals, spend_amount
 from liftwise.tables.panel.cells import (
     MOST_CELLS,
     CellIndex,
@@ -116,6 +116,8 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
     timeline = timeline.select(occupied)
     if spec.cooldown and spec.end:
         notes.append(cooldown_note(timeline, axis.last_position(spec.end)))
+    if spec.spend:
+        require_totals(series[: len(spec.metrics)])
     costs: Array | float | None = spend_amount(source, spec.spend)
     if columns.spend:
         costs = cell_costs(columns.spend, matrices, absences.rows)

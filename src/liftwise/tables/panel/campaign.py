@@ -1,7 +1,7 @@
 """A campaign's spend, and the time after its end in which it may still have an effect."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -19,11 +19,12 @@ from liftwise.sql.requests import Aggregates
 from liftwise.sql.source import Source
 from liftwise.sql.table import Kind
 from liftwise.stats.arrays import Array
-from liftwise.tables.panel.cells import as_series
+from liftwise.tables.panel.cells import Series, as_series
 from liftwise.tables.panel.timeline import Axis, Timeline
 
 #: Rows in a cell vary by less than this share of their number where each is a day of it.
 _LIKE_A_CALENDAR = 0.1
+_LOGARITHM = re.compile(r"\b(ln|log\d*)\s*\(", re.IGNORECASE)
 _AMOUNT = re.compile(r"-?(\d+|\d{1,3}(,\d{3})+)(\.\d+)?")
 
 
@@ -52,15 +53,34 @@ def cell_costs(spend: Metric, matrices: Mapping[Formula, Array], rows: Array) ->
     costs = np.nan_to_num(as_series(spend, matrices[spend.numerator], None).values)
     extremes = [matrices[formula] for formula in extremes_of(spend) if formula in matrices]
     shared = (costs != 0) & (rows > 1)
-    if extremes and shared.any() and (extremes[0] == extremes[1])[shared].all():
-        counts = rows[shared]
-        if counts.std() > _LIKE_A_CALENDAR * counts.mean():
-            raise InputError(
-                f"{wording.quoted(spend.text)} is the same in all of a unit's rows for a period, "
-                f"however many they are. If it is the period's cost, repeated, give `spend` as "
-                f"max({spend.text}). If each row cost that much, give sum({spend.text})."
-            )
+    if extremes and _are_events(rows[shared]) and (extremes[0] == extremes[1])[shared].all():
+        raise InputError(
+            f"{wording.quoted(spend.text)} is the same in all of a unit's rows for a period, "
+            f"however many they are. If it is the period's cost, repeated, give `spend` as "
+            f"max({spend.text}). If each row cost that much, give sum({spend.text})."
+        )
     return costs
+
+
+def require_totals(metrics: Sequence[Series]) -> None:
+    """Spend is set against what each metric adds up to."""
+    for series in metrics:
+        text, rows = series.metric.text, series.denominators
+        if _LOGARITHM.search(text):
+            raise InputError(
+                f"`spend` is set against a total, and {wording.quoted(text)} is a logarithm. "
+                f"Give the amount itself, with {wording.setting('scale', 'proportional')}."
+            )
+        if series.metric.form == "rows" and rows is not None and _are_events(rows[rows > 0]):
+            raise InputError(
+                f"`spend` is set against a total, and {wording.quoted(text)} is an average over "
+                f"rows, which would miss the rows that the campaign added. Give sum({text})."
+            )
+
+
+def _are_events(rows: Array) -> bool:
+    """Whether cells with these numbers of rows hold orders or the like, rather than days."""
+    return len(rows) > 0 and bool(rows.std() > _LIKE_A_CALENDAR * rows.mean())
 
 
 def spend_amount(source: Source, spend: str | None) -> float | None:
