@@ -1,12 +1,10 @@
 """One metric in one treatment cell: measured, checked, and read as an effect and as totals."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from liftwise import wording
-from liftwise.errors import InputError
 from liftwise.panel import figures, spend, traits, trends
 from liftwise.panel.checks import LEVEL, Evidence, run_checks
 from liftwise.panel.estimators.curve import EventStudy, trace
@@ -20,8 +18,6 @@ from liftwise.results import Check
 from liftwise.results.did import Cumulative, Diagnostics, DidEffect
 from liftwise.stats.dunnett import Family
 from liftwise.stats.reading import read
-
-_LOGARITHM = re.compile(r"\b(ln|log\d*)\s*\(", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -134,14 +130,9 @@ def _unweighted(fit: Measurement, sample: Sample, method: Method) -> Measurement
 def _with_returns(
     effect: DidEffect, fit: Measurement, cells: float, sample: Sample, level: float
 ) -> DidEffect:
-    metric, costs = sample.series.metric, sample.panel.spend
+    costs = sample.panel.spend
     if costs is None:
         return effect
-    if _LOGARITHM.search(metric.text):
-        raise InputError(
-            f"`spend` is set against a total, and {wording.quoted(metric.text)} is a logarithm. "
-            f"Give the amount itself, with {wording.setting('scale', 'proportional')}."
-        )
     spent = (
         spend.Spent(costs)
         if isinstance(costs, float)

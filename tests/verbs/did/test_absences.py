@@ -60,6 +60,12 @@ def test_a_busy_unit_among_sparse_ones_joined_late(counts, did):
     assert "1 unit joined late" in presumed(readout)["absent"]
 
 
+def test_a_quiet_unit_without_gaps_of_its_own_is_judged_by_those_like_it(counts, did):
+    quiet = counts.assign(y=np.where(counts.unit == 79, counts.time.between(7, 9), counts.y))
+    readout = did(as_log(quiet), **PILOT, metric="count(*)")
+    assert readout.effects[0].estimate == estimate(did(quiet, **PILOT))
+
+
 def test_a_gap_in_a_panel_of_amounts_is_no_zero(make_panel, did):
     frame = make_panel().drop([5, 40])
     assert did(frame, metric="sum(y)").effects[0].estimate == estimate(did(frame))
