@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from liftwise.specs.ab import AbSpec
 from liftwise.web.batches import Batch
 from liftwise.web.drafts import Draft
 
@@ -44,6 +45,10 @@ CASES = {
     "a file for each arm": (
         dict.fromkeys(("control.csv", "new.csv"), rows("minutes", str)),
         "data=*.csv,ask=units,arm=file,control=control,metrics=minutes",
+    ),
+    "a test and its mended copy": (
+        dict.fromkeys(("a (1).csv", "a.csv"), rows("variant,y", lambda n: f"{arm(n)},{n}")),
+        "ask=units,arm=variant,control=Old page,metrics=y",
     ),
     "logs, the events first": (
         {
@@ -95,3 +100,11 @@ def test_another_arm_column_gets_its_own_control_and_other_choices_stay(tmp_path
     assert (state["control"], state["metrics"]) == ("a", "age")
     state = drafted(tmp_path, {"a.csv": PEOPLE}, chosen | {"arm": ["Group", "gate"]}, ["arm"])
     assert state["control"] == "Group=Old page|gate=a"
+
+
+def test_a_plans_options_stay_whatever_file_it_is_given(tmp_path):
+    batch = Batch("key", plan=("plan.toml", AbSpec("agreed.csv", arm="gate", metrics=("y=age/2",))))
+    (tmp_path / "stored").write_text(PEOPLE, encoding="utf-8")
+    batch.add("export.csv", tmp_path / "stored")
+    state = {"ask": ["units"], "data": ["export.csv"], "arm": ["gate"], "metrics": ["y=age/2"]}
+    assert Draft(batch, {}).state == Draft(batch, state, ["data"]).state == state

@@ -27,8 +27,9 @@ class Draft:
         self.batch, self.values = batch, {name: list(words) for name, words in sent.items()}
         answers = [name for name in changed if name.startswith("ask.")]
         key = self._one(answers[-1] if answers else "ask")
-        if not key and batch.plan:
-            self.values, key = values_of(batch.plan[1]), situation_of(batch.plan[1]).key
+        plan = batch.plan[1] if batch.plan and not key else None
+        if plan:
+            self.values, key = values_of(plan), situation_of(plan).key
         self.reading = {name: self._one(name) for name in _SHAPING if self._one(name)}
         self.tables = batch.tables(self.reading)
         #: The options whose values were suggested just now.
@@ -40,7 +41,9 @@ class Draft:
         self.spec = self.situation.spec
         if is_new or answers:
             self._start_again()
-        elif {"data", "events", *_SHAPING} & set(changed):
+        elif plan:
+            self._give_plan_its_data()
+        elif {"data", "events", *_SHAPING} & set(changed) and not batch.plan:
             self._suggest_columns()
         elif "arm" in changed and "control" not in changed:
             self._suggest({"control": self._controls(lambda labels: [likely_control(labels)])})
@@ -75,6 +78,12 @@ class Draft:
             self._suggest(suggestions.likely_tables(self.situation, self.tables))
             self._suggest_columns()
 
+    def _give_plan_its_data(self) -> None:
+        """An export is seldom saved under the name that the plan gave it."""
+        spare = [name for name in self.tables if name not in self.used]
+        if len(spare) == 1 and not self._table("data"):
+            self._suggest({"data": spare})
+
     def _suggest_columns(self) -> None:
         """Columns that the user has chosen stay, as long as the files have them."""
         if data := self._table("data"):
@@ -85,7 +94,7 @@ class Draft:
 
     def _holds_columns(self, name: str) -> bool:
         chosen = list(filter(None, self.values.get(name, ())))
-        return bool(chosen) and set(chosen) <= set(self.columns)
+        return bool(chosen) and set(chosen) <= {*self.columns, *self._measurable()}
 
     @property
     def used(self) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 from liftwise import wording
+from liftwise.io.saved import FILE
 from liftwise.tables.roles import Profile, likely_control
 from liftwise.web.previews import Preview
 from liftwise.web.questions import Situation
@@ -43,7 +44,16 @@ def likely_situation(tables: Tables) -> str:
 
 
 def likely_data(tables: Tables) -> str:
-    return next((name for name in tables if tables[name].roles.arm), next(iter(tables)))
+    """Files that each hold a whole test are not stacked unasked: the last may be a mended copy."""
+    free = [name for name, table in tables.items() if not _is_stack_of_tests(table)]
+    first = next((name for name in free if tables[name].roles.arm), free[0])
+    alike = [name for name in free if tables[name].columns == tables[first].columns]
+    return first if tables[first].origin else alike[-1]
+
+
+def _is_stack_of_tests(table: Preview) -> bool:
+    arms = [column.distinct for column in table.roles.columns if column.name == table.roles.arm]
+    return table.origin == FILE and max(arms, default=0) > 1
 
 
 def likely_tables(situation: Situation, tables: Tables) -> dict[str, list[str]]:

@@ -104,6 +104,7 @@ def _files(draft: "Draft") -> Iterator[dict[str, Any]]:
             "preview": None if problem else preview,
             "problem": words.respelled(problem, draft.spec),
             "wants": [option for option, _ in MENTION.findall(problem)],
+            "is_used": name in used,
             "is_open": name in used and (place < 2 or len(used) < 3),
         }
 
