@@ -81,6 +81,22 @@ def test_noisy_units_get_their_own_error_and_quiet_ones_only_part_of_theirs():
     assert 0.55 * error(1) < error(0.05) < 0.9 * error(1)
 
 
+def test_a_quiet_set_keeps_the_cube_root_of_its_advantage():
+    fit = fitted(normal(20, 36) * np.where(np.arange(20) < 5, 0.1, 1)[:, None], 1).fitted
+    others = np.setdiff1d(np.arange(20), fit.treated)[:, None]
+    own, usual = fit.backtest.error(fit.treated[None])[0], np.median(fit.backtest.error(others))
+    assert own < usual
+    assert fit._ratios(others)[1] == approx(usual * np.cbrt(own / usual))
+
+
+def test_the_baseline_is_recent_only_where_shocks_last():
+    lasting, passing = (
+        backtest(paths, np.ones(30), 4).predictor.baseline[-3:].sum()
+        for paths in (normal(30, 60).cumsum(axis=1), normal(30, 60))
+    )
+    assert lasting > 0.6 > 0.2 > passing
+
+
 def test_fake_launches_that_went_well_do_not_lower_the_error():
     paths = normal(20, 36)
     paths[0], paths[1] = np.resize([2.0, -2], 36), np.resize([2.0] * 9 + [-2] * 9, 36)
