@@ -37,6 +37,12 @@ def test_regions_are_compared_within_themselves(regions, did, options):
     assert readout.verdict.decision == "ship"
 
 
+def test_matched_controls_are_shown_at_their_own_level(regions, did):
+    frame = regions.assign(y=np.where(regions.start > 0, 100, 40) + regions.time)
+    cells = did(frame, strata="region", scale="proportional", draws=99).result.cells
+    assert (cells.treated.before, cells.control.before) == pytest.approx((102.5, 42.5))
+
+
 def test_pairs_get_the_paired_t_test(make_panel, did):
     frame = make_panel((5,) * 7 + (0,) * 7, effect=0.2)
     frame["pair"] = frame.unit.str[1:].astype(int) % 7

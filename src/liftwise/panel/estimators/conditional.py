@@ -63,7 +63,7 @@ class Conditional:
             own = loads * stretch.pool.treated
             for side, weights in ((treated, own), (control, own - loads)):
                 weight, now, before, squared = side[:, stretch.cohort, stretch.periods]
-                weight[:], now[:] = own.sum(), values @ weights
+                weight[:], now[:] = weights.sum(), values @ weights
                 before[:], squared[:] = weights @ stretch.baselines, weights @ weights
         return Comparisons(rollout, Side(*treated), Side(*control))
 

@@ -27,7 +27,8 @@ def charts(result: DidResult) -> Iterator[Chart]:
         "the gap afterwards is the effect."
     )
     draw = partial(_series, result.series, effect)
-    yield Chart("series", f"{effect.metric} over time", caption, draw)
+    cell = f" in {wording.quoted(effect.arm)}" if result.spec.arm else ""
+    yield Chart("series", f"{effect.metric}{cell} over time", caption, draw)
     if result.event_study:
         yield _event_study(result)
     if result.permutation:
