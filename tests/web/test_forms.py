@@ -108,6 +108,11 @@ def test_an_analysis_refuses_beside_the_field_and_keeps_the_form(site, values, f
     assert page.text.index(f'id="{field}-error"') < page.text.index("More options")
 
 
+def test_of_several_ways_a_refusal_points_to_the_one_that_was_asked_for(site):
+    page = site.analyse(ask="named", arm="", unit="user_id", time="x", metric="y")
+    assert list(refusals(page)) == ["treated_units"]
+
+
 def test_advice_with_a_value_is_in_the_pages_words():
     message = "Try `cap=0.99` or `by_day=False`, not `other`."
     assert words.respelled(message, AbSpec) == (

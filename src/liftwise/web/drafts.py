@@ -151,7 +151,7 @@ class Draft:
             return self._measurable()
         if shape in ("METRIC", "METRIC|true"):
             return self._metric_names()
-        return self._labels("unit") if shape == "UNIT" else None
+        return sorted(self._labels("unit")) if shape == "UNIT" else None
 
     def _measurable(self) -> list[str]:
         if events := self._table("events"):

@@ -179,9 +179,11 @@ def _words(declared: Option, value: Any) -> list[str]:
     return [word.replace("\n", " ") for word in spelled]
 
 
-def located(message: str, spec: type[Spec], names: Sequence[str], values: Values) -> Refusal:
+def located(message: str, spec: type[Spec], in_sight: Sequence[str], values: Values) -> Refusal:
     """A message concerns the first option that it names, or else the one whose value it quotes."""
+    names = offered(spec)
     mentioned = [name for name, _ in MENTION.findall(message) if name in names]
+    mentioned.sort(key=lambda name: not (name in in_sight or given(values, name)))
     chosen = [(name, word) for name in names for word in given(values, name)]
     quoted = [name for name, word in chosen if f'"{word}"' in message]
     files = [

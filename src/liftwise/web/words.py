@@ -77,6 +77,7 @@ _HELP = {
     "calc.control": "",
     "calc.treatment": "",
     "data": "A name with * stands for several files, read as one table.",
+    "did.lower_is_better": "Tick a metric that should fall.",
     "events": "What people did, with a row for each event.",
     "guardrails": "A metric and the loss that it may suffer, such as aov=1% or crashes=0.001 abs.",
     "launch": "The first period with the change, written as in the time column or as 2026-03-02.",

@@ -39,7 +39,8 @@ def page(key: str) -> ResponseReturnValue:
         return redirect(url_for("home.page"))
     draft = Draft(batch, request.args.to_dict(flat=False), request.args.getlist("changed"))
     names, message = forms.offered(draft.spec), refusal()
-    refused = forms.located(message, draft.spec, names, draft.values) if message else None
+    own = draft.situation.asked
+    refused = forms.located(message, draft.spec, own, draft.values) if message else None
     files = list(_files(draft))
     asked = _asked(draft, [*(file["wants"] for file in files), [refused and refused.option]])
     fields = partial(_fields, draft, refused)
