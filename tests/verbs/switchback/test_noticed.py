@@ -42,7 +42,7 @@ def test_ab_does_not_take_randomized_users_for_a_switchback():
     data = data.assign(ts=times, day=times.floor("D"), age=rng.integers(18, 70, len(data)))
     shares = np.repeat([0.05, 0.95], len(data) // 2)
     ramp = np.where(rng.random(len(data)) < shares, "new", "control")
-    for table in (data, data.sort_values("arm"), data.assign(arm=ramp)):
+    for table in (data, data.sort_values("arm"), data.assign(arm=ramp)[::2]):
         assert "switching" not in [own.name for own in ab(table).checks]
 
 
