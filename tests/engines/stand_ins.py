@@ -8,6 +8,7 @@ import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
+from itertools import accumulate
 from types import SimpleNamespace
 
 import duckdb
@@ -67,6 +68,11 @@ class Client:
         from zetasql.core import ZetaSqlLocalService
 
         sql = re.sub(r"collate\((.*?), ''\)", r"\1", sql)  # this build has no collations
+        # It would work out a subquery anew for each row.
+        while inner := re.search(r"(?<=WHERE )\(SELECT ", sql):
+            depths = accumulate({"(": 1, ")": -1}.get(letter, 0) for letter in sql[inner.start() :])
+            subquery = sql[inner.start() :][: list(depths).index(0) + 1]
+            sql = sql.replace(subquery, str(self._answer(subquery)[0][0]))
         used = {name: table for name, table in self.tables.items() if f"{name} " in f"{sql} "}
         language = types.LanguageOptions.maximum_features()
         language.product_mode = types.ProductMode.PRODUCT_EXTERNAL

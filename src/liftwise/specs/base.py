@@ -122,7 +122,9 @@ class DataSpec(Spec):
     draws: int | None = option(Whole(20, MOST_DRAWS), "How many resamples or placebos to draw.")
     seed: int = option(Whole(0, 2**31 - 1), "Seed of everything that is random.", 0)
     db: str | None = option(
-        Text("URL"), "Read tables from this PostgreSQL or Spark Connect URL.", secret=True
+        Text("URL"),
+        "Read tables from this PostgreSQL, ClickHouse, Trino or Spark URL.",
+        secret=True,
     )
     encoding: str | None = option(TEXT, "Encoding of text files, if the detected one is wrong.")
     sheet: str | None = option(TEXT, "The sheet to read from a workbook.")

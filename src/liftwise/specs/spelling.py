@@ -23,7 +23,7 @@ MENTION = re.compile(r"""`(\w+)(?:=((?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^`'"
 _SECRET_SETTING = r"[\w-]*(password|token|secret|key|authorization)="
 _PUBLIC_SETTING = re.compile(
     r"(host|hostaddr|port|dbname|user|service|options|application_name|connect_timeout"
-    r"|target_session_attrs|channel_binding|ssl(mode|cert|key|rootcert)|use_ssl|user_id)="
+    r"|target_session_attrs|channel_binding|ssl(mode|cert|key|rootcert)|use_ssl|secure|user_id)="
 )
 
 

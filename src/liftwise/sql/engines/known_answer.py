@@ -71,17 +71,20 @@ def _answer(engine: Database) -> list[tuple[Any, ...]]:
     literal = engine.dialect.translate("select " + " union all select ".join(selects), {})
     source = engine.open(literal, "a few literal rows")
     metrics = parse_metrics([f"m{n}={text}" for n, text in enumerate(_TOTALS)], source)
-    table = source.read(Selection(labels=["unit", "arm"], times=["seen"]).measuring(metrics))
-    return engine.rows(_by_arm(table, [metric.numerator.grouped(table) for metric in metrics]))
+    names = {name: source.find(name, name) for name in _COLUMNS}  # a server may change their case
+    selection = Selection(labels=[names["unit"], names["arm"]], times=[names["seen"]])
+    table = source.read(selection.measuring(metrics))
+    totals = [metric.numerator.grouped(table) for metric in metrics]
+    return engine.rows(_by_arm(table, names, totals))
 
 
-def _by_arm(table: Table, metrics: list[str]) -> str:
+def _by_arm(table: Table, names: dict[str, str], metrics: list[str]) -> str:
     """Rows to units, an outer join, and units to arms, as in an analysis of logs."""
-    unit = table.labels["unit"].sql
-    own = {"id": unit, "arm": f"min(lower({table.label('arm')}))"}
-    own |= {"seen": f"min({table.instant('seen')})"}
+    unit = table.labels[names["unit"]].sql
+    own = {"id": unit, "arm": f"min(lower({table.label(names['arm'])}))"}
+    own |= {"seen": f"min({table.instant(names['seen'])})"}
     units = table.select(own | {f"m{n}": sql for n, sql in enumerate(metrics)}, by=[unit])
-    valued = table.where(f"{table.number('y')} is not null").select({"valued": unit})
+    valued = table.where(f"{table.number(names['y'])} is not null").select({"valued": unit})
     totals = ["count(*)", "count(valued)", "min(seen)", f"min({floored('seen', DAY)})"]
     totals += [f"count(distinct {table.dialect.key(['id'])})"]
     totals += [f"sum(m{n})" for n in range(len(metrics))]

@@ -63,10 +63,15 @@ class RemoteSource(Source):
         ]
         if not ranges:
             return self
+        condition = f"({') or ('.join(ranges)})"
+        if not fetch_example(self._where(condition)._selecting({})):
+            return self  # only the whole log can show what is wrong with it
+        return self._where(f"{condition} or {column} is null")  # the ledger counts those
+
+    def _where(self, condition: str) -> "RemoteSource":
         part = copy(self)
-        part.ending = f" where ({') or ('.join(ranges)}){self.ending}"
-        # A log with no such rows is read whole, which shows what is wrong with it.
-        return part if fetch_example(part._selecting({})) else self
+        part.ending = f" where {condition}{self.ending}"
+        return part
 
     def peek(self, names: Sequence[str], rows: int) -> Relation:
         return self._selecting({f"c{n}": name for n, name in enumerate(names)}).first(rows)
