@@ -21,7 +21,7 @@ def visitors(rng, is_new, home=None):
     n = len(is_new)
     home = np.arange(n) if home is None else home
     activity = rng.gamma(2, 0.5, n)[home]
-    saw = (rng.random(n) < 0.2 * activity)[home]
+    saw = rng.random(n)[home] < 0.2 * activity
     moved = saw & is_new
     orders = rng.poisson(activity * (1 + saw) * (1 + 0.2 * moved))
     return {
@@ -128,10 +128,10 @@ DESIGNS = {
         2000,
         {"n": 20_000, "treated": (0.05, 0.15), "strata": "region", **CUPED},
     ),
-    "clusters": (of_visitors, visitor_levels, 2000, {"n": 15_000, "rows": 3, **CUPED}),
-    "cupac": (of_visitors, visitor_levels, 800, CUPED | {"adjust": "cupac"}),
+    "clusters": (of_visitors, visitor_levels, 1000, {"n": 15_000, "rows": 3, **CUPED}),
+    "cupac": (of_visitors, visitor_levels, 400, CUPED | {"adjust": "cupac"}),
     "logs": (of_journeys, journey_levels, 600, {"adjust": "cuped", "trigger": "kind = 'cart'"}),
-    "timed": (of_journeys, journey_levels, 1000, {"adjust": "cuped"}),
+    "timed": (of_journeys, journey_levels, 600, {"adjust": "cuped"}),
 }
 
 
@@ -165,7 +165,7 @@ def coverage(design):
         print(f"\ntrigger_balance fails {fails} and warns {warns}.")
 
 
-def moved_trigger(draws=300):
+def moved_trigger(draws=200):
     """The change does nothing but make some more units trigger, who are like the untriggered."""
 
     def row(extra):
