@@ -13,6 +13,7 @@ TOPICS = (
     "monitoring",
     "decisions",
     "effects",
+    "triggers",
     "did",
     "switchback",
     "markets",
