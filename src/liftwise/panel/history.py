@@ -10,12 +10,16 @@ from liftwise import wording
 from liftwise.decisions.effect_size import change_in
 from liftwise.errors import InputError
 from liftwise.io.session import Session
+from liftwise.panel import traits
+from liftwise.panel.assignment import drawn_by_design
+from liftwise.panel.closures import without_closures
 from liftwise.panel.estimators.backtested import FEWEST_PERIODS, MOST_LAUNCHES, obstacle
 from liftwise.panel.estimators.blend import MOST_GAPS
 from liftwise.panel.estimators.inference import Measurement, measure
 from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout, row_means
-from liftwise.panel.launches import find_units
+from liftwise.panel.estimators.traits import Traits
+from liftwise.panel.launches import find_units, nothing_to_compare
 from liftwise.panel.sample import choose_estimator, choose_method, weighted_rollout, with_controls
 from liftwise.specs.did import DidSpec
 from liftwise.specs.past import WEEK, PastSpec
@@ -54,6 +58,10 @@ class History:
     def named(self) -> Array:
         """As places in `units`."""
         return np.zeros(0, int) if self.alike is None else self.alike[:, 0]
+
+    @property
+    def is_by_design(self) -> bool:
+        return bool(self.options.strata or self.options.cluster)
 
     @property
     def names(self) -> list[str]:
@@ -144,8 +152,20 @@ class History:
         """These places in `units` are treated from `start` on."""
         launch = np.full(len(self.panel.roster.names), len(self.panel.timeline.labels))
         launch[self.units[treated]] = start
-        rollout = weighted_rollout(self.panel, launch).select(self.units, start + length)
-        return with_controls(rollout, self.options)
+        attributes = self.panel.attributes
+        rollout = replace(
+            weighted_rollout(self.panel, launch), traits=traits.traits_of(attributes, launch)
+        )
+        rollout = with_controls(rollout.select(self.units, start + length), self.options)
+        if not rollout.traits:
+            return rollout
+        categories = {name: own[self.units] for name, own in attributes.categories.items()}
+        alone = [np.zeros(len(self.units), bool), *traits.unmatched(rollout, categories).values()]
+        rollout = rollout.select(~np.any(alone, axis=0))
+        if not rollout.treated.any():
+            raise nothing_to_compare(["treated units that are alone in a stratum or category"])
+        traits.require_enough(rollout)
+        return rollout
 
     def method(self, rollout: Rollout) -> Method:
         is_ratio = self.panel.series[0].metric.form == "ratio"
@@ -157,7 +177,15 @@ class History:
             method = replace(method, draws=_INNER_DRAWS)
         return measure(rollout, method, choose_estimator(self.options, rollout))
 
+    @cached_property
+    def _traits(self) -> Traits:
+        launch = np.full(len(self.panel.roster.names), self.periods)
+        return traits.traits_of(self.panel.attributes, launch).select(self.units)
+
     def _treated(self, rng: np.random.Generator) -> Array:
+        if self.is_by_design:
+            is_named = np.isin(np.arange(len(self.units)), self.named)
+            return drawn_by_design(self._traits, is_named, self.count, rng)
         if self.alike is None:
             return rng.choice(len(self.units), self.count, replace=False)
         taken = np.zeros(len(self.units), bool)
@@ -171,6 +199,7 @@ def load_history(session: Session, spec: PastSpec) -> History:
     options = spec.did_spec()
     panel = load_panel(session.open(spec.data, spec), options, spec.launch)
     named, periods = _named_and_untreated(panel, spec)
+    panel = without_closures(panel, np.full(len(named), periods), spec.absent)
     values, labels, notes = panel.series[0].values[:, :periods], panel.timeline.labels, []
     if periods < _SHORTEST_HISTORY:
         raise InputError(
@@ -186,6 +215,11 @@ def load_history(session: Session, spec: PastSpec) -> History:
     if (named & ~usable).any():
         lacking = wording.examples(panel.roster.names[named & ~usable])
         raise InputError(f"Placebos need the earlier periods of {lacking}, which are missing.")
+    for lacks in traits.lacking(panel.attributes, np.full(len(named), periods), options).values():
+        usable &= ~lacks
+    if (named & ~usable).any():
+        lacking = wording.examples(panel.roster.names[named & ~usable])
+        raise InputError(f"A covariate, stratum or cluster is blank for {lacking}.")
     if spec.control_units:
         usable &= named | find_units(panel, spec.control_units, "control_units")
     if not usable.all():

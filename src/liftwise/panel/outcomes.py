@@ -7,6 +7,8 @@ import numpy as np
 from liftwise import wording
 from liftwise.panel import figures, spend, traits, trends
 from liftwise.panel.checks import LEVEL, Evidence, run_checks
+from liftwise.panel.coverage import measured_amount
+from liftwise.panel.early_start import early_start
 from liftwise.panel.estimators.curve import EventStudy, trace
 from liftwise.panel.estimators.inference import Measurement, measure
 from liftwise.panel.estimators.protocol import Method
@@ -50,6 +52,7 @@ def examine(sample: Sample, cells: Family) -> Outcome:
     total = figures.cumulative(summed, reading, sample.series.metric, sample.denominators())
     effect = replace(_effect(fit, sample, cells), cumulative=total)
     effect = _with_returns(effect, summed, total.over, sample, level)
+    checks += early_start(study, effect.decisive.ci, is_rate=sample.series.is_rate)
     return Outcome(sample, fit, study, checks, diagnostics, effect, total)
 
 
@@ -134,9 +137,9 @@ def _with_returns(
     if costs is None:
         return effect
     spent = (
-        spend.Spent(costs)
+        spend.Spent(measured_amount(sample, costs))
         if isinstance(costs, float)
-        else spend.added_spend(fit.rollout, costs[sample.launches.units, : fit.rollout.periods])
+        else spend.added_spend(fit.fitted, costs[sample.launches.units, : fit.rollout.periods])
     )
     returned = spend.return_on_spend(fit, cells, spent, level)
     return replace(

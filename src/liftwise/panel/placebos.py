@@ -83,4 +83,5 @@ class Placebos:
             is_named=history.alike is not None,
             periods=self.length,
             history=history.periods,
+            is_by_design=history.is_by_design,
         )

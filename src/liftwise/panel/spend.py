@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from liftwise.panel.estimators.blend import against_blend, filled_paths
 from liftwise.panel.estimators.comparisons import Summaries
 from liftwise.panel.estimators.conditional import Conditional, given_traits
 from liftwise.panel.estimators.inference import Measurement
+from liftwise.panel.estimators.protocol import Fit
 from liftwise.panel.estimators.rollout import Rollout
 from liftwise.panel.estimators.scale import choose_scale
 from liftwise.panel.estimators.traits import Traits, totals_by
@@ -37,15 +39,20 @@ class Spent:
         return AddedSpend(self.amount, (self.amount - reach, self.amount + reach))
 
 
-def added_spend(outcome: Rollout, spend: Array) -> Spent:
+def added_spend(fit: Fit, spend: Array) -> Spent:
     """The treated units' spend beyond what they would have spent, in the outcome's own cells."""
+    outcome = fit.comparisons.rollout
     spend = np.where(np.isnan(outcome.values), np.nan, spend)
     live = outcome.live & ~np.isnan(spend)
     if not np.nansum(np.abs(spend[~outcome.live])):
         return Spent(float(spend.sum(where=live)))
     costs = _as_rollout(outcome, spend)
     cells = float(costs.weights @ live.sum(axis=1))
-    amount = float(Summaries(given_traits(costs).comparisons).effects[0]) * cells
+    if fit.unit_weights is None or _is_always_on(outcome, spend):
+        compared = given_traits(costs).comparisons
+    else:  # an earlier campaign must count in the spend's baseline as far as in the outcome's
+        compared = against_blend(costs, filled_paths(costs), fit.unit_weights, fit.period_weights)
+    amount = float(Summaries(compared).effects[0]) * cells
 
     # What was spent is known, however unevenly. Only what would have been spent is in doubt, and
     # the controls show by how much.
@@ -57,11 +64,17 @@ def added_spend(outcome: Rollout, spend: Array) -> Spent:
 
 
 def _as_rollout(outcome: Rollout, spend: Array) -> Rollout:
-    """Spend moves by percentages if the outcome does; from nothing, by each unit's size."""
+    """Steady spend moves by percentages if the outcome does; bursts, by each unit's size."""
     costs = replace(outcome, values=spend, weights=np.ones(len(spend)), proportional=False)
-    if all(costs.level[side].sum() > 0 for side in (costs.treated, ~costs.treated)):
+    if _is_always_on(outcome, spend):
         return replace(costs, proportional=outcome.proportional or choose_scale(costs)[0])
-    return replace(costs, values=spend / outcome.unit_scale[:, None], weights=outcome.unit_scale)
+    return replace(costs, values=spend / outcome.mass[:, None], weights=outcome.mass)
+
+
+def _is_always_on(outcome: Rollout, spend: Array) -> bool:
+    """Whether both sides spent in most of the periods before launch."""
+    before, treated = spend[:, : outcome.starts[0]] > 0, outcome.treated
+    return all(before[side].any(axis=0).mean() > 0.5 for side in (treated, ~treated))
 
 
 def _surprises(rollout: Rollout) -> tuple[Array, float]:

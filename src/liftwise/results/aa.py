@@ -48,6 +48,8 @@ class PlaceboRollouts:
     periods: int
     #: The untreated periods that launches are drawn from.
     history: int
+    #: Whether they are drawn at random within `strata`, or by `cluster`, instead.
+    is_by_design: bool = False
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,6 @@ MOST_ARMS = 200
 WHO = ("n_treated", "treated_units", "treated", "start")
 PANEL_OPTIONS = [*WHO, "periods", "launch", "control_units", "end", "period"]
 PANEL_OPTIONS += ["controls", "scale", "inference", "weights", "first_period", "absent"]
-#: `did` has options of these names too, which placebo rollouts do not follow.
-_OF_UNITS = ("covariates", "strata", "cluster", "arm")
 _SMALLEST_SHARE = 1e-6
 
 
@@ -134,7 +132,7 @@ class PastSpec(UnitSpec):
 
     def did_spec(self) -> DidSpec:
         """The options that `did` would be given. Placebos choose their own units and launch."""
-        names = {*DidSpec.options()} & {*self.options()} - {"draws", "lower_is_better", *_OF_UNITS}
+        names = {*DidSpec.options()} & {*self.options()} - {"draws", "lower_is_better", "arm"}
         shared = {name: getattr(self, name) for name in names}
         if not (self.treated or self.start):
             shared |= {"treated_units": ("placebo",), "launch": "placebo"}
@@ -170,7 +168,9 @@ class PastSpec(UnitSpec):
         if len(self.metrics) != 1:
             raise InputError("A panel needs exactly one of `metrics`, as did measures one.")
         of_units = {entry.name for entry in fields(UnitSpec)} - {*DidSpec.options(), "metrics"}
-        of_units |= {*_OF_UNITS} & {*self.options()}
+        of_units |= {"arm"} & {*self.options()}
+        if "choose" in self.who and self._is_set("choose"):
+            self.refuse(["covariates", "strata", "cluster"], "needs named units, and not `choose`")
         self.refuse(
             [*sorted(of_units), "split", "since"], f"is not for a panel, which {ways[0]} implies"
         )

@@ -8,6 +8,8 @@ from liftwise.errors import InputError
 from liftwise.io.session import Session
 from liftwise.panel import figures, trends
 from liftwise.panel.attrition import exclusions
+from liftwise.panel.closures import without_closures
+from liftwise.panel.coverage import coverage_notes, earlier_spend_notes
 from liftwise.panel.launches import assign_launches
 from liftwise.panel.outcomes import Outcome, examine, pooled_checks
 from liftwise.panel.reasons import why_inference, why_no_backtest, with_drift
@@ -26,6 +28,7 @@ def analyse(spec: DidSpec, session: Session) -> DidResult:
     panel = load_panel(session.open(spec.data, spec), spec, spec.launch)
     goals = _goals(spec, [series.metric.name for series in panel.series[: len(spec.metrics)]])
     launches = assign_launches(panel, spec)
+    panel = without_closures(panel, launches.period, spec.absent)
     everyone = Sample(panel, launches, spec, traits_of(panel.attributes, launches.period))
     sample, left_out = comparable_part(everyone)
     sample.record_fates(launches)
@@ -34,7 +37,7 @@ def analyse(spec: DidSpec, session: Session) -> DidResult:
     outcomes, notes = _outcomes(sample)
     whole = everyone.rollout()
     checks = [*pooled_checks(outcomes), *exclusions(whole)]
-    notes = [*panel.notes, *launches.notes, *left_out, *notes]
+    notes = [*panel.notes, *launches.notes, *left_out, *notes, *earlier_spend_notes(sample)]
     if not whole.balanced and len(whole.starts) > 1:
         notes.append("The Bacon decomposition is left out: the panel is unbalanced.")
 
@@ -79,6 +82,7 @@ def _outcomes(sample: Sample) -> tuple[list[Outcome], list[str]]:
                     raise InputError(f"For {subject}: {error}") from None
                 notes += [f"For {subject}: {note}" for note in left_out]
             outcomes.append(examine(own, Bonferroni(len(cells))))
+            notes += coverage_notes(own)
     return outcomes, notes
 
 

@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 import liftwise as lw
+from liftwise.panel.assignment import drawn_by_design
+from liftwise.panel.estimators.traits import Traits
 from studies.calibration.matching import rejections
 
 QUICK = {"draws": 199, "scale": "level"}
@@ -100,9 +102,24 @@ def test_traits_that_cannot_serve_are_refused(regions, did, options, message):
         did(regions, **options)
 
 
-def test_placebo_rollouts_do_not_ignore_traits(regions):
-    with pytest.raises(lw.InputError, match="`strata` is not for a panel"):
-        lw.aa(regions, unit="unit", time="time", metric="y", n_treated=3, strata="region")
+def test_a_plan_gains_from_the_traits_that_explain_the_trends(regions):
+    past = {"unit": "unit", "time": "time", "metric": "y", "where": "time < 5", "n_treated": 6}
+    plain, *adjusted = (
+        lw.plan(regions, **past, periods=1, draws=20, **given).details["mde_absolute"]
+        for given in ({}, {"strata": "region"}, {"covariates": "region"})
+    )
+    assert max(adjusted) < 0.7 * plain
+
+
+def test_placebos_keep_to_the_design():
+    rng, units = np.random.default_rng(0), np.arange(24)
+    traits = Traits(strata=units // 8, clusters=units // 2)
+    for named, count, by_stratum in (([0, 1, 2, 3, 8, 9], 6, [4, 2, 0]), ([], 6, [2, 2, 2])):
+        sets = [drawn_by_design(traits, np.isin(units, named), count, rng) for _ in range(20)]
+        assert len(set(map(tuple, sets))) > 5
+        for drawn in sets:
+            assert np.bincount(drawn // 8, minlength=3).tolist() == by_stratum
+            assert set(np.bincount(drawn // 2)) <= {0, 2}
 
 
 @pytest.mark.parametrize("world", ["covariates, 3 of 15", "cluster, 4 of 20", "pairs, 4"])

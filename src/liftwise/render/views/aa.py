@@ -122,7 +122,9 @@ def _schedules(placebos: PlaceboSchedules) -> tuple[str, list[str]]:
 
 def placebo_method(placebos: PlaceboRollouts, method: str | None) -> list[str]:
     who = "units at random"
-    if placebos.is_named:
+    if placebos.is_by_design:
+        who = "units at random, keeping to the strata and clusters"
+    elif placebos.is_named:
         who = "the named units or others most like them in size and noise"
     lines = [
         f"Each placebo treats {who}, from a random launch within {placebos.history:,} periods "

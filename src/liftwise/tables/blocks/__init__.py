@@ -101,7 +101,8 @@ def find_blocks(rows: TimedRows, block: str | None) -> Blocks:
         raise InputError(
             f"Blocks of {length} mix the arms, wherever they begin: "
             f"{wording.percent(_stray_share(blocks))} of the rows are not in their block's arm. "
-            "Check `block`, and name the markets in `unit`. If the arms ran side by side, use ab."
+            "Check `block`, and name the markets in `unit`. If blocks differ in length, give a "
+            "length that divides them all. If the arms ran side by side, use ab."
         )
     if not block or blocks.clock.length != clock.length:
         evidence = "that is the longest step on which the arms switch"

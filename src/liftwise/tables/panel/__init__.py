@@ -16,7 +16,14 @@ from liftwise.sql.table import Kind
 from liftwise.stats.arrays import Array
 from liftwise.tables.panel.absences import Absences
 from liftwise.tables.panel.attributes import Attributes, is_category, read_attributes
-from liftwise.tables.panel.campaign import cell_costs, cooldown_note, require_totals, spend_amount
+from liftwise.tables.panel.campaign import (
+    cell_costs,
+    cooldown_note,
+    periods_after,
+    require_daily_costs,
+    require_totals,
+    spend_amount,
+)
 from liftwise.tables.panel.cells import (
     MOST_CELLS,
     CellIndex,
@@ -54,6 +61,8 @@ class Panel:
     attributes: Attributes
     #: What was spent in each cell, or one amount for all that the campaign added.
     spend: Array | float | None
+    #: How many periods the campaign ran on for after the last one here.
+    unseen_periods: float
 
 
 def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
@@ -120,6 +129,8 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
         require_totals(series[: len(spec.metrics)])
     costs: Array | float | None = spend_amount(source, spec.spend)
     if columns.spend:
+        if is_log and spec.period in ("week", "month"):
+            require_daily_costs(columns.spend, matrices, index, axis, spec.period)
         costs = cell_costs(columns.spend, matrices, absences.rows)
     numbers = {each.name: _values(each, matrices) for each in numeric}
     categories = [each.columns[0] for each in columns.covariates if each not in numeric]
@@ -134,6 +145,7 @@ def load_panel(source: Source, spec: DidSpec, launch_text: str | None) -> Panel:
         fates,
         read_attributes(index, roster.names, spec, numbers, categories),
         costs,
+        periods_after(timeline, axis.last_position(spec.end)) if spec.end else 0.0,
     )
 
 

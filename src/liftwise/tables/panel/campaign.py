@@ -11,7 +11,7 @@ from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.specs.did import DidSpec
 from liftwise.specs.units import as_timedelta
-from liftwise.sql.executor import fetch
+from liftwise.sql.executor import fetch, fetch_totals
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.expressions.metrics import Metric, parse_metrics
 from liftwise.sql.instants import DAY
@@ -19,7 +19,7 @@ from liftwise.sql.requests import Aggregates
 from liftwise.sql.source import Source
 from liftwise.sql.table import Kind
 from liftwise.stats.arrays import Array
-from liftwise.tables.panel.cells import Series, as_series
+from liftwise.tables.panel.cells import CellIndex, Series, as_series
 from liftwise.tables.panel.timeline import Axis, Timeline
 
 #: Rows in a cell vary by less than this share of their number where each is a day of it.
@@ -41,11 +41,47 @@ def spend_metric(source: Source, spend: str | None) -> Metric | None:
 
 
 def extremes_of(spend: Metric | None) -> list[Formula]:
-    """The least and the greatest cost among a cell's rows, if it is not said how to total them."""
-    if spend is None or not spend.is_per_row:
+    """The least and the greatest cost among a cell's rows, unless it is said to add them."""
+    if spend is None or not (spend.is_per_row or _picks_one_row(spend)):
         return []
     (total,) = spend.numerator.aggregates
     return [Formula((replace(total, function="min"),)), Formula((replace(total, function="max"),))]
+
+
+def _picks_one_row(spend: Metric) -> bool:
+    return [part.function for part in spend.numerator.aggregates] in (["min"], ["max"])
+
+
+def require_daily_costs(
+    spend: Metric, matrices: Mapping[Formula, Array], index: CellIndex, axis: Axis, period: str
+) -> None:
+    """If a day's cost is repeated on each of its orders, no sum or max gives a week's."""
+    text, by_day = wording.quoted(spend.text), wording.setting("period", "day")
+    if _picks_one_row(spend):
+        low, high = (matrices[formula] for formula in extremes_of(spend))
+        if (low < high).any():
+            raise InputError(
+                f"`spend` is {text}, which takes one of several different costs in a {period}. If "
+                f"each is a day's cost, repeated on its rows, give {by_day}. If each row has "
+                "its own, give their sum."
+            )
+    if not spend.is_per_row:
+        return
+    table, cost = index.table, spend.numerator.sql(index.table)
+    day = f"floor({axis.sql} / {table.dialect.constant(DAY)})"
+    days = table.where(f"{index.keep} and {cost} <> 0").select(
+        {"costed": table.dialect.double("count(*)"), "spread": f"max({cost}) - min({cost})"},
+        by=[table.labels[index.unit].sql, day],
+    )
+    totals = "max(spread)", "avg(costed)", "avg(costed * costed)"
+    varied, mean, square = fetch_totals(days.where("costed > 1"), *totals)
+    if mean and not varied and square - mean**2 > (_LIKE_A_CALENDAR * mean) ** 2:
+        raise InputError(
+            f"{text} is the same in all of a unit's rows for a day, however many they are. If it "
+            f"is the day's cost, repeated, give `spend` as max({spend.text}) with {by_day}; if the "
+            f"{period}'s, max({spend.text}) alone. If each row cost that much, give "
+            f"sum({spend.text})."
+        )
 
 
 def cell_costs(spend: Metric, matrices: Mapping[Formula, Array], rows: Array) -> Array:
@@ -53,7 +89,8 @@ def cell_costs(spend: Metric, matrices: Mapping[Formula, Array], rows: Array) ->
     costs = np.nan_to_num(as_series(spend, matrices[spend.numerator], None).values)
     extremes = [matrices[formula] for formula in extremes_of(spend) if formula in matrices]
     shared = (costs != 0) & (rows > 1)
-    if extremes and _are_events(rows[shared]) and (extremes[0] == extremes[1])[shared].all():
+    is_repeated = spend.is_per_row and extremes and (extremes[0] == extremes[1])[shared].all()
+    if is_repeated and _are_events(rows[shared]):
         raise InputError(
             f"{wording.quoted(spend.text)} is the same in all of a unit's rows for a period, "
             f"however many they are. If it is the period's cost, repeated, give `spend` as "
@@ -113,6 +150,14 @@ def last_kept(axis: Axis, spec: DidSpec, where: str) -> float | None:
     later = axis.table.where(f"{where} and {axis.sql} > {axis.table.dialect.constant(end)}")
     times = fetch(Aggregates(later, [], [axis.sql], order="c0", limit=count)) if count else []
     return float(times[-1][0]) if times else end
+
+
+def periods_after(timeline: Timeline, end: float) -> float:
+    """From the last period to the campaign's end. Only a rolled-up period can be run in part."""
+    if len(timeline.firsts) < 2:
+        return 0.0
+    periods = max(end - timeline.lasts[-1], 0) / np.diff(timeline.firsts).max()
+    return float(periods if timeline.lasts[-1] > timeline.firsts[-1] else np.floor(periods))
 
 
 def cooldown_note(timeline: Timeline, end: float) -> str:

@@ -1,0 +1,93 @@
+"""Markets that open, close or jump, and spend that does not line up with what was measured."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import liftwise as lw
+
+TEST = {"unit": "unit", "time": "time", "treated": "unit < 3", "launch": 24, "draws": 199}
+
+
+@pytest.fixture(scope="module")
+def quiet():
+    """Sixteen markets over 28 periods, in which nothing happens."""
+    unit, time = np.indices((16, 28)).reshape(2, -1)
+    y = 1000 + 5 * time + np.random.default_rng(0).normal(0, 10, len(unit))
+    return pd.DataFrame({"unit": unit, "time": time, "y": y, "live": (unit < 3) & (time >= 24)})
+
+
+def did(frame, **options):
+    return lw.did(frame, **{"metric": "y", **TEST, **options})
+
+
+@pytest.mark.parametrize("shut", ["unit == 1 and time < 20", "unit == 9 and time > 24"])
+def test_zeros_of_a_market_that_is_not_open_are_as_no_rows(quiet, shut):
+    shut = quiet.eval(shut)
+    readout = did(quiet.assign(y=quiet.y * ~shut))
+    assert readout.effects[0].ci == pytest.approx(did(quiet[~shut]).effects[0].ci)
+    assert "opened late or closed" in str(readout.to_dict()["presumptions"])
+    assert shut.sum() in [line["count"] for line in readout.to_dict()["ledger"]]
+
+
+@pytest.mark.parametrize(
+    ("shut", "options", "effect"),
+    [
+        ("live", {}, -1127.5),
+        ("unit in (0, 9) and time >= 24", {}, -1127.5 * (1 / 3 - 1 / 13)),
+        ("unit == 9 and time >= 24", {"absent": "zero"}, 1127.5 / 13),
+    ],
+)
+def test_zeros_stay_if_the_change_may_have_caused_them(quiet, shut, options, effect):
+    frame = quiet.assign(y=quiet.y * ~quiet.eval(shut))
+    readout = did(frame, controls="never", scale="level", **options)
+    assert readout.effects[0].estimate == pytest.approx(effect, abs=12)
+
+
+def test_a_jump_just_before_launch_is_no_effect(quiet):
+    jumped = quiet.y + 60 * quiet.eval("unit < 3 and time >= 23")
+    small, large = (did(quiet.assign(y=jumped + effect * quiet.live)) for effect in (0, 600))
+    assert small.verdict.decision == "untrustworthy"
+    for readout, status in ((small, "fail"), (large, "warn")):
+        assert [check.status for check in readout.checks if check.name == "early_start"] == [status]
+
+
+def test_a_week_that_is_rough_for_all_is_no_jump(quiet):
+    holiday = (quiet.time == 23) * np.where(quiet.unit < 3, 80, 200 * (quiet.unit % 2 - 0.5))
+    assert "early_start" not in [
+        check.name for check in did(quiet.assign(y=quiet.y + holiday)).checks
+    ]
+
+
+@pytest.mark.parametrize("lost", ["unit == 0 and time > 25", "time == 27"])
+def test_an_amount_is_set_against_the_part_that_was_measured(quiet, lost):
+    frame = quiet.assign(y=quiet.y + 3 * 100 * quiet.live)[~quiet.eval(lost)]
+    readout = did(frame, spend=1200, end=27)
+    assert readout.details["return_on_spend"]["estimate"] == pytest.approx(3, rel=0.05)
+    assert "of the campaign that was measured" in " ".join(str(readout).split())
+
+
+def test_an_amount_is_refused_if_much_of_the_campaign_is_missing(quiet):
+    with pytest.raises(lw.InputError, match="only 50% of that can be measured"):
+        did(quiet, spend=2400, end=31)
+
+
+def test_an_earlier_campaign_does_not_bend_the_return(quiet):
+    cost = 100 * quiet.live + 300 * quiet.eval("unit > 10 and 4 <= time < 12")
+    readout = did(quiet.assign(y=quiet.y + 3 * cost, cost=cost), spend="cost")
+    assert readout.details["return_on_spend"]["estimate"] == pytest.approx(3, rel=0.05)
+    assert "not all that was spent" in " ".join(str(readout).split())
+
+
+def test_a_daily_cost_on_each_order_is_not_rolled_up_to_weeks(quiet):
+    days = quiet.assign(
+        time=pd.Timestamp("2026-01-05") + pd.to_timedelta(quiet.time, "D"),
+        cost=quiet.live * quiet.time,
+    )
+    orders = days.loc[days.index.repeat(np.random.default_rng(0).integers(2, 9, len(days)))]
+    options = {"metric": "sum(y)", "launch": "2026-01-26"}
+    for spend in ("cost", "max(cost)"):
+        with pytest.raises(lw.InputError, match="period='day'"):
+            did(orders, **options, period="week", spend=spend)
+    advised = did(orders, **options, period="day", spend="max(cost)", controls="never")
+    assert advised.details["added_spend"]["estimate"] == days.cost.sum()
