@@ -76,6 +76,7 @@ def aa(
     scale: Scale = "auto",
     inference: Inference = "auto",
     weights: str | None = None,
+    cluster: str | None = None,
     block: str | int | timedelta | None = None,
     washout: str | int | timedelta = "auto",
     metric: str | None = None,

@@ -91,6 +91,7 @@ def plan(
     scale: Scale = "auto",
     inference: Inference = "auto",
     weights: str | None = None,
+    cluster: str | None = None,
     block: str | int | timedelta | None = None,
     washout: str | int | timedelta = "auto",
     metric: str | None = None,

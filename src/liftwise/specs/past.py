@@ -18,7 +18,7 @@ MOST_ARMS = 200
 #: Any of these makes the data a panel.
 WHO = ("n_treated", "treated_units", "treated", "start")
 PANEL_OPTIONS = [*WHO, "periods", "launch", "control_units", "end", "period"]
-PANEL_OPTIONS += ["controls", "scale", "inference", "weights", "first_period", "absent"]
+PANEL_OPTIONS += ["controls", "scale", "inference", "weights", "cluster", "first_period", "absent"]
 _SMALLEST_SHARE = 1e-6
 
 
@@ -93,6 +93,7 @@ class PastSpec(UnitSpec):
     scale: str = as_in_did("scale")
     inference: str = as_in_did("inference")
     weights: str | None = as_in_did("weights")
+    cluster: str | None = as_in_did("cluster")
     block: str | None = option(Length(), "For a switchback: how long an arm stays on, such as 4h.")
     washout: str = option(
         BlockSpec.options()["washout"].kind, "For a switchback: how long an effect lingers.", "auto"
@@ -132,7 +133,7 @@ class PastSpec(UnitSpec):
 
     def did_spec(self) -> DidSpec:
         """The options that `did` would be given. Placebos choose their own units and launch."""
-        names = {*DidSpec.options()} & {*self.options()} - {"draws", "lower_is_better", "arm"}
+        names = {*DidSpec.options()} & {*self.options()} - {"draws", "lower_is_better"}
         shared = {name: getattr(self, name) for name in names}
         if not (self.treated or self.start):
             shared |= {"treated_units": ("placebo",), "launch": "placebo"}
@@ -168,9 +169,10 @@ class PastSpec(UnitSpec):
         if len(self.metrics) != 1:
             raise InputError("A panel needs exactly one of `metrics`, as did measures one.")
         of_units = {entry.name for entry in fields(UnitSpec)} - {*DidSpec.options(), "metrics"}
-        of_units |= {"arm"} & {*self.options()}
         if "choose" in self.who and self._is_set("choose"):
-            self.refuse(["covariates", "strata", "cluster"], "needs named units, and not `choose`")
+            self.refuse(
+                ["covariates", "strata", "cluster"], "turns the backtest off, which `choose` needs"
+            )
         self.refuse(
             [*sorted(of_units), "split", "since"], f"is not for a panel, which {ways[0]} implies"
         )

@@ -109,7 +109,9 @@ def _bought(effect: DidEffect, cells: int) -> str:
         return ""
     where = f" in {wording.quoted(effect.arm)}" if cells > 1 else ""
     size = wording.number(returned.estimate, digits=3)
-    return f" The return on spend{where} is {size} (plausibly {returned.plausible})."
+    is_cut = effect.added_spend is not None and effect.added_spend.ci[1] < 0
+    spend = "the spend that was cut" if is_cut else "spend"
+    return f" The return on {spend}{where} is {size} (plausibly {returned.plausible})."
 
 
 def _described(lead: Outcome, verdict: Verdict) -> DidResult:

@@ -111,6 +111,12 @@ def test_a_plan_gains_from_the_traits_that_explain_the_trends(regions):
     assert max(adjusted) < 0.7 * plain
 
 
+def test_placebos_of_whole_clusters_are_read_by_cluster(regions):
+    states = regions.assign(state=regions.number // 2)
+    past = {"unit": "unit", "time": "time", "metric": "y", "where": "time < 5", "n_treated": 6}
+    assert lw.aa(states, **past, cluster="state", draws=20).details["is_by_design"]
+
+
 def test_placebos_keep_to_the_design():
     rng, units = np.random.default_rng(0), np.arange(24)
     traits = Traits(strata=units // 8, clusters=units // 2)
