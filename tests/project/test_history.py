@@ -2,15 +2,17 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
 import liftwise as lw
 from liftwise.project.update import last_update
 from liftwise.specs.update import UpdateSpec
 from tests.helpers import check
-from tests.project.team import day
+from tests.project.team import USERS, day
 
 FIRST = "2026-04-29.json"
 
@@ -49,14 +51,56 @@ def test_a_changed_plan_or_metric_is_reported_even_once_it_is_changed_back(team)
     assert "plan_changed" in team.update()["checkout"].warnings
 
 
+def purge(team, start):
+    team.events = team.events[team.events.ts >= day(start)]
+    team.exposures = team.exposures[team.exposures.ts >= day(start)]
+    team.save()
+
+
 def test_a_result_outlives_the_logs_that_it_came_from(team):
     lift = team.update()["checkout"].lift
-    for start in (5, 14, 40):
-        team.events = team.events[team.events.ts >= day(start)]
-        team.exposures = team.exposures[team.exposures.ts >= day(start)]
-        team.save()
+    for start in (0.5, 5, 9.5, 10.5, 14, 40):
+        purge(team, start)
         line = team.update()["checkout"]
-        assert (line.lift, line.was_computed, bool(line.remark)) == (lift, False, start > 10)
+        assert (line.lift, line.was_computed, bool(line.remark)) == (lift, False, start > 9)
+
+
+def test_a_purged_result_stands_through_a_merge_a_new_plan_and_force_until_it_is_named(team):
+    lift = team.update()["checkout"].lift
+    purge(team, 14)
+    (team.folder / "results/checkout/current.txt").write_text("<<<<<<< HEAD")
+    team.plan("checkout", 'window = "5d"')
+    assert team.update(force=True)["checkout"].lift == lift
+    assert "still that of the old" in check(team.overview.test("checkout"), "plan_changed").message
+    assert team.update(force=True, tests="checkout")["checkout"].units == len(
+        team.exposures.query("flag == 'checkout'")
+    )
+
+
+def test_a_correction_that_moves_the_first_row_of_a_log_is_no_purge(team):
+    team.exposures.iloc[:3, team.exposures.columns.get_loc("ts")] = day(2)
+    team.save()
+    team.update()
+    team.exposures = team.exposures[3:]  # the testers
+    team.save()
+    assert team.update()["checkout"].units == USERS - 3
+    team.exposures = team.exposures.assign(ts=team.exposures.ts + timedelta(hours=5))
+    team.save()
+    means = team.spent("checkout")
+    assert team.update()["checkout"].lift == approx(means["new"] / means["control"] - 1)
+
+
+def test_changes_that_cannot_sway_a_result_raise_no_alarm(team):
+    team.update(until=day(12).date())
+    (team.folder / "events.parquet").rename(team.folder / "moved.parquet")
+    team.settle("events.parquet", "moved.parquet")
+    team.settle("sum(amount)", "sum( amount )")
+    team.plan("checkout", f'window = "1w"\nuntil = {day(30).date()}')
+    assert team.update()["checkout"].warnings == ()
+    passed = check(team.overview.test("checkout"), "plan_changed").message
+    assert ("until went" in passed, "window" in passed, "metrics" in passed) == (True, False, False)
+    team.plan("checkout", f"until = {day(24).date()}")
+    assert team.update()["checkout"].warnings == ("plan_changed",)
 
 
 def test_a_damaged_result_is_named_and_left_as_it_is(team):
@@ -94,6 +138,17 @@ def test_results_cannot_be_led_outside_the_folder(team, tmp_path):
     (team.folder / "results/checkout").symlink_to(outside)
     assert "leads outside the project" in team.update()["checkout"].reason
     assert not list(outside.iterdir())
+
+
+def test_no_link_in_the_cache_or_the_site_is_written_through(team, tmp_path):
+    for name in ("results/.cache/.gitignore", "site/index.html"):
+        (team.folder / name).parent.mkdir(parents=True)
+        (team.folder / name).symlink_to(tmp_path / "outside")
+    team.plan("checkout", 'experiment = "none yet"')
+    team.update()
+    with pytest.raises(lw.InputError, match="a link leads it"):
+        team.overview.report(team.folder / "site")
+    assert not (tmp_path / "outside").exists()
 
 
 def test_a_project_of_format_1_opens():

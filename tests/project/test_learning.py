@@ -71,6 +71,16 @@ def test_too_few_tests_give_no_effect_to_plan_for(team):
         lw.plan(project=team.folder)
 
 
+def test_an_experiment_counts_once_and_a_misspelt_launch_is_named(team):
+    team.plan("a_part", 'experiment = "checkout"\nwhere = "user_id < 700"')
+    team.update()
+    assert [lift.test for lift in lw.review(team.folder).result.tests] == ["checkout"]
+    team.plan("checkout", 'shipped = "neww"')
+    assert 'Did you mean "new"' in team.update()["checkout"].reason
+    with pytest.raises(lw.InputError, match="shipped must be an arm"):
+        lw.review(team.folder)
+
+
 def test_a_triggered_test_counts_with_its_lift_over_all_units(team):
     team.events["page"] = np.where(team.events.user_id % 4 == 0, "cart", "home")
     team.events.loc[team.reached("checkout") & (team.events.page == "home"), "amount"] /= 1.4

@@ -32,6 +32,10 @@ def test_every_link_leads_to_a_page_and_users_text_stays_text(team, tmp_path):
     assert (site / "tests/checkout.html").stat().st_mtime_ns == drawn
     assert [(site / f"tests/{name}.html").exists() for name in ("torn", "notes")] == [False, True]
 
+    lw.update(team.folder, tests="a&b #1").report(site)
+    assert "tests/checkout.html" in (site / "index.html").read_text()
+    assert (site / "tests/checkout.html").exists()
+
 
 def test_a_page_of_someone_elses_is_not_replaced(team, tmp_path):
     (tmp_path / "index.html").write_text("mine")

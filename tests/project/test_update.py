@@ -11,6 +11,9 @@ from pytest import approx
 
 import liftwise as lw
 from liftwise.cli import main
+from liftwise.project.alone import spec_to_run
+from liftwise.project.update import last_update
+from liftwise.specs.update import UpdateSpec
 from liftwise.sql.engines.embedded import Embedded
 from tests.helpers import check
 from tests.project.team import USERS, day
@@ -42,6 +45,8 @@ def test_a_finished_test_has_the_numbers_of_ab_alone_and_a_running_one_has_none(
         None,
         USERS,
     )
+    with pytest.raises(lw.InputError, match="is still running"):
+        lw.run(team.folder / "tests/banner.toml")
     stored = lw.load(team.folder / "results/banner/2026-04-29.json")
     assert (stored.effects, check(stored, "sample_ratio").status) == ((), "pass")
 
@@ -102,6 +107,31 @@ def test_shared_metrics_bring_their_settings(team):
     assert [metric.tests for metric in team.overview.result.metrics] == [("checkout",)] * 2
 
 
+def test_a_tests_word_on_a_metric_comes_before_the_metrics_and_that_before_the_defaults(team):
+    def spec(text):
+        team.plan("checkout", text)
+        return spec_to_run(team.folder / "tests/checkout.toml")
+
+    team.settle('sql = "count(*)"', 'sql = "count(*)"\ncap = 0.9\nguardrail = "20%"')
+    team.settle("by_day = false", 'cap = 0.99\nlower_is_better = ["orders"]')
+    both = 'metrics = ["revenue", "orders"]\n'
+    assert spec(both).cap == {"revenue": 0.99, "orders": 0.9}
+    assert spec(both + "cap = 0.5").cap == 0.5
+    assert spec(both + 'guardrails = { Orders = "5%" }').guardrails == {"Orders": 0.05}
+    assert not spec(both + "guardrails = false").guardrails
+    assert (spec(both).lower_is_better, spec("").lower_is_better) == (("orders",), ())
+
+
+def test_a_table_that_runs_up_to_today_is_of_a_running_test(team):
+    team.plan("checkout", 'data = "mail.csv"\nmetrics = ["y"]')
+    rows = pd.DataFrame({"variant": ["control", "new"] * 50, "y": team.rng.normal(9, 1, 100)})
+    for days_ago, state in ((1, "running"), (5, "finished")):
+        sent = pd.Timestamp.now().floor("D") - pd.Timedelta(days=days_ago)
+        rows.assign(ts=sent).to_csv(team.folder / "mail.csv", index=False)
+        line = team.update()["checkout"]
+        assert (line.state, line.lift is None) == (state, state == "running"), line.reason
+
+
 def test_a_table_that_keeps_growing_gets_no_daily_decision(team):
     (team.folder / "tests/checkout.toml").unlink()
     team.plan("mail", 'data = "mail.csv"\nmetrics = ["y"]')
@@ -112,6 +142,9 @@ def test_a_table_that_keeps_growing_gets_no_daily_decision(team):
         seen.append(team.update()["mail"])
     assert [line.decision is None for line in seen] == [False, False, True]
     assert "repeated_looks" in seen[1].warnings
+    assert last_update(UpdateSpec(str(team.folder))).result.tests[0].state == "running"
+    with pytest.raises(lw.InputError, match="is still running"):
+        lw.run(team.folder / "tests/mail.toml")
     team.plan("mail", 'data = "mail.csv"\nmetrics = ["y"]\nuntil = 2026-01-01')
     assert team.update()["mail"].lift == approx(rows.y[1::2].mean() / rows.y[::2].mean() - 1)
 
@@ -135,6 +168,11 @@ def test_a_rollout_is_read_up_to_its_until_and_not_before_then(team):
     )
     assert team.update()["stores"].lift == approx(0.05, abs=0.002)
     assert team.results("stores") == ["2026-04-05.json"]
+    assert lw.run(team.folder / "tests/stores.toml").effects[0].lift == approx(0.05, abs=0.002)
+    for kept in (panel.w < day(49), panel.w > day(0), panel.w > day(45)):
+        panel[kept].to_csv(team.folder / "panel.csv", index=False)
+        line = team.update()["stores"]
+        assert (line.was_computed, line.decision) == (False, "ship")
 
 
 def test_a_project_calls_no_server_that_its_user_did_not_name(team):

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from liftwise.api import Data
-from liftwise.project.plans import spec_to_run
 from liftwise.readout import Readout, execute
 
 if TYPE_CHECKING:
@@ -24,6 +23,8 @@ def run(
         >>> run("signup.toml").verdict.decision
         'inconclusive'
     """
+    from liftwise.project.alone import spec_to_run
+
     return execute(spec_to_run(plan, data, db), Path(plan).resolve(), caller="plan")
 
 

@@ -40,7 +40,7 @@ def verb_command(spec_type: type[Spec]) -> click.Command:
 
 def run_command() -> click.Command:
     def callback(plan: Path, data: str | None, db: str | None, **given: Any) -> None:
-        from liftwise.project.plans import spec_to_run
+        from liftwise.project.alone import spec_to_run
 
         with reporting_errors(Spec):
             Output.take_from(given).deliver(spec_to_run(plan, data, db), plan=plan)

@@ -13,7 +13,7 @@ from liftwise.io.history import History, Stored
 from liftwise.results import Effect, Result
 from liftwise.results.ab import AbEffect, AbResult
 from liftwise.results.review import PastLift
-from liftwise.specs.project import RESULTS, Project, TestFile, read_test
+from liftwise.specs.project import RESULTS, TESTS, Project, TestFile, read_test, tokens
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,13 @@ def stored_tests(project: Project) -> tuple[list[PastTest], list[str]]:
             damaged += history.damaged
     if not tests:
         raise InputError(f"{project.folder} has no stored results yet. Run: liftwise update")
+    for test in tests:
+        require_shipped_arm(test.file, test.stored.result)
     counted = {test.file.name for test in tests if is_evidence(test.stored)}
     folders = {path.name for path in (project.folder / RESULTS).glob("[!.]*/")}
     left_out = {
         "not finished, or not to be trusted": sorted(paths.keys() - counted),
+        "a second reading of an experiment": sorted(_second_readings(tests)),
         "without a plan": sorted(folders - paths.keys()),
         "damaged": damaged,
     }
@@ -55,12 +58,15 @@ def is_evidence(stored: Stored) -> bool:
 
 def past_lifts(tests: Sequence[PastTest]) -> list[PastLift]:
     """A metric that tests define in different ways is as many metrics."""
+    repeats = _second_readings(tests)
     lifts = [
         (_definition(test.stored, lift.metric), lift)
         for test in tests
-        if is_evidence(test.stored)
+        if is_evidence(test.stored) and test.file.name not in repeats
         for lift in _lifts(test)
     ]
+    spelling = {tokens(text): text for text, _ in lifts}
+    lifts = [(spelling[tokens(text)], lift) for text, lift in lifts]
     usual: dict[str, str] = {}
     for (name, text), _ in Counter((lift.metric, text) for text, lift in lifts).most_common():
         usual.setdefault(name, text)
@@ -70,6 +76,30 @@ def past_lifts(tests: Sequence[PastTest]) -> list[PastLift]:
     decides = Counter(goals_of(test.stored.result).primary for test in tests)
     measured = Counter(lift.metric for lift in named)
     return sorted(named, key=lambda lift: (-measured[lift.metric], -decides[lift.metric]))
+
+
+def _second_readings(tests: Sequence[PastTest]) -> set[str]:
+    """Plans that look again at an experiment, or at a part of it, would count its gain twice."""
+    plans = {test.file.name: test.stored.entry.plan for test in tests if is_evidence(test.stored)}
+    experiments = {
+        name: wording.folded(plan["experiment"])
+        for name, plan in plans.items()
+        if "experiment" in plan
+    }
+
+    def rank(name: str) -> tuple[bool, bool, str]:
+        return experiments[name] != wording.folded(name), "where" in plans[name], name
+
+    seen, repeats = set[object](), set[str]()
+    for name in sorted(experiments, key=rank):
+        experiment, where = (
+            (str(plans[name].get("data")), experiments[name]),
+            plans[name].get("where"),
+        )
+        if {(experiment, None), (experiment, where)} & seen:
+            repeats.add(name)
+        seen.add((experiment, where))
+    return repeats
 
 
 def _definition(stored: Stored, metric: str) -> str:
@@ -105,6 +135,18 @@ def _of_all_units(effect: Effect) -> Effect:
         return effect
     kept = ("metric", "arm", "segment", "method", "n_control", "n_treated", "p_adjusted")
     return Effect(**overall.reading(), **{name: getattr(effect, name) for name in kept})
+
+
+def require_shipped_arm(file: TestFile, result: Result) -> None:
+    """A misspelt arm would drop a launch from the total."""
+    arms = [*dict.fromkeys(effect.arm for effect in result.effects)]
+    controls = [*(result.units if isinstance(result, AbResult) else ()), "control"]
+    known = map(wording.folded, [*arms, *controls])
+    if arms and isinstance(file.shipped, str) and wording.folded(file.shipped) not in known:
+        raise InputError(
+            f"In {TESTS}/{file.path.name}, shipped must be an arm, true or false; got "
+            f"{wording.quoted(file.shipped)}. {wording.suggestion(file.shipped, arms)}"
+        )
 
 
 def _shipped_arms(test: PastTest) -> list[str]:

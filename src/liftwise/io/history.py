@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -26,6 +26,27 @@ _POINTER = "current.txt"
 
 
 @dataclass(frozen=True)
+class Basis:
+    """Checksums of all the data that a result depends on. Times are in microseconds."""
+
+    #: Of the tables that are no logs.
+    tables: str = ""
+    #: For a test without logs: its state, and the last date of its panel.
+    is_running: bool = False
+    last: int | None = None
+    #: Of the logs from the time that it `opens` on, of those before, and of all but its first days.
+    inside: str = ""
+    before: str = ""
+    later: str = ""
+    opens: int | None = None
+    #: The time of each log's first row, and of the first that the test needs from it.
+    logs_start: tuple[int, ...] = ()
+    needs_from: tuple[int, ...] = ()
+    #: The end of the logs, while it runs.
+    as_of: int | None = None
+
+
+@dataclass(frozen=True)
 class Entry:
     """What a project adds to a saved result."""
 
@@ -35,6 +56,8 @@ class Entry:
     days_left: int | None = None
     #: Counts a test's results in the order that they were stored, as replays go back in time.
     serial: int = 0
+    #: What it was first computed from.
+    inputs: Basis | None = None
 
 
 @dataclass(frozen=True)
@@ -57,29 +80,11 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Basis:
-    """Checksums of all the data that a result depends on. Times are in microseconds."""
-
-    #: Of the tables that are no logs.
-    tables: str = ""
-    #: For a test without logs: its state, and the last date of its panel.
-    is_running: bool = False
-    last: int | None = None
-    #: Of the logs from the time that it `opens` on, and of those before.
-    inside: str = ""
-    before: str = ""
-    opens: int | None = None
-    #: The first day of each log.
-    logs_start: tuple[int, ...] = ()
-    #: The end of the logs, while it runs.
-    as_of: int | None = None
-
-
-@dataclass(frozen=True)
 class Pointer:
     """Which result is the current one, and what it was computed from. Losing it costs only time."""
 
-    file: str
+    #: None while a test runs whose numbers are not to be seen, and so are not stored.
+    file: str | None
     inputs: Basis
 
 
@@ -130,16 +135,26 @@ class History:
             return msgspec.json.decode((self.folder / _POINTER).read_bytes(), type=Pointer)
         return None
 
-    def pointed(self) -> Stored | None:
-        name = self.pointer and self.pointer.file
-        named = [kept for kept in self.results if kept.path.name == name]
-        return next(filter(self.is_whole, named), None)
+    @property
+    def is_withheld(self) -> bool:
+        return bool(self.pointer and not self.pointer.file)
 
     def current(self) -> Stored | None:
-        return self.pointed() or next(filter(self.is_whole, self.results[::-1]), None)
+        if self.is_withheld:
+            return None
+        name = self.pointer and self.pointer.file
+        pointed_last = sorted(self.results, key=lambda kept: kept.path.name == name)
+        return next(filter(self.is_whole, reversed(pointed_last)), None)
 
-    def point_to(self, kept: Stored, inputs: Basis) -> None:
-        text = json.dumps({"file": kept.path.name, "inputs": vars(inputs)}, indent=1) + "\n"
+    def basis_of(self, kept: Stored) -> Basis | None:
+        """A merge in git can spoil the pointer, so the result has a record of its own."""
+        is_pointed = self.pointer and self.pointer.file == kept.path.name
+        return self.pointer.inputs if self.pointer and is_pointed else kept.entry.inputs
+
+    def point_to(self, kept: Stored | None, inputs: Basis) -> None:
+        text = (
+            json.dumps(asdict(Pointer(kept.path.name if kept else None, inputs)), indent=1) + "\n"
+        )
         with self._drafts() as drafts:
             _drafted(drafts, text).replace(self.folder / _POINTER)
 
@@ -148,7 +163,7 @@ class History:
         serial = 1 + max((kept.entry.serial for kept in self.results), default=0)
         entry = replace(entry, serial=serial)
         # The queries are long, and would name the machine's own folders.
-        content = json.loads(stored.result_text(replace(result, queries=()), project=vars(entry)))
+        content = json.loads(stored.result_text(replace(result, queries=()), project=asdict(entry)))
         text = json.dumps(within(self.project, content), indent=1) + "\n"
         with self._drafts() as drafts:
             draft = _drafted(drafts, text)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from liftwise.io.session import Session
 from liftwise.specs.base import DataSpec, Spec
 from liftwise.sql.executor import fetch_totals
 from liftwise.sql.source import Selection, Source
+from liftwise.sql.table import Table
 
 #: Keeps a sum of rows' hashes within 64 bits.
 MODULUS = 2**31 - 1
@@ -45,7 +46,9 @@ def _words(text: str) -> str:
     return " " + re.sub(r"[\W_]+", " ", wording.folded(text)).strip() + " "
 
 
-def table_checksums(spec: Spec, session: Session, only: str | None = None) -> str:
+def table_checksums(
+    spec: Spec, session: Session, *, only: str | None = None, but: str | None = None
+) -> str:
     """Of the tables that are no logs: of a file's bytes, or of a server's rows."""
     if not isinstance(spec, DataSpec):
         return ""
@@ -56,11 +59,20 @@ def table_checksums(spec: Spec, session: Session, only: str | None = None) -> st
             return list(map(_file_digest, files_of(table)))
         source = session.open(table, spec)
         rows = source.load(Selection(values=sorted(mentioned(source, plain_options(spec)))))
-        key = rows.dialect.key([column.sql for column in rows.values.values()] or ["1"])
-        return list(map(str, fetch_totals(rows, "count(*)", f"sum({key} % {MODULUS})")))
+        cells = [column.sql for column in rows.values.values()]
+        return list(map(str, fetch_totals(rows, *row_checksums(rows, cells))))
 
-    options = {name: value for name, value in vars(spec).items() if value and only in (None, name)}
+    options = {
+        name: value
+        for name, value in vars(spec).items()
+        if value and only in (None, name) and name != but
+    }
     return digest(spec.map_objects(options, checksum))
+
+
+def row_checksums(table: Table, cells: Sequence[str]) -> list[str]:
+    """Aggregates that change with any of these cells, and not with the order of the rows."""
+    return ["count(*)", f"sum({table.dialect.key([*cells] or ['1'])} % {MODULUS})"]
 
 
 def _file_digest(path: Path) -> str:

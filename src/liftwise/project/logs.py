@@ -31,9 +31,15 @@ def is_from_logs(spec: Spec) -> TypeGuard[AbSpec]:
 
 class Logs:
     def __init__(
-        self, session: Session, project: Project, plans: Sequence[Plan], replay: str | None
+        self,
+        session: Session,
+        project: Project,
+        plans: Sequence[Plan],
+        replay: str | None,
+        *,
+        is_cached: bool = True,
     ) -> None:
-        self.session, self.project = session, project
+        self.session, self.project, self._is_cached = session, project, is_cached
         self.replay = instant(replay) if replay else None
         self._columns: dict[Log, set[str]] = defaultdict(set)
         self._reading: dict[Log, DataSpec] = {}
@@ -76,7 +82,7 @@ class Logs:
     def _cached(self, log: Log) -> Survey:
         """Files that have not been touched since the last update are not read again."""
         columns, spec = sorted(self._columns[log]), self._reading[log]
-        if self.replay or not log.files:
+        if self.replay or not (log.files and self._is_cached):
             return take_survey(log, columns, self.replay)
         reading = spec.encoding, spec.sheet, spec.decimal, spec.date_order, spec.dash
         name = digest([log.files, log.unit, log.time, log.experiment_column, reading])
@@ -89,8 +95,10 @@ class Logs:
         survey = take_survey(log, columns, None)
         with suppress(OSError, InputError):  # it only saves time
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_text(path.parent / ".gitignore", "*\n")
-            write_text(path, msgspec.json.encode({key: survey}).decode())
+            texts = {".gitignore": "*\n", path.name: msgspec.json.encode({key: survey}).decode()}
+            for file, text in texts.items():
+                if not (path.parent / file).is_symlink():  # which could lead to any file
+                    write_text(path.parent / file, text)
         return survey
 
     def unplanned(self, planned: Iterable[str], db: str | None) -> list[str]:

@@ -18,7 +18,7 @@ from liftwise.results import Check, Result, Verdict
 from liftwise.results.ab import AbResult
 from liftwise.results.review import FEWEST_TESTS, PastLift
 from liftwise.results.update import MetricLine, TestLine, UpdateResult
-from liftwise.specs.project import RESULTS, SETTINGS, TESTS, Project
+from liftwise.specs.project import RESULTS, SETTINGS, TESTS, Project, read_project
 from liftwise.specs.review import ReviewSpec
 from liftwise.specs.spelling import detached
 from liftwise.specs.update import UpdateSpec
@@ -42,7 +42,7 @@ class Overview(Readout[UpdateResult]):
         line, status = self._find(name)
         if not status.stored:
             raise InputError(f"{wording.quoted(line.test)} has no result. {line.reason}")
-        result = status.stored.result
+        result = replace(status.stored.result, checks=tuple(_own_checks(status)))
         if line.shrunk_lift is not None:
             shrunk = wording.percent(line.shrunk_lift, signed=True)
             reason = f"Given the project's other tests, expect {shrunk} on {line.metric}."
@@ -61,6 +61,14 @@ class Overview(Readout[UpdateResult]):
 
         lifts, spec = _past_lifts(self._statuses), ReviewSpec(self.result.spec.folder)
         return Readout(review(lifts, spec)) if lifts else None
+
+    def whole(self) -> "Overview":
+        """With the tests that were not asked for, as their stored results have them."""
+        if not self.result.spec.tests:
+            return self
+        spec, names = replace(self.result.spec, tests=()), list(self._statuses)
+        project = read_project(spec.folder)
+        return overview_of(project, spec, self._statuses, names, self.result.unplanned)
 
     def report(self, path: File, *, overwrite: bool = False) -> None:
         """Write the static site into this folder; or to a name in .html, the overview alone."""
@@ -127,7 +135,7 @@ def overview_of(
 
 
 def _own_checks(status: Status) -> Sequence[Check]:
-    return status.stored.result.checks if status.stored else status.checks
+    return (*status.stored.result.checks, *status.checks) if status.stored else status.checks
 
 
 def _checks(status: Status) -> list[Check]:

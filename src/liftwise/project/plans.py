@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from liftwise.io.session import Session
 from liftwise.specs import VERBS, spec_type
 from liftwise.specs.base import DataSpec, Spec
 from liftwise.specs.options import Flag
-from liftwise.specs.plans import located, on_named_server, plan_to_run, spec_in, with_paths
+from liftwise.specs.plans import located, on_named_server, spec_in, with_paths
 from liftwise.specs.project import (
     SETTINGS,
     TEST_KEYS,
@@ -22,9 +22,6 @@ from liftwise.specs.project import (
     Project,
     SharedMetric,
     TestFile,
-    is_project,
-    read_project,
-    read_test,
     require_known,
 )
 from liftwise.specs.units import Moment
@@ -48,20 +45,12 @@ class Plan:
     metrics: tuple[str, ...]
     #: When it stops running.
     until: str | None
+    #: The column that dates its rows.
+    time: str | None
 
     @property
     def name(self) -> str:
         return self.file.name
-
-
-def spec_to_run(path: str | os.PathLike[str], data: Any = None, db: str | None = None) -> Spec:
-    """The spec in any plan file. One that is a project's test inherits from the project."""
-    folder = Path(path).absolute().parent
-    if not (folder.name == TESTS and is_project(folder.parent)):
-        return plan_to_run(path, data, db)
-    with Session() as session:
-        spec = whole_plan(read_project(folder.parent), read_test(Path(path)), session, db).spec
-    return spec if data is None else type(spec).build(vars(spec) | {"data": data})
 
 
 def whole_plan(project: Project, test: TestFile, session: Session, db: str | None) -> Plan:
@@ -99,8 +88,13 @@ def whole_plan(project: Project, test: TestFile, session: Session, db: str | Non
         options.pop("until", None)
     if "experiment_column" in options:
         options.setdefault("experiment", test.name)
+    time = options.get("time")
+    if verb == "ab" and "events" not in options:  # a table of units, which only the project dates
+        options.pop("time", None)
     used = _define_metrics(project, options, kind)
-    plan = Plan(project.folder, test, built(options), tuple(metric.name for metric in used), until)
+    _apply_settings(project, test, options, kind, used)
+    names = tuple(metric.name for metric in used)
+    plan = Plan(project.folder, test, built(options), names, until, str(time) if time else None)
     _require_metrics(project, plan.spec, session, place)
     return plan
 
@@ -182,14 +176,45 @@ def _define_metrics(
         texts = [f"{m.name}={m.sql}" if m else text for text, m in zip(texts, shared, strict=True)]
         options[option] = texts[0] if len(texts) == 1 else texts
         used += filter(None, shared) if option != "placebo_metrics" else []
-    if "lower_is_better" in declared and (falling := [m.name for m in used if m.lower_is_better]):
-        options["lower_is_better"] = [*_listed(options.get("lower_is_better")), *falling]
-    for option, key in (("guardrails", "guardrail"), ("cap", "cap"), ("windows", "window")):
-        shared_values = {m.name: getattr(m, key) for m in used if getattr(m, key) is not None}
-        if shared_values and option in declared and (option != "windows" or "events" in options):
-            own = _mapping(kind, options, option)
-            options[option] = {**shared_values, **own} if isinstance(own, Mapping) else own
     return used
+
+
+def _apply_settings(
+    project: Project,
+    test: TestFile,
+    options: dict[str, Any],
+    kind: type[Spec],
+    used: Sequence[SharedMetric],
+) -> None:
+    """Metric by metric, the test's own word comes first, then the metric's, then the defaults'."""
+    declared = kind.options()
+    names = [text.partition("=")[0].strip() for text in _listed(options.get("metrics"))]
+
+    def is_of_other_tests(option: str, name: str) -> bool:
+        is_measured = wording.folded(name) in map(wording.folded, [*names, *(m.name for m in used)])
+        return option not in test.options and bool(project.metric(name)) and not is_measured
+
+    if "lower_is_better" in declared and not isinstance(options.get("lower_is_better"), bool):
+        said = _listed(options.pop("lower_is_better", None))
+        falling = [name for name in said if not is_of_other_tests("lower_is_better", name)]
+        if falling := [*falling, *(m.name for m in used if m.lower_is_better)]:
+            options["lower_is_better"] = list(dict.fromkeys(falling))
+    for option, key in (("guardrails", "guardrail"), ("cap", "cap"), ("windows", "window")):
+        is_taken = option in declared and (option != "windows" or "events" in options)
+        if not is_taken or test.options.get(option) is False:
+            continue
+        shared = {m.name: getattr(m, key) for m in used if getattr(m, key) is not None}
+        given, is_own = _mapping(kind, options, option), option in test.options
+        if isinstance(given, float) and shared and not is_own:  # one cap for all the others
+            given = dict.fromkeys(names, given)
+        if isinstance(given, Mapping):
+            given = {n: value for n, value in given.items() if not is_of_other_tests(option, n)}
+            options[option] = _merged(shared, given) if is_own else _merged(given, shared)
+
+
+def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    names = set(map(wording.folded, over))
+    return {n: value for n, value in under.items() if wording.folded(n) not in names} | dict(over)
 
 
 def _listed(value: Any) -> list[str]:
@@ -217,6 +242,11 @@ def _require_metrics(project: Project, spec: Spec, session: Session, place: str)
     sources = [session.open(table, spec) for table in tables if table is not None]
     for name in bare:
         if spec.verb == "ab" and not any(source.match(name) for source in sources):
+            if events and session.open(spec.data, spec).match(name):
+                raise InputError(
+                    f"{place} names the metric {wording.quoted(name)}, a column of its `data`, but "
+                    "it measures `events`. To read its `data` alone, set `events=False`."
+                )
             known = [*project.metrics, *(column for source in sources for column in source.columns)]
             raise InputError(
                 f"{place} names the metric {wording.quoted(name)}, which is neither in {SETTINGS} "

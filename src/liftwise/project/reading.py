@@ -22,9 +22,6 @@ from liftwise.tables.units import UnitTable
 
 #: A result from at least this share of the data was much the same look.
 _NO_NEW_LOOK = 0.98
-_NO_PEEKING = "There is no decision while it runs, as daily looks would find effects in noise."
-_TO_LOOK = " With `planned_units` in its plan, it is safe to look every day."
-_TO_FINISH = " Give it `until`, the day after its last, or it will never finish."
 
 
 def read_out(
@@ -33,15 +30,14 @@ def read_out(
     history, spec = status.history, standing.spec
     assert history
     is_monitored = bool(getattr(spec, "planned_units", None))
-    is_blind = standing.state == "running" and not is_monitored
+    is_blind = standing.is_blind
     result, status.was_computed = _analysed(spec, session, is_blind=is_blind), True
 
     looks = 0 if is_monitored or is_blind else _looks(history, result)
     is_growing = looks > 2 and not (plan.until or is_from_logs(spec))
     if is_growing or (is_blind and result.effects):
         # Not stored, since the file would hold the very numbers that are not to be seen.
-        status.state = "running"
-        status.reason = _NO_PEEKING + ("" if standing.can_finish else _TO_FINISH)
+        status.state, status.reason = "running", standing.why_blind
         status.checks = tuple(check for check in result.checks if check.name != "harm")
         return
     checks = [
@@ -51,11 +47,10 @@ def read_out(
     ]
     result = _with_checks(replace(result, name=plan.name), checks)
     if is_blind and result.verdict.decision == "inconclusive":
-        reason = _NO_PEEKING + _TO_LOOK + ("" if standing.can_finish else _TO_FINISH)
-        result = replace(result, verdict=replace(result.verdict, reason=reason))
+        result = replace(result, verdict=replace(result.verdict, reason=standing.why_blind))
     state, days_left = _progress(standing, result, plan)
     entry = Entry("running" if state == "running" else "finished", recorded(plan), days_left)
-    status.take(history.add(result, standing.date, entry))
+    status.take(history.add(result, standing.date, replace(entry, inputs=standing.inputs)))
 
 
 def _analysed(spec: Spec, session: Session, *, is_blind: bool) -> Result:

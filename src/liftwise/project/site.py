@@ -12,7 +12,7 @@ from markupsafe import Markup
 from liftwise import runs
 from liftwise.errors import InputError
 from liftwise.io.paths import expanded
-from liftwise.io.writing import OVERWRITE, File, write_text
+from liftwise.io.writing import OVERWRITE, File, target_of, write_text
 from liftwise.project.checksums import digest
 from liftwise.project.overview import Overview, require_outside, with_result
 from liftwise.render import progress, site
@@ -27,9 +27,12 @@ _STAMP = re.compile(rb'<meta name="generator" content="liftwise (\w+)">')
 
 
 def write_site(overview: Overview, path: File, *, overwrite: bool = False) -> None:
+    overview = overview.whole()
     folder, pages = expanded(path), dict(_pages(overview))
     for name in pages:
         require_outside(overview.result.spec.folder, folder / name)
+        if target_of(folder / name) != target_of(folder) / name:
+            raise InputError(f"Cannot write {folder / name}: a link leads it to another place.")
         if (folder / name).exists() and not (overwrite or _stamp(folder / name)):
             raise InputError(
                 f"Cannot write {folder / name}: it is not a page that liftwise wrote. "

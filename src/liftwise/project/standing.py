@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import accumulate, pairwise
@@ -9,19 +10,28 @@ from typing import Literal
 
 from liftwise import wording
 from liftwise.io.history import Basis
-from liftwise.io.session import Session
-from liftwise.project.checksums import digest, mentioned, plain_options, table_checksums
+from liftwise.project.checksums import (
+    digest,
+    mentioned,
+    plain_options,
+    table_checksums,
+)
 from liftwise.project.logs import Logs, is_from_logs
 from liftwise.project.plans import Plan
+from liftwise.project.rows import OwnRows
 from liftwise.project.survey import Survey
 from liftwise.specs.ab import AbSpec
 from liftwise.specs.base import DataSpec, Spec
 from liftwise.specs.units import UnitSpec, as_timedelta
-from liftwise.sql.executor import fetch_totals
 from liftwise.sql.instants import DAY, MICROSECOND, as_moment, instant
-from liftwise.sql.source import Selection
-from liftwise.sql.table import Kind
-from liftwise.tables.coverage import Coverage, end_of_logs, next_midnight
+from liftwise.tables.coverage import Coverage, Day, end_of_logs, next_midnight
+
+_LONG_WEEKEND = 3 * DAY
+#: From the time that a test opens. A purge that is still within them has left the rest alone.
+_FIRST_DAYS = 3 * DAY
+_NO_PEEKING = "There is no decision while it runs, as daily looks would find effects in noise."
+_TO_LOOK = " With `planned_units` in its plan, it is safe to look every day."
+_TO_FINISH = " Give it `until`, the day after its last, to say when it finishes."
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,19 @@ class Standing:
     #: Not if it has neither `until` nor a window for every metric.
     can_finish: bool = True
     reason: str = ""
+    #: From logs: the checksum of its rows from some time on.
+    checksum_from: Callable[[int], str] | None = None
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether its effects must not be seen yet."""
+        return self.state == "running" and not getattr(self.spec, "planned_units", None)
+
+    @property
+    def why_blind(self) -> str:
+        can_monitor = "planned_units" in self.spec.options()
+        advice = (_TO_LOOK if can_monitor else "") + ("" if self.can_finish else _TO_FINISH)
+        return _NO_PEEKING + advice
 
 
 def longest_window(spec: AbSpec) -> int | None:
@@ -62,44 +85,36 @@ def _from_table(plan: Plan, logs: Logs) -> Standing:
     now = logs.replay or instant(datetime.now(UTC).isoformat())
     until = instant(plan.until) if plan.until else None
     cut = min(filter(None, [until, logs.replay]), default=None)
-    spec, last = _before(plan.spec, cut, logs.session)
+    spec, rows = plan.spec, None
+    if isinstance(spec, UnitSpec) and spec.events:  # whose own `until` leaves later rows out
+        spec = replace(spec, until=as_moment(cut).isoformat()) if cut and cut != until else spec
+    elif isinstance(spec, DataSpec) and (rows := OwnRows.of(spec, plan.time, logs.session)):
+        rows = rows.before(cut)
+        spec = rows.spec
+    inputs = _basis_of_rows(rows, logs) if rows else Basis(table_checksums(spec, logs.session))
     # In a replay, later rows show that it had not finished.
-    is_running = until > now if until else spec is not plan.spec
-    inputs = Basis(table_checksums(spec, logs.session), is_running, last)
+    is_live = spec is not plan.spec or bool(inputs.last and abs(now - inputs.last) <= _LONG_WEEKEND)
+    is_running = until > now if until else is_live
     return Standing(
         "running" if is_running else "finished",
         spec,
-        as_moment(last or min(now, until or now) - 1).date().isoformat(),
-        inputs,
+        as_moment(inputs.last or min(now, until or now) - 1).date().isoformat(),
+        replace(inputs, is_running=is_running),
         days_left=_days_to(until, now) if until and is_running else None,
         can_finish=bool(until),
+        checksum_from=rows.checksum if rows and (inputs.last or not rows.time) else None,
     )
 
 
-def _before(spec: Spec, cut: int | None, session: Session) -> tuple[Spec, int | None]:
-    """For a panel with dates: the plan without the rows from `cut` on, and its last date."""
-    if not (isinstance(spec, DataSpec) and spec.data and getattr(spec, "time", None)):
-        return spec, None
-    if isinstance(spec, UnitSpec) and spec.events:  # whose own `until` leaves later rows out
-        is_replay = cut and cut != (instant(spec.until) if spec.until else None)
-        return (
-            replace(spec, until=as_moment(cut).isoformat()) if cut and is_replay else spec
-        ), None
-    source = session.open(spec.data, spec)
-    time = source.find(vars(spec)["time"], "time")
-    table = source.load(Selection(periods=[time]))
-    if table.values[time].kind not in (Kind.DATE, Kind.TIMESTAMP):
-        return spec, None
-    when = table.instant(time)
-    (last,) = fetch_totals(table, f"max({when})")
-    if not (cut and last and last >= cut):
-        return spec, last
-    column = time.replace('"', '""')
-    in_time = f"\"{column}\" < '{as_moment(cut):%Y-%m-%d %H:%M:%S}'"
-    where = f"({spec.where}) and {in_time}" if spec.where else in_time
-    return replace(spec, where=where), fetch_totals(table.where(f"{when} < {cut}"), f"max({when})")[
-        0
-    ]
+def _basis_of_rows(rows: OwnRows, logs: Logs) -> Basis:
+    basis = Basis(table_checksums(rows.spec, logs.session, but="data"), inside=rows.checksum())
+    if not (span := rows.span()):
+        return basis
+    first, last = span
+    later = rows.checksum(first + _FIRST_DAYS)
+    return replace(
+        basis, last=last, later=later, opens=first, logs_start=(first,), needs_from=(first,)
+    )
 
 
 def _from_logs(spec: AbSpec, logs: Logs) -> Standing:
@@ -130,7 +145,7 @@ def _from_logs(spec: AbSpec, logs: Logs) -> Standing:
     if window and _has_stopped(enrolling, now):
         ends.append(enrolling.last + window)
     is_finished = is_over or min(ends, default=math.inf) <= now
-    stop = min(now, next_midnight(days[-1].last + window)) if is_finished and window else now
+    stop = min(now, next_midnight(days[-1].last + window - 1)) if is_finished and window else now
 
     def checksum(start: float, end: float) -> str:
         return digest([
@@ -139,12 +154,16 @@ def _from_logs(spec: AbSpec, logs: Logs) -> Standing:
         ])  # fmt: skip
 
     opens = days[0].first - days[0].first % DAY - DAY  # a day early, for dates in other zones
+    closes = stop if is_finished else math.inf
+    needed = [[day.first for day in log.days() if day.first >= opens] for log in events]
     inputs = Basis(
-        tables=table_checksums(spec, logs.session, "attributes"),
-        inside=checksum(opens, stop if is_finished else math.inf),
+        tables=table_checksums(spec, logs.session, only="attributes"),
+        inside=checksum(opens, closes),
         before=checksum(-math.inf, opens),
+        later=checksum(opens + _FIRST_DAYS, closes),
         opens=opens,
-        logs_start=tuple(survey.first_day for survey in surveys),
+        logs_start=tuple(survey.start for survey in surveys),
+        needs_from=(_since_launch(days)[0].first, *(min(times, default=stop) for times in needed)),
         as_of=None if is_finished else now,
     )
     return Standing(
@@ -155,16 +174,20 @@ def _from_logs(spec: AbSpec, logs: Logs) -> Standing:
         span=(days[0].first, stop),
         days_left=_days_to(min(ends), now) if ends and not is_finished else None,
         can_finish=bool(until or window),
+        checksum_from=lambda start: checksum(start, closes),
     )
 
 
 def _has_stopped(exposures: Coverage, now: int) -> bool:
     """A silence longer than any of its own, and than a long weekend, is no pause."""
-    # The wait between a few early testers and the launch is no pause of its own.
-    so_far = list(accumulate(day.rows for day in exposures.days))
-    days = exposures.days[bisect(so_far, 0.01 * so_far[-1]) :]
-    gaps = [after.first - before.last for before, after in pairwise(days)]
-    return now - exposures.last > max(1.5 * max(gaps, default=0), 3 * DAY)
+    gaps = [after.first - before.last for before, after in pairwise(_since_launch(exposures.days))]
+    return now - exposures.last > max(1.5 * max(gaps, default=0), _LONG_WEEKEND)
+
+
+def _since_launch(days: Sequence[Day]) -> Sequence[Day]:
+    """Without the days of a few early testers."""
+    so_far = list(accumulate(day.rows for day in days))
+    return days[bisect(so_far, 0.01 * so_far[-1]) :]
 
 
 def _days_to(end: int, now: int) -> int:
@@ -176,20 +199,27 @@ def _not_started(spec: AbSpec, exposures: Survey) -> str:
     return "It has no exposures yet." + (f" {hint}" if hint.startswith("Did you mean") else "")
 
 
-def is_purged(was: Basis, now: Basis | None) -> bool:
+def is_purged(was: Basis, now: Standing) -> bool:
     """Logs that are purged as they age must not replace a result with one from what is left."""
     if was.opens is None:
         return False
-    return not now or any(start > was.opens + DAY for start in _later_starts(was, now))
+    if now.inputs and (now.inputs.last or 0) > (was.last or math.inf):
+        return False  # a table that has grown holds a later test, or more of this one
+    if not (now.inputs and now.checksum_from):
+        return True
+    pairs = zip(now.inputs.logs_start, was.needs_from, strict=False)
+    if not (late_starts := [start for start, needed in pairs if start > needed]):
+        return False
+    # A correction may move a log's first row too, but it does not stop at the first days.
+    later = was.opens + _FIRST_DAYS
+    return max(late_starts) >= later or now.checksum_from(later) == was.later
 
 
 def is_unchanged(was: Basis, now: Basis | None) -> bool:
     """Old events that are purged were only history, which a finished test can do without."""
-    if now and not was.as_of and _later_starts(was, now):
-        now = replace(now, before=was.before, logs_start=was.logs_start)
-    return was == now
-
-
-def _later_starts(was: Basis, now: Basis) -> list[int]:
-    """The first day of each log that has lost its earliest ones."""
-    return [new for old, new in zip(was.logs_start, now.logs_start, strict=False) if new > old]
+    if not now:
+        return False
+    pairs = zip(was.logs_start, now.logs_start, strict=False)
+    has_lost_history = not was.as_of and any(new > old for old, new in pairs)
+    before = was.before if has_lost_history else now.before
+    return was == replace(now, before=before, logs_start=was.logs_start)

@@ -50,10 +50,10 @@ class Survey:
     goes_on: bool
 
     @property
-    def first_day(self) -> int:
-        """The start of the first day with a row, in any test."""
+    def start(self) -> int:
+        """The time of the first row, in any test."""
         times = [part.day.first for parts in self.slices.values() for part in parts if part.day]
-        return min(times, default=0) // DAY * DAY
+        return min(times, default=0)
 
     def days(self, test: str = "") -> list[Day]:
         return sorted(part.day for part in self.slices.get(test, ()) if part.day)

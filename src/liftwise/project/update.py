@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from liftwise import runs, wording
+from liftwise.decisions.past_lifts import require_shipped_arm
 from liftwise.errors import InputError, OutOfReachError, refusing_what_cannot_fit
 from liftwise.io.history import History, within
 from liftwise.io.inputs import Inputs
 from liftwise.io.paths import Opened
 from liftwise.io.session import Session
-from liftwise.project.changes import recorded
+from liftwise.project.changes import is_same_experiment, recorded, unapplied_changes
 from liftwise.project.logs import Logs
 from liftwise.project.overlaps import Beside, Rivals, find_rivals
 from liftwise.project.overview import Overview, overview_of
@@ -61,6 +63,8 @@ def stored_statuses(project: Project) -> dict[str, Status]:
             status.history = History(project.folder, name)
             status.take(status.history.current())
             status.reason = "" if status.stored else "It has no result yet."
+            if status.history.is_withheld:
+                status.state, status.reason = "running", "There is no decision while it runs."
             status.file = read_test(path)
     return statuses
 
@@ -105,6 +109,10 @@ class _Update:
         for name in names:
             with self.alone(self.statuses[name]):
                 self._read_out(plans[name], standings[name], rivals.get(name, ()), pairs)
+        for status in self.statuses.values():
+            if status.file and status.stored and status.state != "error":
+                with self.alone(status):
+                    require_shipped_arm(status.file, status.stored.result)
         files = [status.file.options if status.file else {} for status in self.statuses.values()]
         named = [str(options.get("experiment", "")) for options in files]
         return logs.unplanned([*self.statuses, *named], self.spec.db)
@@ -123,17 +131,12 @@ class _Update:
     def _read_out(
         self, plan: Plan, standing: Standing, rivals: Sequence[Rivals], pairs: int
     ) -> None:
-        status, written = self.statuses[plan.name], recorded(plan)
-        history = status.history
+        status = self.statuses[plan.name]
+        history, kept, now = status.history, status.stored, standing.inputs
         assert history
-        kept, now = history.pointed(), standing.inputs
         is_ahead = bool(self.spec.until and kept and kept.date > standing.date)
-        if kept and history.pointer and not (is_ahead or self.spec.force):
-            if kept.entry.state == "finished" and is_purged(history.pointer.inputs, now):
-                status.reason = "Its data have left the logs, so its stored result stands."
-                return
-            if kept.entry.plan == written and is_unchanged(history.pointer.inputs, now):
-                return
+        if not is_ahead and self._stands(status, recorded(plan), standing):
+            return
         status.stored, status.reason = None, standing.reason
         status.state, status.days_left = standing.state, standing.days_left
         if standing.state != "planned":
@@ -141,5 +144,21 @@ class _Update:
 
             runs.step(f"Reading out {plan.name}")
             read_out(self.session, plan, standing, status, Beside(rivals, pairs, self.spec.alpha))
-        if status.stored and now and not is_ahead:
+        if now and not is_ahead and (status.stored or not self.spec.until):
             history.point_to(status.stored, now)
+
+    def _stands(self, status: Status, plan: Mapping[str, Any], standing: Standing) -> bool:
+        """Whether its stored result is still the one to show."""
+        kept = status.stored
+        if not (kept and status.history and (was := status.history.basis_of(kept))):
+            return False
+        # To force a whole project is not to ask for results from what is left of the logs.
+        can_outlive = kept.entry.state == "finished" and not (self.spec.force and self.spec.tests)
+        is_same_test = is_same_experiment(kept.entry.plan, plan)
+        if can_outlive and is_same_test and is_purged(was, standing):
+            status.reason = "Its data have left the logs, so its stored result stands."
+            status.checks = unapplied_changes(kept.entry.plan, plan)
+            return True
+        return (
+            not self.spec.force and kept.entry.plan == plan and is_unchanged(was, standing.inputs)
+        )

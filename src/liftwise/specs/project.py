@@ -1,6 +1,7 @@
 """The files of a project folder: liftwise.toml, and a plan for each test under tests/."""
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -102,6 +103,11 @@ def read_test(path: Path) -> TestFile:
     if not isinstance(read.get("shipped", False), bool):
         read["shipped"] = str(read["shipped"])
     return TestFile(path.stem, path, content, **read)
+
+
+def tokens(formula: str) -> tuple[str, ...]:
+    """Its words, signs and quoted texts: the same however it is spaced or broken into lines."""
+    return tuple(re.findall(r"""'[^']*'|"[^"]*"|\w+|\S""", formula))
 
 
 def require_known(keys: Collection[str], known: Collection[str], place: str) -> None:
