@@ -55,3 +55,11 @@ def test_effects_that_add_or_multiply_are_no_interaction():
     assert p([10, 12, 20, 22]) > 0.99
     assert p([10, 12, 20, 24]) > 0.99
     assert p([10, 12, 20, 20]) < 1e-9
+
+
+def test_a_test_read_from_an_extract_of_the_log_is_no_rival_of_itself(team):
+    extract = team.exposures.query("flag == 'checkout'").drop(columns="flag")
+    extract.to_parquet(team.folder / "extract.parquet")
+    team.plan("checkout", 'data = "extract.parquet"')
+    team.plan("banner")
+    assert team.update()["checkout"].decision == "ship"

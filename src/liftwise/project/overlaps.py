@@ -62,7 +62,9 @@ def find_rivals(standings: Mapping[str, Standing], logs: Logs) -> dict[str, list
     """For each test from logs. Experiments that have no plan can disturb it too."""
     specs = {name: own.spec for name, own in standings.items() if is_from_logs(own.spec)}
     places = {name: (logs.exposures(spec), _arms(spec)) for name, spec in specs.items()}
-    planned = {(places[name][0], key_of(spec)): name for name, spec in specs.items()}
+    # Of several plans for one experiment, that with its name stands for it.
+    in_order = sorted(specs, key=lambda name: name.lower() == key_of(specs[name]))
+    planned = {(places[name][0], key_of(specs[name])): name for name in in_order}
     readers = {place: specs[name] for name, place in places.items()}
     spans = {
         place: _spans(logs.survey(place[0]), longest_window(spec) or 0)
@@ -77,6 +79,8 @@ def find_rivals(standings: Mapping[str, Standing], logs: Logs) -> dict[str, list
                 key: first
                 for key, (first, last) in spans[log, arms].items()
                 if first < stop and start < last and (log, key) != (own, key_of(spec))
+                # An extract of a log holds the same test, and no rival.
+                if (key or planned[log, key].lower()) != (key_of(spec) or name.lower())
             }
             if beside and log.source.engine is own.source.engine and log.unit == own.unit:
                 names = {
@@ -182,10 +186,10 @@ def overlap_checks(found: Sequence[Overlap], comparisons: int, alpha: float) -> 
     if not found:
         return []
     p = min(1.0, comparisons * min(overlap.independence_p for overlap in found))
-    tests = wording.examples(overlap.test for overlap in found)
+    tests = wording.examples(dict.fromkeys(overlap.test for overlap in found))
     checks = [Check("independence", "pass", f"Its arms are independent of those of {tests}.", p)]
     if names := [o.test for o in found if comparisons * o.independence_p < ALARM]:
-        checks = [_dependence(names, p)]
+        checks = [_dependence([*dict.fromkeys(names)], p)]
     p_values = {o.test: comparisons * o.interaction_p for o in found if o.interaction_p is not None}
     if names := [test for test, p in p_values.items() if p < alpha]:
         message = (

@@ -80,23 +80,29 @@ def whole_plan(project: Project, test: TestFile, session: Session, db: str | Non
 
     if "data" in own and issubclass(kind, DataSpec):
         inherited = _fitting(inherited, own, session, place, db)
-    options = inherited | own
-    if "events" not in options:
-        options = _without(inherited, *_OF_LOGS) | own
-    until = _until(options.get("until"), place)
-    if "events" not in options or "until" not in kind.options():
-        options.pop("until", None)
+    options, until, time = _placed(inherited, own, kind, place)
     if "experiment_column" in options:
         options.setdefault("experiment", test.name)
-    time = options.get("time")
-    if verb == "ab" and "events" not in options:  # a table of units, which only the project dates
-        options.pop("time", None)
     used = _define_metrics(project, options, kind)
     _apply_settings(project, test, options, kind, used)
     names = tuple(metric.name for metric in used)
-    plan = Plan(project.folder, test, built(options), names, until, str(time) if time else None)
+    plan = Plan(project.folder, test, built(options), names, until, time)
     _require_metrics(project, plan.spec, session, place)
     return plan
+
+
+def _placed(
+    inherited: Mapping[str, Any], own: Mapping[str, Any], kind: type[Spec], place: str
+) -> tuple[dict[str, Any], str | None, str | None]:
+    """The verb's options; then `until` and `time`, which without logs only the project may use."""
+    options = {**inherited, **own}
+    until, time = _until(options.get("until"), place), options.get("time")
+    if "events" not in options:
+        options = _without(_without(inherited, *_OF_LOGS) | dict(own), "until")
+        options = _without(options, "time") if kind.verb == "ab" else options
+    elif "until" not in kind.options():
+        options = _without(options, "until")
+    return options, until, str(time) if time else None
 
 
 def default_exposures(project: Project, session: Session, db: str | None) -> Any:
