@@ -22,6 +22,7 @@ def test_a_finished_test_is_computed_again_only_if_it_could_differ(team):
         team.save()
         return team.update(**options)["checkout"].was_computed
 
+    team.exposures.iloc[0, team.exposures.columns.get_loc("ts")] = day(9000)  # a wrong clock
     assert is_computed()
     team.events = team.events.sample(frac=1, random_state=0).assign(page="other")
     team.events.loc[team.events.ts > day(40), "amount"] = 1.0
@@ -33,6 +34,7 @@ def test_a_finished_test_is_computed_again_only_if_it_could_differ(team):
 
     team.events.loc[team.reached("checkout") & (team.events.ts < day(20)), "amount"] += 1
     assert is_computed()
+    team.exposures = team.exposures[1:]
     means = team.spent("checkout")
     assert team.overview.test("checkout").effects[0].estimate == approx(means.diff()["new"])
     assert team.results("checkout") == [FIRST, "2026-04-29_2.json"]
@@ -157,6 +159,7 @@ def test_a_project_of_format_1_opens():
     (line,) = overview.result.tests
     assert (line.state, line.decision, line.lift) == ("finished", "ship", approx(5 / 11))
     assert overview.result.metrics[0].guardrail == 0.02
+    assert overview.result.metrics[0].tests == ("mail",)
     assert overview.history("mail")[0].entry.plan["metrics"] == ["revenue=spend"]
 
 

@@ -22,6 +22,9 @@ def test_every_link_leads_to_a_page_and_users_text_stays_text(team, tmp_path):
         links = re.findall(r'(?:href|src)="([^"#][^"]*)"', text)
         assert {(path.parent / unquote(link)).resolve() for link in links} <= pages.keys()
     assert "sum(amount)" in pages[site / "metrics.html"]
+    running = pages[site / "tests/a&b #1.html"]
+    assert "<code>planned_units</code>" in running
+    assert "To repeat it" not in running
     history = pages[site / "tests/checkout.html"].partition('id="history"')[2]
     assert re.findall(r">(2026-[\d-]+)<", history) == ["2026-04-29", "2026-03-12"]
 

@@ -82,8 +82,11 @@ def test_content(overview: Overview, line: TestLine) -> Markup:
         (with_result(TestLine(test=line.test, state=stored.entry.state), stored), stored.result)
         for stored in overview.history(line.test)
     ]
-    has_result = line.file is not None
-    report = report_content(overview.test(line.test).result) if has_result else None
+    report = None
+    if line.file:
+        result = overview.test(line.test).result
+        # For a test that is running blind, its verb's command would show what is held back.
+        report = report_content(result, can_repeat=line.state == "finished" or bool(result.effects))
     return site.test(line, report, history)
 
 

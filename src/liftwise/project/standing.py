@@ -145,7 +145,8 @@ def _from_logs(spec: AbSpec, logs: Logs) -> Standing:
     if window and _has_stopped(enrolling, now):
         ends.append(enrolling.last + window)
     is_finished = is_over or min(ends, default=math.inf) <= now
-    stop = min(now, next_midnight(days[-1].last + window - 1)) if is_finished and window else now
+    latest = max(day.last for day in days if day.first < now)
+    stop = min(now, next_midnight(latest + window - 1)) if is_finished and window else now
 
     def checksum(start: float, end: float) -> str:
         return digest([

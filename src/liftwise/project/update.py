@@ -8,7 +8,7 @@ from typing import Any
 from liftwise import runs, wording
 from liftwise.decisions.past_lifts import require_shipped_arm
 from liftwise.errors import InputError, OutOfReachError, refusing_what_cannot_fit
-from liftwise.io.history import History, within
+from liftwise.io.history import History, Stored, within
 from liftwise.io.inputs import Inputs
 from liftwise.io.paths import Opened
 from liftwise.io.session import Session
@@ -65,8 +65,15 @@ def stored_statuses(project: Project) -> dict[str, Status]:
             status.reason = "" if status.stored else "It has no result yet."
             if status.history.is_withheld:
                 status.state, status.reason = "running", "There is no decision while it runs."
+            status.metrics = _shared_metrics(project, status.stored)
             status.file = read_test(path)
     return statuses
+
+
+def _shared_metrics(project: Project, stored: Stored | None) -> tuple[str, ...]:
+    plan = stored.entry.plan if stored else {}
+    texts = [*plan.get("metrics", ()), plan.get("metric")]
+    return tuple(name for name, own in project.metrics.items() if f"{name}={own.sql}" in texts)
 
 
 @contextmanager

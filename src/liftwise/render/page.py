@@ -1,12 +1,13 @@
 """The readout as HTML: a whole report with charts, or a fragment for a notebook."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from rich.cells import cell_len
 
 from liftwise import wording
@@ -14,6 +15,7 @@ from liftwise.render import document
 from liftwise.render.blocks import TextTable
 from liftwise.render.views import view_of
 from liftwise.results import Check, Result
+from liftwise.specs import VERBS, spec_type
 from liftwise.specs.options import Data, Omitted
 from liftwise.specs.spelling import command, provenance
 from liftwise.wording import printable_lines
@@ -33,7 +35,7 @@ def render_report(result: Result) -> str:
     return _filled("report.html", result, content=report_content(result))
 
 
-def report_content(result: Result) -> Markup:
+def report_content(result: Result, *, can_repeat: bool = True) -> Markup:
     """The report without its page, for a page that has its styles and more round it."""
     from liftwise.render.charts import canvas, charts_of
 
@@ -45,7 +47,7 @@ def report_content(result: Result) -> Markup:
         tally=_tally(result.checks),
         ledger=document.ledger(result),
         audit=_audit(result),
-        command=command(result.spec),
+        command=command(result.spec) if can_repeat else None,
         in_memory=_in_memory(result),
     )
     return Markup(content)
@@ -85,9 +87,20 @@ def environment() -> Environment:
         finalize=lambda value: printable_lines(value) if type(value) is str else value,
     )
     templates.filters["kind"] = lambda block: type(block).__name__
+    templates.filters["with_code"] = _with_code
     templates.tests["wide"] = _is_wide
     templates.globals["signs"] = _SIGNS
     return templates
+
+
+def _with_code(message: str) -> Markup:
+    """The options that a message names between backticks, set as code."""
+    options = {name for verb in VERBS for name in spec_type(verb).options()}
+
+    def as_code(mention: re.Match[str]) -> str:
+        return f"<code>{mention[1]}</code>" if mention[2] in options else mention[0]
+
+    return Markup(re.sub(r"`((\w+)(?: ?=[^`]*)?)`", as_code, escape(printable_lines(message))))
 
 
 def _is_wide(grid: TextTable) -> bool:
