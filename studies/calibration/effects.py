@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import liftwise as lw
-from liftwise.randomized.adopters import estimate_jointly, read_adopters
+from liftwise.randomized.adopters import adopters_by_arm, estimate_jointly, read_adopters
 from liftwise.randomized.inference import Inference, estimate, moment_order
 from liftwise.stats.factorial import differences
 from liftwise.stats.moments import Moments
@@ -71,6 +71,27 @@ def adopters():
         unbounded = [own is None or np.isinf(own).any() for own in sets]
         rows.append([name, "{:,} and {:,}".format(*counts), share(covered), share(unbounded)])
     table("The effect on adopters, %", ["Metric", "Units", "Covered", "Unbounded"], rows)
+
+
+def shifted_mix(gain=0.05):
+    """Clicks per view, where adopters click far less than the rest and come to view more."""
+    rng, rows = np.random.default_rng(0), []
+    for more in (0, 0.5, 3):
+
+        def world(arm, rng, more=more):
+            keen = rng.random(len(arm))
+            took = keen > 0.9 - 0.4 * arm
+            views = 1 + rng.poisson(2 + 6 * keen + more * took)
+            clicks = rng.binomial(views, 0.5 - 0.4 * keen + gain * took)
+            return clicks, views, 0.0, views * took, clicks * took
+
+        sets = [
+            adopters_by_arm(cells[draw], 0.0, False, INFERENCE, is_rate=False)[0].set
+            for cells in drawn(world, (500, 500), rng)
+            for draw in range(0, BLOCK, 2)
+        ]
+        rows.append([more, share([any(a <= gain <= b for a, b in own or ()) for own in sets])])
+    table("Adopters' own ratio, %", ["More views an adopter", "Covered"], rows)
 
 
 def crossed(kind, lifts):
@@ -150,6 +171,7 @@ def placebo_quantiles(draws=4000):
 
 if __name__ == "__main__":
     adopters()
+    shifted_mix()
     factorials()
     false_verdicts()
     placebo_quantiles()

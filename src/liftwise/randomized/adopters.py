@@ -19,7 +19,7 @@ from liftwise.results.ab import AbEffect
 from liftwise.results.uptake import Adopters
 from liftwise.stats import small_samples
 from liftwise.stats.arms import compare, imbalance_p
-from liftwise.stats.arrays import divide, finite, root
+from liftwise.stats.arrays import Array, divide, finite, root
 from liftwise.stats.counts import ALARM
 from liftwise.stats.estimate import Estimate
 from liftwise.stats.fieller import ratio_set
@@ -29,9 +29,15 @@ from liftwise.tables.units import Measure
 # Rows that pick from (1, numerator, denominator, index, the denominator of those who took it up).
 _ONE, _NUMERATOR, _DENOMINATOR, _INDEX, _TAKEN = np.eye(5)
 _ROUNDING = 1e-12
+# At this p-value the change may have moved a ratio's denominator. Allowing for that costs little.
+_MAY_HAVE_MOVED = 0.05
+_OWN_RATIO = (
+    "The change seems to have moved the denominator too, so this is the change in the adopters' "
+    "own ratio. The effect over all units also holds a shift in their weight."
+)
 _CHANGE_OF_MIX = (
-    "The change moved the denominator too, so this includes a shift in the mix of units. For what "
-    "adopters themselves did, measure the numerator and the denominator apart."
+    "The change moved the number of rows, which mixes a shift in weight into any figure for the "
+    "rows that took it up. Measure a total for each unit instead."
 )
 
 
@@ -46,29 +52,66 @@ def with_adopters(effects: Sequence[AbEffect], evidence: Evidence) -> list[AbEff
 
 
 def _by_arm(measure: Measure, evidence: Evidence) -> list[Adopters]:
-    cells = evidence.sums[measure.name, UPTAKE].cells(len(evidence.arms))
-    inference = evidence.inference_for(measure.name)
-    level, is_pooled = (
-        evidence.summary.pilot.level(measure),
-        evidence.indexes[measure.name].is_pooled,
+    sums = evidence.sums[measure.name, UPTAKE].cells(len(evidence.arms))
+    level, index = evidence.summary.pilot.level(measure), evidence.indexes[measure.name]
+    inference, is_rate = (
+        evidence.inference_for(measure.name),
+        measure.name in evidence.summary.rates,
     )
+    return adopters_by_arm(sums, level, index.is_pooled, inference, is_rate=is_rate)
+
+
+def adopters_by_arm(
+    sums: Moments, level: float, is_pooled: bool, inference: Inference, *, is_rate: bool
+) -> list[Adopters]:
+    """For a ratio, `sums` end with the numerator of those who took it up."""
+    cells = sums.project(np.eye(sums.size)[1:5])
     outcome, uptake, joint = estimate_jointly(cells, level, is_pooled)
     testable = [outcome.raw[place] for place in np.flatnonzero(is_testable(outcome.raw))]
     shared = family_of(testable, inference).level(inference.alpha) if testable[1:] else None
-    sizes = cells.project(np.array([_DENOMINATOR, _ONE, 0 * _ONE]))
-    has_moved, is_rate = (
-        imbalance_p(compare(sizes).estimate) < ALARM,
-        measure.name in evidence.summary.rates,
-    )
+    moved = imbalance_p(compare(cells.project(np.array([_DENOMINATOR, _ONE, 0 * _ONE]))).estimate)
 
     by_arm = []
-    for place in range(len(evidence.arms) - 1):
+    for place in range(len(moved)):
         own = read_adopters(outcome[place], joint[place], inference, shared, is_rate=is_rate)
-        own = replace(own, control_uptake=finite(uptake.adjusted.baseline[place]))
-        if has_moved[place] and not own.note:
-            own = replace(own, note=_CHANGE_OF_MIX)
-        by_arm.append(own)
+        added = own.added_uptake
+        if moved[place] < _MAY_HAVE_MOVED and own.ci and math.isfinite(own.ci[1] - own.ci[0]):
+            if _is_all_or_nothing(cells):
+                gap, _, pair = estimate_jointly(_own_ratio(sums, level, place), 0.0, is_pooled)
+                own = read_adopters(gap[place], pair[place], inference, shared, is_rate=is_rate)
+                own = replace(own, note=own.note or _OWN_RATIO)
+            elif moved[place] < ALARM:
+                own = Adopters(note=_CHANGE_OF_MIX)
+        control = finite(uptake.adjusted.baseline[place])
+        by_arm.append(replace(own, control_uptake=control, added_uptake=added))
     return by_arm
+
+
+def _is_all_or_nothing(cells: Moments) -> bool:
+    """Whether no unit took it up in only some of its rows."""
+    products = cells.total((0, 1)).products
+    return math.isclose(products[3, 3], products[3, 1], rel_tol=1e-9)
+
+
+def _own_ratio(sums: Moments, level: float, place: int) -> Moments:
+    """Variables whose Wald ratio is the adopters' ratio with the change, less that without it.
+
+    What an arm adds among takers is the adopters' totals with the change, and what it removes
+    among the rest is their totals without it (Imbens and Rubin 1997).
+    """
+    one, y, d, index, takers_d, uncentred = np.eye(6)
+    takers_y = uncentred - level * takers_d
+
+    def added(variable: Array) -> float:
+        cells = sums.project(np.array([variable, one, 0 * one]))
+        return float(compare(cells).estimate.effect[place])
+
+    d_with, d_without = added(takers_d), added(takers_d - d)
+    ratio_with = added(takers_y) / d_with
+    gap = (y - takers_y) - ratio_with * (d - takers_d)
+    # This adds nothing on average, and carries the noise of the ratio with the change.
+    gap += d_without / d_with * (takers_y - ratio_with * takers_d)
+    return sums.project(np.array([gap, one, index, takers_d - d]))
 
 
 def estimate_jointly(

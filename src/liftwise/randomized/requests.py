@@ -29,10 +29,12 @@ class Axis:
         """What is summed with a metric, after its index."""
         if self != UPTAKE or not measure.uptake:
             return []
-        return [f"({measure.uptake} * {measure.denominator or 1})"]
+        if not measure.denominator:
+            return [f"({measure.uptake} * 1)"]
+        return [f"({measure.uptake} * {side})" for side in (measure.denominator, measure.numerator)]
 
 
-#: All units together; and the same, with the part of the denominator that took the change up.
+#: All units together; and the same, with the part of each side that took the change up.
 OVERALL, UPTAKE = Axis("", ""), Axis("uptake", "")
 
 

@@ -103,12 +103,36 @@ def test_it_is_unbounded_when_uptake_hardly_moved():
 
 def test_figures_that_cannot_be_the_adopters_own_say_so():
     is_new = DATA["arm"] == "new"
-    data = DATA.assign(rare=is_new & (DATA["x"] > 1.5), views=DATA["views"] + 2 * DATA["took"])
+    data = DATA.assign(rare=is_new & (DATA["x"] > 1.5))
     assert (
         "No rate can move"
         in effect(data.assign(y=is_new & (data["views"] > 2)), took="rare").adopters.note
     )
-    assert "moved the denominator" in effect(data, "clicks/views", took="took").adopters.note
+    of_rows = pd.concat([DATA, DATA[is_new & (DATA["x"] > 0)]])
+    adopters = effect(of_rows, unit="school", took="took").adopters
+    assert adopters.estimate is None
+    assert "moved the number of rows" in adopters.note
+
+
+def test_where_the_denominator_moved_it_is_the_change_in_the_adopters_own_ratio():
+    """Adopters click less than the rest, and come to view far more. Their own rate gains 0.1."""
+    rng = np.random.default_rng(2)
+    keen, is_new = rng.random(SIZE), DATA["arm"] == "new"
+    took = (keen > 0.9) | (is_new & (keen > 0.4))
+    views = DATA["views"] + 10 * took
+    clicks = rng.binomial(views, np.where(keen > 0.4, 0.1, 0.7) + 0.1 * took)
+    data = DATA.assign(took=took, views=views, clicks=clicks).drop(columns="school")
+
+    def added(column, among):
+        return (data[column] * among).groupby(is_new).mean().diff().iloc[1]
+
+    ratios = [added("clicks", among) / added("views", among) for among in (took, ~took)]
+    plain, learned = (
+        effect(data, "clicks/views", took="took", covariates=own) for own in ([], ["x", "y"])
+    )
+    assert plain.estimate < 0
+    assert plain.adopters.estimate == pytest.approx(ratios[0] - ratios[1])
+    assert learned.adopters.estimate == pytest.approx(0.1, abs=3 * learned.adopters.se)
 
 
 def test_it_rules_out_zero_exactly_when_the_corrected_effect_does():

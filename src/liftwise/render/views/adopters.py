@@ -1,5 +1,6 @@
 """What `took` adds to the readout of `ab`."""
 
+import math
 from collections.abc import Sequence
 
 from liftwise import wording
@@ -18,7 +19,7 @@ def adopters(effects: Sequence[AbEffect], took: str | None, confidence: float) -
         [
             effect.metric,
             _uptake(own),
-            wording.amount(own.estimate, rate=effect.is_rate, signed=True),
+            wording.amount(_if_bounded(own), rate=effect.is_rate, signed=True),
             wording.span(own.ci_adjusted, rate=effect.is_rate),
         ]
         for effect, own in read
@@ -28,12 +29,17 @@ def adopters(effects: Sequence[AbEffect], took: str | None, confidence: float) -
         f"{own.metric}: A quantile cannot be scaled up." for own in effects if not own.adopters
     ]
     meaning = (
-        "This is the arm's effect, divided by the uptake that it added. It holds if "
+        "This is the effect on those who took it up because of their arm. It holds if "
         "the arm did nothing to the others, and put no one off."
     )
     blocks: list[Block] = [Heading(f"{effects[0].arm}: on those who took it up ({took})")]
     blocks += [TextTable(header, rows), Paragraph(meaning)] if rows else []
     return [*blocks, Bullets(notes)] if notes else blocks
+
+
+def _if_bounded(own: Adopters) -> float | None:
+    """An effect divided by next to no uptake is huge, and means nothing."""
+    return own.estimate if all(map(math.isfinite, own.ci_adjusted or ())) else None
 
 
 def _uptake(own: Adopters) -> str:
