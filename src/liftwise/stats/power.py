@@ -34,6 +34,8 @@ class Outcome:
     skew: float = 0.0
     #: What its noise must be multiplied by, for the formula to give the power of a simulation.
     inflation: float = 1.0
+    #: Under a monitor, the power that earlier looks add, as a share of what they add in theory.
+    early_power: float = 1.0
 
     def spread(self, change: float) -> float:
         """The standard deviation after a change in the mean, over that before."""
@@ -73,11 +75,11 @@ class Trial:
 
     def size(self, change: float, power: float) -> float:
         if self.looks:
-            power = bisect(lambda at_last: self._over_looks(at_last) >= power, 0.0, power)[1]
+            power = bisect(lambda at_last: self.over_looks(at_last) >= power, 0.0, power)[1]
         return self._size_for_last_look(change, power)
 
     def power(self, change: float, size: float) -> float:
-        return self._over_looks(self._power_at_last_look(change, size))
+        return self.over_looks(self._power_at_last_look(change, size))
 
     def at_last_look(self) -> "Trial":
         """The test with one look that is as strict as this one's last."""
@@ -85,10 +87,11 @@ class Trial:
             return self
         return replace(self, alpha=self.level * (len(self.shares) - 1), sides=2, looks=None)
 
-    def _over_looks(self, at_last_look: float) -> float:
+    def over_looks(self, at_last_look: float) -> float:
         if not self.looks:
             return at_last_look
-        return power_over_looks(at_last_look, self._critical, self.looks)
+        added = power_over_looks(at_last_look, self._critical, self.looks) - at_last_look
+        return at_last_look + self.outcome.early_power * added
 
     def _size_for_last_look(self, change: float, power: float) -> float:
         pooled, actual = self._errors(change)

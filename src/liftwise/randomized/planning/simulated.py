@@ -4,7 +4,7 @@ They are split and read as `aa` does it. The formula's noise is then scaled unti
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -23,9 +23,10 @@ from liftwise.stats.grouped import GroupedMoments
 from liftwise.stats.moments import Moments
 from liftwise.stats.power import Outcome, Trial
 from liftwise.stats.search import bisect
+from liftwise.stats.sequential import Look
 from liftwise.stats.small_samples import MANY_UNITS
 
-_DRAWS = 2000
+_DRAWS, _LOOKS = 2000, 10
 # The formula is rough if Kish's count is below this share of the units, and small; or if one unit
 # is this many standard deviations out, and would hold this share of the small arm's variance.
 _UNEQUAL, _FAR_OUT, _HEAVY_SHARE = 0.9, 8, 0.2
@@ -64,10 +65,12 @@ class Simulation:
     seed: int
 
     def splits(self, trial: Trial, size: float) -> Moments:
-        """The weakest comparison's moments (draw, arm, stratum) in tests of this size.
+        """The weakest comparison's moments (draw, arm, stratum) in tests of this size."""
+        sums = [cells.sums for cells in self._blocks(trial, size)]
+        return self.buckets.moments.with_sums(np.concatenate(sums))
 
-        A smaller test than the data leaves some units out, and a larger one takes copies of all.
-        """
+    def _blocks(self, trial: Trial, size: float, looks: int = 0) -> Iterator[Moments]:
+        """A smaller test than the data leaves some units out, and a larger takes copies of all."""
         copies = math.ceil(size / self.count)
         shares = np.array(trial.pair) * size / (copies * self.count)
         if shares.sum() < 1 - 1e-6:
@@ -76,10 +79,32 @@ class Simulation:
         rows = np.repeat(np.arange(len(own.codes)), copies)
         copied = replace(own, codes=own.codes[rows], moments=own.moments[rows])
         # Another seed than `aa` has, so that it can confirm the plan.
-        blocks = random_splits([copied], shares, _DRAWS, self.seed + 2**32)
-        return own.moments.with_sums(np.concatenate([cells.sums[:, :2] for (cells,) in blocks]))
+        for (cells,) in random_splits([copied], shares, _DRAWS, self.seed + 2**32, looks):
+            yield cells.with_sums(cells.sums[..., :2, :, :])
 
     def power(self, splits: Moments, trial: Trial, change: float) -> float:
+        return float(self._found(splits, trial, change, Inference(trial.level)).mean())
+
+    def early_power(self, trial: Trial, size: float, change: float) -> float:
+        """A large unit raises an arm's error with its mean, so earlier looks find less."""
+        trial = replace(trial, looks=_LOOKS, outcome=replace(trial.outcome, early_power=1.0))
+        direction = 1 if (change > 0) != bool(trial.margin) else -1
+        alpha = 2 * trial.alpha / trial.sides / (len(trial.shares) - 1)
+        looks = [Look(step / _LOOKS, direction) for step in range(1, _LOOKS + 1)]
+        found = np.hstack(
+            [
+                [
+                    self._found(running[place], trial, change, Inference(alpha, look=look))
+                    for place, look in enumerate(looks)
+                ]
+                for running in self._blocks(trial, size, _LOOKS)
+            ]
+        )
+        at_last, at_any = float(found[-1].mean()), float(found.any(axis=0).mean())
+        in_theory = trial.over_looks(at_last) - at_last
+        return min((at_any - at_last) / in_theory, 1.0) if in_theory > 0 else 1.0
+
+    def _found(self, splits: Moments, trial: Trial, change: float, inference: Inference) -> Array:
         runs.stop_if_cancelled()
         moved = splits if trial.margin else planted(splits, 1, trial.outcome, change, self.level)
         estimated = estimate(moved, self.level, self.is_pooled)
@@ -88,8 +113,8 @@ class Simulation:
             tested = tested.beyond_lift(change / abs(trial.outcome.baseline))
         elif trial.margin:
             tested = tested.shifted(-change)
-        p: Array = Inference(trial.level).rule(raw, estimated.adjusted).p_value(tested)
-        return float(np.mean(is_testable(raw) & (p < trial.level) & (tested.effect * sign > 0)))
+        is_significant = inference.rule(raw, estimated.adjusted).p_value(tested) < inference.alpha
+        return np.ravel(is_testable(raw) & is_significant & (tested.effect * sign > 0))
 
 
 def calibrated(question: Question, outcome: Outcome, simulation: Simulation) -> Outcome:
@@ -112,7 +137,10 @@ def calibrated(question: Question, outcome: Outcome, simulation: Simulation) -> 
             break
         # Larger tests lose less to their largest units, so a full step would overshoot.
         size = min(round(size ** (1 / 3) * needed ** (2 / 3)), largest)
-    return outcome
+    if not spec.monitor:
+        return outcome
+    early_power = simulation.early_power(question.trial(outcome, size), size, change)
+    return replace(outcome, early_power=early_power)
 
 
 def _detectable(
