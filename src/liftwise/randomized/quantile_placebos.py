@@ -153,8 +153,12 @@ class PlaceboQuantile:
         outcome, change = self.metric.outcome, self.metric.change
         placebo, reductions = _draw(cells, curves, inference, arm, 0.0)
         placebo = replace(placebo, found=np.asarray((placebo.p_values < level).any(axis=1)))
+        by_default = None
+        if inference.interval != "auto":
+            default = _draw(cells, curves, replace(inference, interval="auto"), arm, 0.0)[0]
+            by_default = np.asarray((default.p_values < level).any(axis=1))
         if not (outcome and change):
-            return Splits(placebo, None, reductions, None)
+            return Splits(placebo, None, reductions, by_default)
         moved = list(curves)
         if own := curves[arm]:
             gaps = (own.values - outcome.baseline) * outcome.spread(change)
@@ -162,7 +166,7 @@ class PlaceboQuantile:
         lift = float(divide(change, abs(outcome.baseline)))
         planted = _draw(cells, moved, inference, arm, lift, change)[0]
         found = planted.found & (planted.p_values[:, arm - 1] < level)
-        return Splits(placebo, replace(planted, found=found), reductions, None)
+        return Splits(placebo, replace(planted, found=found), reductions, by_default)
 
 
 def _draw(

@@ -54,7 +54,8 @@ def narrowed(
     if column.kind in (Kind.INTEGER, Kind.FLOAT) and wanted.role == "time":
         return with_coded_times(relation, wanted.title(source), column)
     if bits and wanted.role == "label" and not wanted.is_period:
-        too_long = relation.where(f"abs({column.sql}) >= {2**bits}")
+        size, infinity = f"abs({column.sql})", relation.dialect.double("'Infinity'")
+        too_long = relation.where(f"{size} >= {2**bits} and {size} < {infinity}")
         if rounded := fetch_example(too_long, column.sql):
             raise inexact_ids(wanted.title(source), rounded)
     return replace(column, is_single=bits == 24)

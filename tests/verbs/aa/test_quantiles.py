@@ -31,3 +31,12 @@ def test_clusters_strata_and_covariates_act_as_in_ab():
     real = lw.ab(data.assign(arm=user // 2 % 2), arm="arm", control=0, **options).effects[0]
     assert rate.variance_reduction == pytest.approx(real.variance_reduction, abs=0.05)
     assert rate.coverage > 0.85
+
+
+def test_another_interval_is_compared_with_the_default_on_the_same_splits():
+    options = {"metrics": "median(y)", "draws": 30, "confidence": 0.6}
+    data = {"y": RNG.lognormal(size=200)}
+    default, plain = (
+        lw.aa(data, **options, interval=name).result.rates[0] for name in ("auto", "fieller")
+    )
+    assert plain.default_rate == default.false_positive_rate > 0

@@ -86,3 +86,8 @@ def test_under_a_monitor_a_difference_must_survive_repeated_looks():
     once, monitored = (ab(data, segments="country", planned_units=size) for size in (None, 40_000))
     assert "differs" in once.verdict.reason
     assert "differs" not in monitored.verdict.reason
+
+
+def test_an_infinite_amount_is_in_the_last_range():
+    data = DATA.assign(age=DATA["age"].where(DATA["age"] < 59, np.inf))
+    assert sizes(ab(data, segments="age"), "age") == sizes(ab(DATA, segments="age"), "age")
