@@ -21,12 +21,16 @@ def units_a_year(units: UnitTable, summary: Summary, per_year: float | None) -> 
     for measure in units.measures:
         valued, counted = summary.outcomes[measure.name].n.sum(), sum(units.counts_of(measure))
         is_average = units.is_from_logs and valued < counted  # a total of no events is not blank
+        functions = {part.function for part in measure.metric.numerator.aggregates}
+        # In a table, an extreme may only pick the value that all of a unit's rows repeat.
+        is_extreme = units.is_from_logs and functions & {"min", "max"}
+        is_average |= bool("avg" in functions or is_extreme) and measure.name not in summary.rates
         if not (measure.denominator or measure.metric.form == "quantile" or is_average):
             counts[measure.name] = per_year * float(valued / counted) if counted else per_year
     if not counts:
         raise InputError(
-            "`per_year` needs a metric that adds up over units, which a ratio, a quantile or an "
-            f"average over rows does not. {_ADVICE}"
+            "`per_year` needs a metric that adds up over units, which a ratio, a quantile, an "
+            f"average or an extreme does not. {_ADVICE}"
         )
     return counts
 

@@ -94,6 +94,12 @@ def test_blanks_and_segments_have_their_share_of_the_year_and_a_ratio_none():
     assert parts[0].yearly.estimate == approx(125 * parts[0].estimate)
 
 
+def test_averages_and_extremes_of_events_have_no_yearly_total():
+    metrics = ["sum(amount)", "max(amount) > 0", "avg(amount)", "max(amount)"]
+    effects = lw.ab(**logs() | {"metrics": metrics, "per_year": 1000}).effects
+    assert [bool(own.yearly) for own in effects] == [True, True, False, False]
+
+
 def test_under_a_trigger_the_year_counts_every_exposed_unit():
     options = logs()
     events, is_new = options["events"], options["data"].arm == "new"

@@ -191,8 +191,10 @@ def _method(spec: AbSpec, result: AbResult) -> list[str]:
     if any(effect.adjustment for effect in result.overall):
         lines.append("Treated is the baseline plus the effect, and so is adjusted as that is.")
     if spec.per_year:
+        measured = "for its window only" if spec.window else "as it was measured"
+        capped = ", with any cap," if spec.cap else ","
         lines.append(
-            "A yearly total counts each unit as it was measured, and takes the effect to last."
+            f"A yearly total counts each unit {measured}{capped} and takes the effect to last."
         )
     if result.factors:
         lines.append(f"{factorial.METHOD} ({'Bonferroni' if spec.planned_units else 'Sidak'}).")
