@@ -21,10 +21,16 @@ def tempered(checks: Sequence[Check]) -> tuple[Check, ...]:
     again = "Daily looks can give that by chance, so see whether it lasts."
     return tuple(
         replace(check, status="warn", message=f"{check.message} {again}")
-        if check.status == "fail" and _LEAST_IN_DOUBT <= (check.p_value or 0) < ALARM
+        if check.status == "fail" and _is_in_doubt(check)
         else check
         for check in checks
     )
+
+
+def _is_in_doubt(check: Check) -> bool:
+    """An arm with no triggered unit fails at any p-value, though it may only be too early."""
+    p = check.p_value or 0
+    return p >= _LEAST_IN_DOUBT and (p < ALARM or check.name == "trigger_balance")
 
 
 def chance_to_settle(
@@ -55,7 +61,9 @@ def chance_to_settle(
     return max(chances, default=None)
 
 
-def leading_with(verdict: Verdict, monitor: Monitor, planned_units: int) -> Verdict:
+def leading_with(
+    verdict: Verdict, monitor: Monitor, planned_units: int, *, knows_pace: bool
+) -> Verdict:
     """The progress, then the reason, then a word if there is little to wait for."""
     enrolled, measured = map(wording.percent, (monitor.progress, monitor.measured))
     progress = f"{enrolled} of the {planned_units:,} planned units are enrolled"
@@ -63,6 +71,8 @@ def leading_with(verdict: Verdict, monitor: Monitor, planned_units: int) -> Verd
         progress += f" and {measured} measured"
     if monitor.days_left:
         progress += f", with about {wording.counted(monitor.days_left, 'day')} left"
+    elif knows_pace and monitor.action == "continue":
+        progress += ", but too few arrived in the last week to reach the plan"
     sentences = [f"{progress}.", verdict.reason]
     if monitor.chance_to_settle is not None and monitor.chance_to_settle < UNLIKELY:
         sentences.append(

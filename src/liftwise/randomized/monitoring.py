@@ -78,7 +78,8 @@ class Watch:
     def over(self, result: AbResult) -> AbResult:
         """The result with its monitor, and a verdict that leads with the progress."""
         monitor = self._monitor(result.verdict, result.effects)
-        verdict = leading_with(result.verdict, monitor, self.planned_units)
+        knows_pace = self.units.is_from_logs
+        verdict = leading_with(result.verdict, monitor, self.planned_units, knows_pace=knows_pace)
         checks = (*result.checks, *(self._growing() if result.effects else ()))
         return replace(result, monitor=monitor, verdict=verdict, checks=checks)
 

@@ -131,7 +131,8 @@ def _of_units(
     if ramp is not None:
         last = tested(ramp[(ramp > 0).sum(1) > 1][-1]) if ((ramp > 0).sum(1) > 1).any() else overall
         message = (
-            f"The split changed {wording.counted(len(ramp) - 1, 'time')}; make sure that was meant."
+            f"The split changed {'once' if len(ramp) == 2 else f'{len(ramp) - 1} times'}; "
+            "make sure that was meant."
         )
         status: Status = "warn" if "pass" in (last.status, overall.status) else "fail"
         shown = overall if (last.status, overall.status) == ("fail", "pass") else last

@@ -63,10 +63,10 @@ def among_triggered(units: UnitTable) -> UnitTable:
     return noting_trigger(with_counts(replace(units, measures=tuple(measures))))
 
 
-def noting_trigger(units: UnitTable, log: str | None = None) -> UnitTable:
-    """From logs, `log` names the one in which it was sought."""
+def noting_trigger(units: UnitTable, log: str | None = None, *, so_far: bool = False) -> UnitTable:
+    """From logs, `log` names the one that was searched. In events `so_far`, it may be to come."""
     (count,) = fetch_totals(units, f"sum({TRIGGERED})")
-    if not count:
+    if not (count or so_far):
         raise InputError(
             "No unit met `trigger`. Check its spelling, and that `where` keeps those rows."
         )

@@ -145,3 +145,19 @@ def test_a_split_that_lately_broke_is_seen_before_those_windows_close():
     readout = lw.ab(**logs(treated=np.repeat([0.5, 0.2], 480)), window="5d", planned_units=5000)
     statuses = [check(readout, name).status for name in ("sample_ratio", "recent_split")]
     assert statuses == ["pass", "warn"]
+
+
+def test_too_few_triggered_units_do_not_stop_a_young_test():
+    options = logs() | {"trigger": "kind = 'cart'", "planned_units": 100_000}
+    events, exposures = options["events"], options["data"]
+    events["kind"] = np.where(events.id == exposures.id[exposures.arm == "new"].iloc[0], "cart", "")
+    readout = lw.ab(**options)
+    assert check(readout, "trigger_balance").status == "warn"
+    assert readout.details["monitor"]["action"] == "continue"
+    events["kind"] = "view"
+    assert lw.ab(**options | {"window": "90d"}).details["monitor"]["action"] == "continue"
+
+
+def test_it_says_when_enrolment_has_stalled():
+    readout = lw.ab(**logs() | {"until": "2026-06-01", "planned_units": 100_000})
+    assert "too few arrived in the last week" in readout.verdict.reason
