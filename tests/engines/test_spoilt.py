@@ -35,6 +35,8 @@ def findings(world):
     [
         "logs: stray_timestamp",
         "logs: more_views_in_one_arm",
+        "logs: log_begins_late",
+        "logs: one_arm_logs_twice",
         "logs: respelt_ids",
         "logs: crossovers",
         "logs: other_tests",

@@ -220,6 +220,7 @@ def test_later_tests_share_one_reading_of_the_events_and_lose_nothing_by_it(team
     with mock.patch.object(Embedded, "rows", autospec=True, side_effect=Embedded.rows) as rows:
         lines = team.update()
     joins = [call.args[1] for call in rows.call_args_list if "join_id" in call.args[1]]
+    joins = [query for query in joins if "originals" not in query]  # a sample, screened for copies
     assert ["events.parquet" in query for query in joins] == [True, False, False, False]
     for name, line in lines.items():
         means = team.spent(name)

@@ -47,7 +47,7 @@ class Design:
     features: Literal["none", "same metric", "history"] = "none"
     #: In a table of several tests, the column that names them and the one to read.
     experiment: tuple[str, str] | None = None
-    #: Search the columns that no option names for clusters that were randomized.
+    #: Search the columns that no option names for clusters, and event logs for copies.
     seeks_clusters: bool = False
     #: Count blanks inside aggregates only among the kinds of row that ever have a value.
     seeks_kinds: bool = False

@@ -47,6 +47,11 @@ class Coverage:
         return cls(ordered)
 
     @property
+    def backwards(self) -> "Coverage":
+        """With every time negated, so that what holds for its end holds for its start."""
+        return Coverage.of(Day(-day.last, -day.first, day.rows) for day in self.days)
+
+    @property
     def last(self) -> int:
         return self.days[-1].last
 

@@ -1,6 +1,6 @@
 """Aggregates of an event log for each unit, over spans of time set by the unit's exposure."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -232,6 +232,10 @@ class EventLog:
         columns = {"event_unit": UNIT_ID} | {name: sql for sql, name in self._columns.items()}
         by_unit = timed.select(columns, by=[UNIT_ID])
         return f"left join {by_unit.sql} {self._alias} on {self._alias}.event_unit = r.{UNIT_ID}"
+
+
+#: A log's events for a roster's units, each placed in its unit's time.
+Timed = Callable[[EventLog, Relation], Relation]
 
 
 def first_opening(logs: Iterable[EventLog]) -> str:

@@ -28,6 +28,7 @@ _CROSSED = "has_crossed"
 #: A unit's state is the number of these that it has got past.
 _NOT_FINISHED = (
     "with no exposure time",
+    "first exposed before the events began",
     "first exposed after the end",
     "whose window had not finished",
 )
@@ -46,6 +47,8 @@ class Clock:
     #: The longest of the metrics' windows; None if any runs to the end.
     longest: int | None
     features_before: int | None
+    #: If an event log begins late, the first exposure whose window it covers.
+    since: int | None = None
 
     @classmethod
     def of(cls, spec: UnitSpec, end: int, windows: Windows, *, waits_for_all: bool) -> "Clock":
@@ -110,11 +113,13 @@ class Enrolment:
 
     @classmethod
     def count(cls, roster: Relation, clock: Clock, opens: str) -> Self:
-        is_in = f"{EXPOSED} < {clock.until}"
+        is_timed = f"{EXPOSED} is not null"
+        is_covered = f"{EXPOSED} >= {clock.since}" if clock.since else is_timed
+        is_in = f"{is_covered} and {EXPOSED} < {clock.until}"
         is_done = (
             f"{is_in} and {opens} + {clock.window} <= {clock.until}" if clock.window else is_in
         )
-        state = f"{flag(f'{EXPOSED} is not null')} + {flag(is_in)} + {flag(is_done)}"
+        state = " + ".join(map(flag, (is_timed, is_covered, is_in, is_done)))
         values = ["count(*)", f"sum({_CROSSED})", f"min({EXPOSED})", f"max({EXPOSED})"]
         groups = fetch(Aggregates(roster, values, by=[state, ARM, floored(EXPOSED, HOUR)]))
         return cls(clock, is_done, groups)
@@ -126,6 +131,14 @@ class Enrolment:
             time for *_, first, last in self.groups if first is not None for time in (first, last)
         ]
         return (min(times), max(times)) if times else None
+
+    @property
+    def arrived(self) -> tuple[Array, Array]:
+        """The hours in which units were exposed before the end, and how many in each."""
+        kept = [row[2:4] for row in self.groups if row[0] >= _RUNNING]
+        hour, units = np.array(kept, dtype=np.int64).reshape(-1, 2).T
+        hours, place = np.unique(hour, return_inverse=True)
+        return hours, np.bincount(place, units)
 
     @property
     def crossovers(self) -> int:

@@ -58,7 +58,8 @@ def longest_look_back(kind: str, windows: Windows) -> int:
 
 
 def _over(look_back: int | None) -> str:
-    return f"{(look_back or _YEAR) / DAY:g} days before"
+    days = (look_back or _YEAR) / DAY
+    return f"{days:g} {'day' if days == 1 else 'days'} before"
 
 
 def same_metric_before(

@@ -198,16 +198,12 @@ class UnitQuery:
         ]
 
     def _during(self, aggregate: Aggregate, span: Span) -> str:
-        if aggregate.steps:
-            return self.funnels.during(aggregate, span.sql)
+        if aggregate.steps:  # its first steps may be what led up to a trigger
+            return self.funnels.during(aggregate, replace(span, is_triggered=False).sql)
         return self.logs[aggregate.source].during(aggregate, span)
 
     def _timed(self, log: EventLog) -> Relation:
-        table, unit = self.assigned.table, str(self.assigned.unit)
-        kinds = {table.labels[unit].kind, log.table.labels[log.unit].kind}
-        ids = UNIT_ID, log.table.labels[log.unit].sql
-        if kinds != {Kind.INTEGER}:
-            ids = table.dialect.text(UNIT_ID), log.table.label(log.unit)
+        ids = _join_ids(self.assigned, log)
         return log.timed(self.roster, ids, self.clock, self._longest_closed(), self._triggered_at)
 
     def computed(self) -> Relation:
@@ -239,6 +235,21 @@ class UnitQuery:
             has_strangers = matched < sum(log.placed.values())
             if is_quiet or (has_strangers and spelling.may_differ_from(log.spelling)):
                 require_shared_ids(exposures, (log.table, log.unit))
+
+
+def timed_events(
+    assigned: Assignments, clock: Clock, log: EventLog, roster: Relation, window: int | None = None
+) -> Relation:
+    """For a look at the log that is no part of the unit table."""
+    return log.timed(roster, _join_ids(assigned, log), clock, str(window) if window else None)
+
+
+def _join_ids(assigned: Assignments, log: EventLog) -> tuple[str, str]:
+    """A unit's id in the roster and in the log, as they are compared."""
+    table = assigned.table
+    if {table.labels[str(assigned.unit)].kind, log.table.labels[log.unit].kind} == {Kind.INTEGER}:
+        return UNIT_ID, log.table.labels[log.unit].sql
+    return table.dialect.text(UNIT_ID), log.table.label(log.unit)
 
 
 def _tallies(log: EventLog) -> list[str]:

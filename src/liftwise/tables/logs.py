@@ -17,12 +17,14 @@ from liftwise.sql.source import Selection, Source
 from liftwise.tables import blanks, features
 from liftwise.tables.assignment import Assignments, Design, load_assignments
 from liftwise.tables.attributes import require_one_engine
+from liftwise.tables.copies import find_copies, sampled
 from liftwise.tables.coverage import end_of_logs
 from liftwise.tables.events import EventLog, first_opening
 from liftwise.tables.exclusions import count_exclusions
 from liftwise.tables.exposures import Clock, Enrolment, first_exposures
 from liftwise.tables.filters import log_filters
-from liftwise.tables.log_query import UnitQuery
+from liftwise.tables.log_query import UnitQuery, timed_events
+from liftwise.tables.log_start import settle_the_start
 from liftwise.tables.reach import Reach
 from liftwise.tables.rows import without_mixed
 from liftwise.tables.subsets import with_counts
@@ -69,7 +71,10 @@ def units_from_logs(
     roster, enrolment = _enrolled(assigned, time, spec.until, logs.values(), clock_at)
     if enrolment.span is None:
         raise InputError(f"Column {wording.quoted(time)} of {exposures.name} holds no times.")
-    clock, first, arms = enrolment.clock, enrolment.span[0], len(assigned.arms.labels)
+    timed = partial(timed_events, assigned, enrolment.clock)
+    first, arms = enrolment.span[0], len(assigned.arms.labels)
+    enrolment, late_logs = settle_the_start(logs, metrics, asked, roster, enrolment, timed)
+    clock, first = enrolment.clock, enrolment.clock.since or first
     by_arm, notes = enrolment.finished()
     stale = _settle_the_end(spec, clock, logs.values())
     roster = roster.where(enrolment.is_finished) if notes else roster
@@ -77,6 +82,13 @@ def units_from_logs(
     if uptake and uptake.is_of_exposures:
         roster = uptake.beside(roster, assigned)
 
+    copies = find_copies(
+        logs if design.seeks_clusters else {},
+        metrics,
+        sampled(roster, counts),
+        partial(timed, window=clock.longest),
+        lambda key: _in_full(logs[key], events[key], Selection().measuring(metrics, key)),
+    )
     query = UnitQuery(assigned, roster, logs, clock, windows, kinds)
     if trigger:
         query.trigger(trigger, time)
@@ -102,6 +114,8 @@ def units_from_logs(
             stale_logs=stale,
             opens=first_opening(logs.values()),
             windows=asked,
+            late_logs=late_logs,
+            copies=copies,
         ),
     )
     fates = enrolment.fates(assigned.arms)
@@ -113,7 +127,7 @@ def units_from_logs(
     opening = filter(None, [_window_note(windows, clock.until, logs), built.note])
     units = with_counts(replace(units, daily=daily).noting(*opening, *notes))
     if trigger:
-        units = noting_trigger(units, events.get(trigger.log, exposures).name)
+        units = noting_trigger(units, events.get(trigger.log, exposures).name, so_far=design.so_far)
     return units.noting(*log_notes, *unread)
 
 
@@ -175,7 +189,7 @@ def _settle_the_end(
         return {name: log.last for name, log in lasts.items() if log.stops_before(clock.until)}
     for log in logs:
         log.leave_out_stragglers(clock.until)
-    ends = [f"{name} runs to {spelled(log.last)}" for name, log in lasts.items()]
+    ends = [f"the last row of {name} is at {spelled(log.last)}" for name, log in lasts.items()]
     evidence = wording.joined(ends) or "the exposures run to that day"
     if any(log.stray_from for log in logs):
         evidence += ", but for events that were left out"
@@ -189,6 +203,12 @@ def _load_log(
 ) -> EventLog:
     unit = source.find(str(spec.unit), "unit")
     return EventLog.load(place, source, selection, unit, _event_time(source, spec), keep)
+
+
+def _in_full(log: EventLog, source: Source, selection: Selection) -> EventLog:
+    """With every column, to tell its rows apart."""
+    selection = replace(selection, labels=source.columns)
+    return EventLog.load(log.place, source, selection, log.unit, log.time, log.keep)
 
 
 def _event_time(source: Source, spec: UnitSpec) -> str:

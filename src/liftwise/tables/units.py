@@ -114,6 +114,20 @@ class Arrivals:
 
 
 @dataclass(frozen=True)
+class Copies:
+    """Rows of an event log that repeat others, far more in one arm than in another."""
+
+    log: str
+    #: By arm, the copies over the rows that they repeat or that stand alone.
+    shares: Mapping[int, float]
+    #: In the same order, the units that have a copy, and those that have any event.
+    affected: Array
+    active: Array
+    #: Whether they are alike in every column, and not only in those that are read.
+    are_exact: bool = False
+
+
+@dataclass(frozen=True)
 class Entries:
     """When the units that are analysed were first exposed."""
 
@@ -131,6 +145,9 @@ class Entries:
     #: The SQL for when a unit's windows open, and each metric's, even if events so far were read.
     opens: str = ""
     windows: Mapping[str, int | None] = field(default_factory=dict)
+    #: Each event log that may lack the first units' first events, with its own first.
+    late_logs: Mapping[str, int] = field(default_factory=dict)
+    copies: tuple[Copies, ...] = ()
 
 
 @dataclass(frozen=True)

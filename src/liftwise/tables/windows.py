@@ -60,6 +60,18 @@ def longest(windows: Windows) -> int | None:
     return max(filter(None, windows.values()), default=None)
 
 
+def first_read(metric: Metric) -> int:
+    """How long after exposure the first event can come that a metric counts."""
+    if not metric.reads_elapsed:
+        return 0
+    from liftwise.sql.expressions.days import days_read
+
+    times = _instants(is_dated=False)
+    return min(
+        (int(times[part.argmax()]) for part in days_read(metric.text, times / DAY)), default=0
+    )
+
+
 def _held_to_its_days(metric: Metric, window: int | None, is_dated: bool) -> int | None:
     """A unit that has not lived through a metric's days would count as one that did nothing."""
     from liftwise.sql.expressions.days import days_read

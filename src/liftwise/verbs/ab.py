@@ -24,6 +24,7 @@ from liftwise.randomized.harm import harm
 from liftwise.randomized.inference import Inference, moment_order
 from liftwise.randomized.leaks import find_leaks
 from liftwise.randomized.loading import load_units
+from liftwise.randomized.log_checks import log_checks
 from liftwise.randomized.missing import missing_values
 from liftwise.randomized.monitoring import Watch
 from liftwise.randomized.progress import open_windows, timeline
@@ -295,6 +296,7 @@ def _checks(
         *checks.outliers(units, summary),
         *checks.duration(units),
         *checks.freshness(units),
+        *log_checks(units),
     )
 
 

@@ -83,6 +83,16 @@ def late_events(world, rng):
     return replace(world, events=world.events[world.events.ts < end], until=end)
 
 
+def log_begins_late(world, rng):
+    events = world.events[world.events.ts >= START + int(rng.integers(1, 8)) * DAY]
+    return replace(world, events=events, until=None)
+
+
+def one_arm_logs_twice(world, rng):
+    own = world.events[arm_of(world) == "new"]
+    return with_events(world, own.sample(frac=rng.uniform(0.05, 1), random_state=rng))
+
+
 def morning_export(world, rng):
     events = world.events[world.events.ts < END - rng.uniform(0.4, 0.8) * DAY]
     return replace(world, events=events, until=events.ts.max())
@@ -186,6 +196,8 @@ OF_LOGS = [
     skewed_clocks,
     stray_exposure,
     late_events,
+    log_begins_late,
+    one_arm_logs_twice,
     morning_export,
     repeated_exposures,
     events_exported_twice,

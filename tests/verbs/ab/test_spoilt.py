@@ -14,6 +14,7 @@ LIFT = 0.2
 #: What must catch each of the cases that cannot be repaired.
 CAUGHT_BY = {
     "blanks_in_one_arm": "missing_values",
+    "one_arm_logs_twice": "repeated_events",
     "lost_outcomes": "missing_values",
     "feature_users_only": "exclusions",
     "exposures_lose_their_time": "exclusions",
