@@ -23,7 +23,7 @@ test-engines: .venv/.engines $(TRINO_PREFIX)/opt/trino-server
 	$(BIN)/pytest -q -m engines tests/engines -k "spark and not trino"
 
 $(TRINO_PREFIX)/opt/trino-server:
-	micromamba create -y -q -p $(TRINO_PREFIX) --override-channels -c conda-forge trino-server
+	micromamba create -y -q -p $(TRINO_PREFIX) --override-channels -c conda-forge trino-server=434
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -99,16 +99,16 @@ def test_an_unknown_database_is_refused_without_being_quoted():
 def test_a_missing_extra_is_named():
     script = """
 import sys
-sys.modules.update(psycopg=None, pyspark=None)
+sys.modules.update(psycopg=None, pyspark=None, trino=None, clickhouse_connect=None)
 import liftwise as lw
 assert not {"numpy", "duckdb"} & set(sys.modules)
 from liftwise.io.session import DataSpec, Session
-for url in "postgresql://", "sc://":
+for url in "postgresql://", "sc://", "trino://", "clickhouse://":
     try:
         Session().open(lw.table(url, "users"), DataSpec())
     except lw.InputError as error:
         print(error)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert ".[postgres]" in printed
-    assert ".[spark]" in printed
+    for extra in "postgres", "spark", "trino", "clickhouse":
+        assert f".[{extra}]" in printed

@@ -139,7 +139,7 @@ class Translation(Dialect):
             return f"{node.key}({', '.join(filled)})" if len(values) > 1 else f"({values[0]})"
         if isinstance(node, exp.Like) and self.like_escapes:
             self._double_backslashes(node.expression, write)
-        return self._templated(node, write) if isinstance(node, exp.Func | exp.Mod) else None
+        return self._templated(node, write) if isinstance(node, exp.Func) else None
 
     def _literal(self, node: Any) -> str | None:
         if (node.name.isalnum() and node.name.isascii()) or isinstance(node.parent, exp.Interval):
