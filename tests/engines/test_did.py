@@ -12,6 +12,13 @@ CASES = {
     "weeks from a flag": {"time": "ts", "period": "week", "treated": "live", "metric": "sum(paid)"},
     "months from dates": {"time": "ts", "period": "month", "start": "opens", "weights": "store"},
     "text labels": {"time": "week", "treated": "store < 4", "launch": "week 10", "end": "week 15"},
+    "daily costs in weeks": {
+        "time": "ts",
+        "period": "week",
+        "treated": "live",
+        "metric": "sum(paid)",
+        "spend": "paid * live",
+    },
     "a backtest": {"time": "week", "treated": "store < 2", "launch": "week 14"},
     "spend, cells and traits": {
         "time": "week",

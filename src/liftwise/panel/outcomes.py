@@ -14,6 +14,7 @@ from liftwise.panel.estimators.inference import Measurement, measure
 from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import early_mean
 from liftwise.panel.launches import nothing_to_compare
+from liftwise.panel.one_period import one_period
 from liftwise.panel.reasons import few_units, method_name, why_widened, without_p_value
 from liftwise.panel.sample import Sample, choose_estimator, choose_method
 from liftwise.results import Check
@@ -53,6 +54,7 @@ def examine(sample: Sample, cells: Family) -> Outcome:
     effect = replace(_effect(fit, sample, cells), cumulative=total)
     effect = _with_returns(effect, summed, total.over, sample, level)
     checks += early_start(study, effect.decisive.ci, is_rate=sample.series.is_rate)
+    checks += one_period(study, effect.decisive.ci)
     return Outcome(sample, fit, study, checks, diagnostics, effect, total)
 
 

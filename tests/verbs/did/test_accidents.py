@@ -52,6 +52,12 @@ def test_a_jump_just_before_launch_is_no_effect(quiet):
         assert [check.status for check in readout.checks if check.name == "early_start"] == [status]
 
 
+def test_a_result_that_rests_on_one_period_says_so(quiet):
+    for raised, is_warned in ((quiet.live & (quiet.time == 26), True), (quiet.live, False)):
+        readout = did(quiet.assign(y=quiet.y + 300 * raised))
+        assert ("2 periods after launch, holds" in str(readout)) == is_warned
+
+
 def test_a_week_that_is_rough_for_all_is_no_jump(quiet):
     holiday = (quiet.time == 23) * np.where(quiet.unit < 3, 80, 200 * (quiet.unit % 2 - 0.5))
     assert "early_start" not in [
