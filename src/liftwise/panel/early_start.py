@@ -50,7 +50,9 @@ def early_start(study: EventStudy, ci: Interval | None, *, is_rate: bool) -> lis
     jumps = [jump for jump in _jumps(gaps, paths) if jump.se > rollout.rounding]
     # The last few periods share half of the test, however long the history is.
     earlier = len(gaps) // 2 - _WINDOW
-    adjusted = [jump.p_value * 2 * (_WINDOW if jump.since <= _WINDOW else earlier) for jump in jumps]
+    adjusted = [
+        jump.p_value * 2 * (_WINDOW if jump.since <= _WINDOW else earlier) for jump in jumps
+    ]
     if (p := min(adjusted, default=1.0)) >= LEVEL:
         return []
 
