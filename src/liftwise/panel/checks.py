@@ -39,7 +39,9 @@ def run_checks(evidence: Evidence, method: Method) -> tuple[list[Check], Diagnos
     period, earlier = _placebo_period(evidence, method)
     metrics, moved = _placebo_metrics(evidence, method)
     composition, shift = _composition(evidence, method)
-    return [trends, period, *metrics, composition], Diagnostics(trend, earlier, tuple(moved), shift)
+    return [trends, period, *metrics, *composition], Diagnostics(
+        trend, earlier, tuple(moved), shift
+    )
 
 
 def _judged(name: str, p: float, smallest: float, fine: str, fault: str) -> Check:
@@ -130,18 +132,16 @@ def _placebo_metrics(evidence: Evidence, method: Method) -> tuple[list[Check], l
     return checks, figures
 
 
-def _composition(evidence: Evidence, method: Method) -> tuple[Check, Composition | None]:
+def _composition(evidence: Evidence, method: Method) -> tuple[list[Check], Composition | None]:
     name = evidence.denominator_name
     if evidence.denominator is None:
-        message = "Each unit is compared with itself, and there is no denominator to shift."
-        return Check("composition", "pass", message), None
+        return [], None
     method = replace(method, scale="proportional", draws=_DRAWS)
     fit = measure(evidence.denominator, method, given_traits)
     if fit is None or not fit.estimate.effect:
-        return Check("composition", "pass", f"The launch brought no shift in {name}."), None
+        return [Check("composition", "pass", f"The launch brought no shift in {name}.")], None
     lift, p = float(fit.estimate.lift), _p_value(fit)
     shift = f"At launch {name} shifted by {wording.percent(lift, signed=True)} against the controls"
     fault = f"{shift}, so the metric may have moved because it counts different people"
-    return _judged(
-        "composition", p, _smallest_p(fit), f"{shift}, within chance", fault
-    ), Composition(lift, p)
+    check = _judged("composition", p, _smallest_p(fit), f"{shift}, within chance", fault)
+    return [check], Composition(lift, p)
