@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from tests.project.team import Team
+from tests.project.team import Team, day
 
 pytestmark = pytest.mark.engines
 
@@ -20,6 +20,18 @@ def on_server(team, put):
     lines[2:4] = f'data = "{names["assignments"]}"', f'events = "{names["events"]}"'
     settings.write_text("\n".join(lines))
     return frame.sparkSession if frame else tables["events"].database
+
+
+def test_a_table_of_several_tests_is_read_up_to_until(put, tmp_path):
+    team = Team(tmp_path / "team")
+    team.exposures["y"] = team.rng.normal(9, 1, len(team.exposures))
+    team.plan("checkout", f'events = false\nmetrics = ["y"]\nuntil = {day(14).date()}')
+    db = on_server(team, put)
+    own = team.exposures[(team.exposures.flag == "checkout") & (team.exposures.ts < day(14))]
+    means = own.groupby("variant").y.mean()
+    line = team.update(db=db)["checkout"]
+    assert line.lift == approx(means["new"] / means["control"] - 1), line.reason
+    assert not team.update(db=db)["checkout"].was_computed
 
 
 def test_an_update(put, tmp_path):

@@ -86,12 +86,14 @@ def test_one_broken_test_stops_no_other_and_the_exit_status_says_the_worst(team)
     team.plan("typo", 'experiment = "checkout"\nmetrics = ["revenu"]')
     team.plan("key", "windw = 3")
     team.plan("torn", "metrics = [")
+    team.plan("own", '[metrics.mine]\nsql = "count(*)"')
     code, text = status()
     assert (code, "checkout finished ship" in text) == (2, True)
     assert 'tests/typo.toml names the metric "revenu"' in text
     assert 'Did you mean "revenue"' in text
     assert 'no key "windw" for tests/key.toml. Did you mean "window"' in text
     assert "tests/torn.toml is not TOML" in text
+    assert "[metrics.mine] belongs in liftwise.toml" in text
 
 
 def test_shared_metrics_bring_their_settings(team):

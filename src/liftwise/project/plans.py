@@ -225,6 +225,11 @@ def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]
 
 def _listed(value: Any) -> list[str]:
     if isinstance(value, Mapping):
+        if sections := [name for name, text in value.items() if isinstance(text, Mapping)]:
+            raise InputError(
+                f"[metrics.{sections[0]}] belongs in {SETTINGS}. A test defines one of its own as "
+                f'in metrics = ["{sections[0]}=sum(amount)"].'
+            )
         return [f"{name}={text}" for name, text in value.items()]
     return [] if value is None else list(map(str, value if isinstance(value, list) else [value]))
 
