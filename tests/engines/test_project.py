@@ -38,6 +38,10 @@ def test_an_update(put, tmp_path):
     team = Team(tmp_path / "team")
     team.expose("idle", 12)
     team.plan("banner")
+    users = put(team.exposures[["user_id"]].drop_duplicates().assign(country="DE"))
+    if is_frame := hasattr(users, "sparkSession"):
+        users.createOrReplaceTempView("users")
+    team.plan("checkout", f'attributes = "{"users" if is_frame else users.text}"')
     db = on_server(team, put)
     lines, means = team.update(db=db), team.spent("checkout")
     assert [line.state for line in lines.values()] == ["running", "finished"], team.overview

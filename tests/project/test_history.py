@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -38,6 +39,19 @@ def test_a_finished_test_is_computed_again_only_if_it_could_differ(team):
     means = team.spent("checkout")
     assert team.overview.test("checkout").effects[0].estimate == approx(means.diff()["new"])
     assert team.results("checkout") == [FIRST, "2026-04-29_2.json"]
+
+
+def test_only_its_own_units_attributes_have_a_test_computed_again(team):
+    def is_computed(users):
+        users.to_parquet(team.folder / "users.parquet")
+        return team.update()["checkout"].was_computed
+
+    team.plan("checkout", 'attributes = "users.parquet"\nsegments = ["country"]')
+    users = pd.DataFrame({"user_id": range(2 * USERS), "country": ["DE", "FR"] * USERS})
+    assert is_computed(users[:USERS])
+    assert not is_computed(users)
+    users.loc[0, "country"] = "FR"
+    assert is_computed(users)
 
 
 def test_a_changed_plan_or_metric_is_reported_even_once_it_is_changed_back(team):

@@ -31,6 +31,8 @@ class Basis:
 
     #: Of the tables that are no logs.
     tables: str = ""
+    #: Of its own units' `attributes`. It takes a query, so it is looked at only if `tables` differ.
+    attributes: str = ""
     #: For a test without logs: its state, and the last date of its panel.
     is_running: bool = False
     last: int | None = None

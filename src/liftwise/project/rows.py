@@ -1,15 +1,17 @@
 """A test's own rows, in a table that may hold other tests or go on growing after it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from liftwise.errors import InputError
 from liftwise.io.session import Session
 from liftwise.project.checksums import digest, mentioned, plain_options, row_checksums
-from liftwise.specs.base import DataSpec
+from liftwise.project.logs import is_from_logs
+from liftwise.specs.base import DataSpec, Spec
 from liftwise.sql.executor import fetch_totals
 from liftwise.sql.instants import as_moment
-from liftwise.sql.source import Selection
+from liftwise.sql.source import Selection, Source
 from liftwise.sql.table import Kind, Table
 
 
@@ -24,20 +26,11 @@ class OwnRows:
     @classmethod
     def of(cls, spec: DataSpec, time: str | None, session: Session) -> Self | None:
         """None if nothing in the table could set some rows apart."""
-        tests = getattr(spec, "experiment_column", None)
-        if not (spec.data and (time or tests)):
+        if not (spec.data and (time or getattr(spec, "experiment_column", None))):
             return None
         source = session.open(spec.data, spec)
         periods = [source.find(time, "time")] if time else []
-        names = [source.find(tests, "experiment_column")] if tests else []
-        others = sorted(mentioned(source, plain_options(spec)) - {*periods, *names})
-        try:  # very large numbers are refused as labels
-            table = source.load(Selection(labels=[*names, *others], periods=periods))
-        except InputError:
-            table = source.load(Selection(values=others, labels=names, periods=periods))
-        for column in names:
-            name = table.dialect.string(vars(spec)["experiment"].strip())
-            table = table.where(f"lower({table.label(column)}) = lower({name})")
+        table = _of_experiment(spec, source, periods)
         dated = [name for name in periods if table.values[name].kind in (Kind.DATE, Kind.TIMESTAMP)]
         return cls(spec, table, next(iter(dated), None))
 
@@ -62,5 +55,42 @@ class OwnRows:
         table = self.table
         if start is not None and self.time:
             table = table.where(f"{table.instant(self.time)} >= {start}")
-        cells = [column.sql for column in (*table.values.values(), *table.labels.values())]
-        return digest(list(map(str, fetch_totals(table, *row_checksums(table, cells)))))
+        return _checksum(table)
+
+
+def attributes_checksum(spec: Spec, session: Session) -> str:
+    """Of the test's own units, as a table of all users grows every day."""
+    if not (is_from_logs(spec) and spec.attributes):
+        return ""
+    log, source = session.open(spec.data, spec), session.open(spec.attributes, spec)
+    exposed, unit = (own.find(str(spec.unit), "unit") for own in (log, source))
+    exposures, table = _of_experiment(spec, log, labels=[exposed]), _loaded(spec, source, [unit])
+    units = f"select {exposures.label(exposed)} from {exposures.sql} e"
+    return _checksum(table.where(f"{table.label(unit)} in ({units})"))
+
+
+def _of_experiment(
+    spec: DataSpec, source: Source, periods: Sequence[str] = (), labels: Sequence[str] = ()
+) -> Table:
+    if not (tests := getattr(spec, "experiment_column", None)):
+        return _loaded(spec, source, labels, periods)
+    column = source.find(tests, "experiment_column")
+    table = _loaded(spec, source, [column, *labels], periods)
+    name = table.dialect.string(vars(spec)["experiment"].strip())
+    return table.where(f"lower({table.label(column)}) = lower({name})")
+
+
+def _loaded(
+    spec: DataSpec, source: Source, labels: Sequence[str], periods: Sequence[str] = ()
+) -> Table:
+    """With every other column that the plan mentions."""
+    others = sorted(mentioned(source, plain_options(spec)) - {*periods, *labels})
+    try:  # very large numbers are refused as labels
+        return source.load(Selection(labels=[*labels, *others], periods=periods))
+    except InputError:
+        return source.load(Selection(values=others, labels=labels, periods=periods))
+
+
+def _checksum(table: Table) -> str:
+    cells = [column.sql for column in (*table.values.values(), *table.labels.values())]
+    return digest(list(map(str, fetch_totals(table, *row_checksums(table, cells)))))

@@ -216,11 +216,9 @@ def is_purged(was: Basis, now: Standing) -> bool:
     return max(late_starts) >= later or now.checksum_from(later) == was.later
 
 
-def is_unchanged(was: Basis, now: Basis | None) -> bool:
+def is_unchanged(was: Basis, now: Basis) -> bool:
     """Old events that are purged were only history, which a finished test can do without."""
-    if not now:
-        return False
     pairs = zip(was.logs_start, now.logs_start, strict=False)
     has_lost_history = not was.as_of and any(new > old for old, new in pairs)
     before = was.before if has_lost_history else now.before
-    return was == replace(now, before=before, logs_start=was.logs_start)
+    return was == replace(now, before=before, logs_start=was.logs_start, attributes=was.attributes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from liftwise.project.logs import Logs
 from liftwise.project.overlaps import Beside, Rivals, find_rivals
 from liftwise.project.overview import Overview, overview_of
 from liftwise.project.plans import Plan, whole_plan
+from liftwise.project.rows import attributes_checksum
 from liftwise.project.standing import Standing, is_purged, is_unchanged, standing_of
 from liftwise.project.status import Status
 from liftwise.render import progress
@@ -152,6 +154,7 @@ class _Update:
             runs.step(f"Reading out {plan.name}")
             read_out(self.session, plan, standing, status, Beside(rivals, pairs, self.spec.alpha))
         if now and not is_ahead and (status.stored or not self.spec.until):
+            now = replace(now, attributes=attributes_checksum(plan.spec, self.session))
             history.point_to(status.stored, now)
 
     def _stands(self, status: Status, plan: Mapping[str, Any], standing: Standing) -> bool:
@@ -166,6 +169,9 @@ class _Update:
             status.reason = "Its data have left the logs, so its stored result stands."
             status.checks = unapplied_changes(kept.entry.plan, plan)
             return True
-        return (
-            not self.spec.force and kept.entry.plan == plan and is_unchanged(was, standing.inputs)
-        )
+        if self.spec.force or kept.entry.plan != plan or not (now := standing.inputs):
+            return False
+        is_in_doubt = was.attributes and was.tables != now.tables
+        if is_in_doubt and was.attributes == attributes_checksum(standing.spec, self.session):
+            now = replace(now, tables=was.tables)
+        return is_unchanged(was, now)
