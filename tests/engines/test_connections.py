@@ -122,10 +122,10 @@ def test_a_connection_only_reads_and_is_left_as_it_was(postgres, in_transaction)
 
 def test_a_spark_session_is_left_as_it_was(spark, into_spark):
     frame = into_spark(SMALL).cache()
-    settings = spark.conf.getAll
+    before = spark.conf.getAll, spark.catalog.listTables()
     assert lw.ab(frame, **OPTIONS).effects[0].estimate == pytest.approx(1)
     refusal(lw.table(spark, "absent"), "Spark could not read absent.*cannot be found")
-    assert (spark.conf.getAll, spark.catalog.listTables()) == (settings, [])
+    assert (spark.conf.getAll, spark.catalog.listTables()) == before
     assert frame.storageLevel.useMemory
 
 
