@@ -38,9 +38,16 @@ def logs(paths, metrics=("revenue=sum(amount)",), **options):
 
 
 def did(path, **options):
-    return verb(
-        "did", path, "pandas", unit="market", time="period", metric="y", start="first", **options
-    )
+    from liftwise.panel.estimators.backtested import _remembered
+
+    design = {"unit": "market", "time": "period", "metric": "y", "start": "first"}
+    once = verb("did", path, "pandas", **design, **options)
+
+    def work():
+        _remembered.cache_clear()  # or every run after the first would skip the backtest
+        return once()
+
+    return work
 
 
 def command(text, *paths):

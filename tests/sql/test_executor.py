@@ -88,7 +88,8 @@ def test_only_the_executor_queries_an_engine():
 
 @pytest.mark.parametrize("ids", [int, str])
 @pytest.mark.parametrize("where", [None, "amount < 500"])
-def test_cuped_from_parquet_logs_takes_8_queries_and_reads_the_events_twice(ids, where, tmp_path):
+def test_cuped_from_parquet_logs_takes_10_queries_and_three_scans(ids, where, tmp_path):
+    """The events are counted, joined to the units, and searched for copies in a sample of those."""
     exposures, events = (pd.DataFrame(log) for log in simulate_logs(1500, 0.1, seed=0))
     events["kind"] = np.where(events.latency > 200, "order", "view")
     for name, log in (("exposures", exposures), ("events", events)):
@@ -100,8 +101,8 @@ def test_cuped_from_parquet_logs_takes_8_queries_and_reads_the_events_twice(ids,
         **{"arm": "variant", "unit": "user_id", "time": "ts", "window": "14d", "adjust": "cuped"},
         where=where,
     ).result.queries
-    assert len(queries) <= 8
-    assert "".join(queries).count("events.parquet") <= 2
+    assert len(queries) <= 10
+    assert "".join(queries).count("events.parquet") <= 3
 
 
 def test_the_surrogate_demo_takes_20_queries(tmp_path):

@@ -14,6 +14,7 @@ from liftwise.tables.panel.roster import some
 _FEWEST_OPEN_PERIODS = 8
 #: Counts below this reach zero by chance.
 _SMALL_COUNT = 10
+_BY_CHANCE = 0.01
 
 
 def without_closures(panel: Panel, launch: Array, absent: str | None) -> Panel:
@@ -62,8 +63,10 @@ def _shut(series: Series, launch: Array) -> Array:
         return shut
     is_abrupt[is_abrupt] = _is_far_from_zero(np.where(is_idle, np.nan, values)[is_abrupt])
 
+    passing = (is_zero & is_open).sum() / is_open.sum()
     for run, edge in ((early, early.sum(axis=1)), (late, periods - late.sum(axis=1))):
-        units = is_abrupt & (run & is_zero).any(axis=1)
+        # Where other units have zeros in the midst of business, a short run may be more of those.
+        units = is_abrupt & (passing ** (run & is_zero).sum(axis=1) < _BY_CHANCE)
         if (units & (launch <= edge) & (launch < periods)).any():
             units &= edge < launch.min()  # controls keep the zeros that treated units keep
         shut |= run & is_zero & units[:, None]

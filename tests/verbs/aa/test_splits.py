@@ -39,7 +39,7 @@ def test_a_split_reads_exactly_as_ab_reads_it(monkeypatch, options):
     data["tag"] = chosen.astype(float)
     seen = []
 
-    def rigged(buckets, shares, draws, seed):
+    def rigged(buckets, *_):
         is_new = buckets[1].moments.mean[:, 0] > 0.5
         sums = [[each.moments.sums[side].sum(0) for side in (~is_new, is_new)] for each in buckets]
         yield [
