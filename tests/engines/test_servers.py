@@ -96,6 +96,10 @@ def test_postgres_by_adbc(postgres, into_postgres):
         table = lw.table(connection, f"select arm, y::numeric(9, 1) as y from {stored.text}")
         assert estimate(table) == estimate(table, interval="bootstrap") == pytest.approx(1)
         refusal(lw.table(connection, "absent"), "Check the name")
+        # Its driver cannot go back to a savepoint, and the transaction is the user's to end.
+        with pytest.raises(lw.InputError, match="Call rollback"):
+            estimate(table)
+        connection.rollback()
         assert estimate(lw.table(connection, stored.text)) == pytest.approx(1)
 
 

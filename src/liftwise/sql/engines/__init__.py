@@ -76,4 +76,6 @@ def _adbc_vendor(connection: Any) -> str:
     try:
         return str(connection.adbc_get_info()["vendor_name"]).lower()
     except connection.Error:
-        raise InputError("The ADBC connection does not answer. Open a new one.") from None
+        raise InputError(
+            "The ADBC connection does not answer. Call rollback() on it, or open a new one."
+        ) from None
