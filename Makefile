@@ -4,7 +4,7 @@ BIN := .venv/bin
 PEER_PYTHON ?= python3.12
 export TRINO_PREFIX ?= $(CURDIR)/.trino
 
-.PHONY: demo test test-browser test-engines lint safeguards calibration bench
+.PHONY: demo test test-docs test-browser test-engines lint safeguards calibration bench
 
 demo: .venv/.product
 	$(BIN)/liftwise demo
@@ -12,6 +12,9 @@ demo: .venv/.product
 # One thread a worker: the workers already fill the cores.
 test: .venv/.dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto
+
+test-docs: .venv/.dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto -m docs tests/test_docs.py
 
 test-browser: .venv/.dev
 	$(BIN)/pytest -q -m browser tests/web
