@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -35,3 +36,10 @@ def browser():
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+
+
+def pytest_configure():
+    """Under nohup or in the background, commands would inherit that signals are ignored."""
+    for ending in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
+        if signal.getsignal(ending) == signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)

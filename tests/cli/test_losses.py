@@ -8,7 +8,6 @@ import stat
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -119,10 +118,7 @@ def test_an_agreed_plan_is_replaced_only_with_leave():
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
 def test_a_signal_leaves_no_copy_of_the_data(ending, data):
     command = [*shlex.split(LIFTWISE), "ab", "-", *AB.split()]
-    # Under nohup, or in the background, the child would inherit that it is ignored.
-    heeded = partial(signal.signal, ending, signal.SIG_DFL)
-    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, **pipes, preexec_fn=heeded) as child:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         child.stdin.write(data)
         child.stdin.flush()
         while child.poll() is None and not any(Path("temporary").glob("*/*")):
