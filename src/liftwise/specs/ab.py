@@ -20,8 +20,6 @@ from liftwise.specs.options import (
 from liftwise.specs.units import METRIC, Split, UnitSpec
 
 INTERVALS = Choice("auto", "fieller", "bootstrap", "delta", "delta-bc", "edgeworth")
-_LOSS = Number(-1e-12, 1, "a tolerated loss from 0 to 1, such as 0.01 or 1%")
-_AMOUNT = Number(-1e-300, wanted="a tolerated loss in the metric's own units, such as 0.001 abs")
 
 
 @dataclass(frozen=True)
