@@ -19,6 +19,7 @@ BOUNDS = {
     "no bounds where outcomes do not pile up": ("skewed line", 2500, 2, 0.01),
     "a product of two bends": ("bends", 2500, 2, 0.2),
     "two rounds of cautious trees for a box": ("box", 2500, 2, 0.1),
+    "trees without products for rules": ("rules", 2500, 2, 0.115),
     "the bins' own means for jumps": ("jump", 2500, 2, 0.12),
     "products for factors that compound": ("three factors", 2500, 2, 0.005),
 }
@@ -152,6 +153,16 @@ def test_trees_find_the_cut_and_are_few_where_held_out_units_show_nothing():
 def test_rounding_error_in_the_residuals_does_not_move_the_trees():
     first, second = ([tree.splits for tree in boosted(1, 1, dust)] for dust in (0, 1e-10))
     assert first == second
+
+
+def test_each_term_is_charged_for_its_freedom():
+    # 1,000 squared errors of 4, and three terms of 20 free numbers: 4,000 x (1 + 2 x 60 / 1,000).
+    assert residuals._expected_error([None] * 3, np.full(1000, 2.0), np.ones(1000)) == approx(4480)
+
+
+def test_rounding_error_adds_no_edges_to_a_guide():
+    guide = np.repeat([0.0, 1, 2], 500) + 1e-12 * normal(1500)
+    assert residuals._edges(guide) == approx([0, 1, 2], abs=1e-4)
 
 
 def test_levels_that_differ_by_chance_are_seldom_learned():

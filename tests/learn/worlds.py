@@ -48,7 +48,14 @@ def levels(rng, rows):
     return level[:, None].astype(float), mean + rng.normal(size=rows), mean
 
 
+def rules(x):
+    a, b, c, d, e = x.T
+    gains = 2.0 * ((a > 0.3) & (b < 0.6)) + 2 * ((b > 0.8) & (e < 0))
+    return gains - 2 * ((c > 0) & (d > -0.4) & (a < 0)) + 1.5 * ((e > 0.5) & (c < -0.2))
+
+
 WORLDS = {
+    "rules": with_noise(rules, 5),
     "revenue": revenue,
     "multiplied": multiplied,
     "spiky": spiky,

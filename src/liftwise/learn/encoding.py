@@ -166,7 +166,8 @@ def learn_encoding(features: Floats, categorical: Sequence[bool]) -> Encoding:
 
 
 def _number(values: Floats, ramps: int) -> Number:
-    seen = np.sort(values[np.isfinite(values)])
+    seen = np.sort(values)
+    seen = seen[np.isfinite(seen)]
     has_gaps = 0 < len(seen) < len(values)
     if not len(seen) or seen[0] == seen[-1]:
         return Number(0.0, 1.0, has_gaps, np.empty(0), np.empty(0))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from liftwise.learn.encoding import BIN_COUNT, BINS, Bins, Category, Features, Floats, binned
+from liftwise.learn.encoding import BIN_COUNT, BINS, Bins, Category, Features, Floats, Ints, binned
 from liftwise.learn.products import Products, Shape, clear_pairs, contrasts, fit_products, tabulated
 from liftwise.learn.trees import Tree, boost
 
@@ -16,8 +16,12 @@ _PROBE_WIDTH = 64  # the features whose bends are tried, and the flags
 _STEP_Z = 4.0
 _LEAST_PROBE_GAIN = 0.002  # as a share of the residual variance
 _LEAST_GAIN_TO_GO_ON = 0.05  # of a round, in the same terms
+_LEAST_GAIN_OF_RULES = 0.02  # of trees after products, in the same terms
+_FREEDOM_OF_TERM = 20  # about how many free numbers a tree, or the products, are worth
 _MOST_WEIGHT = 1.25  # or the noise of a few large spenders would outweigh the penalties
 _ROWS_FOR_EDGES = 8_192
+
+Term = Products | Tree | Shape
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Remainder:
     """
 
     levels: dict[int, Floats] = field(default_factory=dict)
-    terms: Sequence[Products | Tree | Shape] = ()
+    terms: Sequence[Term] = ()
     edges: Sequence[Floats] = ()
     needs_another_round: bool = False
 
@@ -99,19 +103,41 @@ class RemainderLearner:
             return without_terms
 
         # Small units' errors are the least part of the variance, so they get less say.
-        weights, left = np.minimum(spread / spread.mean(), _MOST_WEIGHT), residuals
-        terms: list[Products | Tree | Shape] = []
-        if len(pairs):
-            terms.append(fit_products(self.shapes + slopes, pairs, bins, left, weights))
-            left = left - terms[0].predict(bins)
-        trees, left = boost(bins, left, weights)
-        terms += trees
-        for column in sorted({column for tree in trees for column, _ in tree.splits}):
-            if (steps := _steps(bins, column, left)).values.any():
-                terms.append(steps)
-                left = left - steps.predict(bins)
+        weights = np.minimum(spread / spread.mean(), _MOST_WEIGHT)
+        terms, left = _fit_terms(self.shapes + slopes, pairs, bins, residuals, weights)
         goes_on = may_go_on and left.var() < (1 - _LEAST_GAIN_TO_GO_ON) * residuals.var()
         return Remainder({} if goes_on else levels, terms, edges, goes_on), residuals - left
+
+
+def _fit_terms(
+    shapes: Sequence[Shape], pairs: Ints, bins: Bins, residuals: Floats, weights: Floats
+) -> tuple[Sequence[Term], Floats]:
+    """Products and then trees, or trees alone, and the residuals that they leave."""
+    if not len(pairs):
+        return _rough_terms(bins, residuals, weights)
+    products = fit_products(shapes, pairs, bins, residuals, weights)
+    beyond = residuals - products.predict(bins)
+    rough, left = _rough_terms(bins, beyond, weights)
+    fits: list[tuple[Sequence[Term], Floats]] = [([products, *rough], left)]
+    # Where rules make the outcome, smooth products are a detour that trees are slow to undo.
+    if left.var() < (1 - _LEAST_GAIN_OF_RULES) * beyond.var():
+        fits.append(_rough_terms(bins, residuals, weights))
+    return min(fits, key=lambda fit: _expected_error(fit[0], fit[1], weights))
+
+
+def _expected_error(terms: Sequence[Term], left: Floats, weights: Floats) -> float:
+    """On new units, by Akaike's (1970) final prediction error."""
+    return float(weights @ left**2 * (1 + 2 * _FREEDOM_OF_TERM * len(terms) / len(left)))
+
+
+def _rough_terms(bins: Bins, residuals: Floats, weights: Floats) -> tuple[Sequence[Term], Floats]:
+    trees, left = boost(bins, residuals, weights)
+    terms: list[Term] = [*trees]
+    for column in sorted({column for tree in trees for column, _ in tree.splits}):
+        if (steps := _steps(bins, column, left)).values.any():
+            terms.append(steps)
+            left = left - steps.predict(bins)
+    return terms, left
 
 
 def _steps(bins: Bins, column: int, residuals: Floats) -> Shape:
@@ -147,8 +173,10 @@ def _level_effects(codes: NDArray[np.intp], residuals: Floats, size: int, least_
 
 def _edges(guide: Floats) -> Floats:
     """Edges between a guide's quantiles, none of them at a value that occurs."""
-    steps = np.unique(np.sort(guide)[np.arange(1, BINS) * len(guide) // BINS])
-    edges: Floats = steps + 1e-5 * guide.std() + 1e-9
+    steps = np.sort(guide)[np.arange(1, BINS) * len(guide) // BINS]
+    # A tree's leaf gives many units one value, but for rounding error.
+    dust = 1e-5 * guide.std() + 1e-9
+    edges: Floats = steps[np.diff(steps, append=np.inf) > dust] + dust
     return edges
 
 

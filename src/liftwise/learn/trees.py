@@ -12,7 +12,7 @@ import numpy as np
 from liftwise.learn.encoding import BIN_COUNT, Bins, Floats, Ints
 from liftwise.learn.ridge import first_best
 
-_MOST_TREES = 12
+_MOST_TREES = 32
 _DEPTH = 5
 _RATE = 0.7
 _LEAF_PENALTY = 50.0  # in units that pull a leaf's value towards zero
@@ -59,19 +59,36 @@ def boost(bins: Bins, residuals: Floats, weights: Floats) -> tuple[list[Tree], F
 
 def _grow(bins: Bins, weighted: Floats, weights: Floats) -> list[Split]:
     """Level by level, the split that explains most over all the leaves so far."""
-    size = len(bins) * BIN_COUNT
-    cells = bins + np.arange(0, size, BIN_COUNT)[:, None]
-    addends = np.tile(weighted, len(bins)), np.tile(weights, len(bins))
-    splits = []
-    for level in range(_DEPTH):
-        histograms = np.array([np.bincount(cells.ravel(), x, size << level) for x in addends])
-        left = histograms.reshape(2, -1, len(bins), BIN_COUNT).cumsum(axis=-1)
-        right = left[..., -1:] - left
-        gains = (left[0] * _values(left) + right[0] * _values(right)).sum(axis=0)
-        column, cut = divmod(int(first_best(gains.ravel())), BIN_COUNT)
-        splits.append((column, cut))
-        cells += (bins[column] > cut) * (size << level)
+    leaves = np.zeros(len(weights), np.int64)
+    left = _running_sums(bins, leaves, 1, weighted, weights)
+    splits = [_best_split(left)]
+    while len(splits) < _DEPTH:
+        # Only the smaller side of a split is summed. The other has the rest (Ke and others 2017).
+        column, cut = splits[-1]
+        is_above, count = bins[column] > cut, left.shape[1]
+        rows = np.flatnonzero(is_above if is_above.mean() < 0.5 else ~is_above)
+        moved = _running_sums(
+            bins.take(rows, 1), leaves[rows], count, weighted[rows], weights[rows]
+        )
+        left = np.concatenate([left - moved, moved], axis=1)
+        leaves[rows] += count
+        splits.append(_best_split(left))
     return splits
+
+
+def _running_sums(bins: Bins, leaves: Ints, count: int, *addends: Floats) -> Floats:
+    """Each addend's total in a bin and those below, by (addend, leaf, column, bin)."""
+    size = len(bins) * BIN_COUNT
+    cells = np.arange(0, size, BIN_COUNT)[:, None] + leaves * size
+    cells += bins
+    sums = [np.bincount(cells.ravel(), np.tile(x, len(bins)), count * size) for x in addends]
+    return np.reshape(sums, (len(addends), count, len(bins), BIN_COUNT)).cumsum(axis=-1)
+
+
+def _best_split(left: Floats) -> Split:
+    right = left[..., -1:] - left
+    gains = (left[0] * _values(left) + right[0] * _values(right)).sum(axis=0)
+    return divmod(int(first_best(gains.ravel())), BIN_COUNT)
 
 
 def _leaves(bins: Bins, splits: Sequence[Split]) -> Ints:

@@ -33,10 +33,11 @@ def twins_with_more_rows(among):
 def test_rows_that_the_change_added_are_not_adjusted_away(among, options):
     rows = twins_with_more_rows(among)
     means = rows.groupby("arm").y.mean()
-    found = effect(rows, unit="user", covariates="x", **options)
-    # Only the folds' models differ between twins.
-    assert found.estimate == approx(means["new"] - means["control"], abs=0.5 * found.se)
-    assert found.variance_reduction > 0.1
+    # Only the folds' models differ between twins, so several draws of the folds are averaged.
+    found = [effect(rows, unit="user", covariates="x", seed=seed, **options) for seed in range(4)]
+    estimate, se = np.mean([(own.estimate, own.se) for own in found], axis=0)
+    assert estimate == approx(means["new"] - means["control"], abs=0.5 * se)
+    assert all(own.variance_reduction > 0.1 for own in found)
 
 
 def test_nor_are_they_in_a_surrogate():
