@@ -48,6 +48,8 @@ def with_adopters(effects: Sequence[AbEffect], evidence: Evidence) -> list[AbEff
         if measure.uptake
         for arm, own in zip(evidence.arms[1:], _by_arm(measure, evidence), strict=True)
     }
+    if not adopters:
+        return list(effects)
     return [replace(own, adopters=adopters.get((own.metric, own.arm))) for own in effects]
 
 

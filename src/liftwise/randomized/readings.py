@@ -157,6 +157,8 @@ class Evidence:
 
 
 def beside_cuped(effects: Sequence[AbEffect], cuped: Sequence[AbEffect]) -> list[AbEffect]:
+    if not cuped:
+        return list(effects)
     readings = {
         (plain.metric, plain.arm): CupedReading(
             **plain.reading(), method=plain.method, variance_reduction=plain.variance_reduction

@@ -39,6 +39,8 @@ def with_yearly(
     effects: Sequence[AbEffect], units: UnitTable, a_year: dict[str, float]
 ) -> list[AbEffect]:
     """A segment has its share of the year's units."""
+    if not a_year:
+        return list(effects)
     whole = {(own.metric, own.arm): own for own in effects if own.segment is None}
 
     def yearly(effect: AbEffect) -> Yearly | None:

@@ -104,9 +104,12 @@ class Spec:
     def chosen(self) -> Iterator[tuple[str, Option, Any]]:
         """The options that are not at their defaults."""
         for name, declared in self.options().items():
-            value, default = getattr(self, name), getattr(type(self), name)
-            if not _is_empty(value) and (_is_empty(default) or value != default):
-                yield name, declared, value
+            if self._is_set(name):
+                yield name, declared, getattr(self, name)
+
+    def _is_set(self, name: str) -> bool:
+        value, default = getattr(self, name, None), getattr(type(self), name, None)
+        return not _is_empty(value) and (_is_empty(default) or value != default)
 
 
 def _is_empty(value: Any) -> bool:

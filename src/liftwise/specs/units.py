@@ -216,9 +216,6 @@ class UnitSpec(DataSpec):
         if self.events and self._is_set("history"):
             raise InputError("`history` is not used with `events`, whose past gives the features.")
 
-    def _is_set(self, name: str) -> bool:
-        return any(name == chosen for chosen, _, _ in self.chosen())
-
     def _require_with(self, name: str, *others: str) -> None:
         for other in others:
             if self._is_set(name) and not self._is_set(other):

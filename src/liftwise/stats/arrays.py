@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 
 
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def divide(numerator: ArrayLike, denominator: ArrayLike, otherwise: float = np.nan) -> Array:
     """The quotient, with `otherwise` where the denominator is zero."""
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        return np.where(np.equal(denominator, 0), otherwise, np.divide(numerator, denominator))
+    return np.where(np.equal(denominator, 0), otherwise, np.divide(numerator, denominator))
 
 
 def root(variance: ArrayLike) -> Array:

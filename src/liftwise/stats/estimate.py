@@ -48,19 +48,15 @@ class Estimate:
         cov = [[variance, covariance], [covariance, baseline_variance]]
         return cls(np.array([effect, baseline], float), np.array(cov, float), df)
 
-    def __getitem__(self, batch_index: Any) -> "Estimate":
-        index = batch_index if isinstance(batch_index, tuple) else (batch_index,)
-
-        def pick(array: Array, core_axes: int) -> Array:
-            return np.asarray(array[(*index, *[slice(None)] * core_axes)])
-
+    def __getitem__(self, index: Any) -> "Estimate":
+        """The index counts from the first batch axis."""
         return Estimate(
-            pick(self.value, 1),
-            pick(self.cov, 2),
-            pick(np.asarray(self.df), 0) if np.ndim(self.df) else self.df,
-            None if self.third is None else pick(self.third, 3),
+            self.value[index],
+            self.cov[index],
+            np.asarray(np.asarray(self.df)[index]) if np.ndim(self.df) else self.df,
+            None if self.third is None else self.third[index],
             None if self.pooled is None else self.pooled[index],
-            None if self.parts is None else (pick(self.parts[0], 3), pick(self.parts[1], 1)),
+            None if self.parts is None else (self.parts[0][index], self.parts[1][index]),
         )
 
     @property

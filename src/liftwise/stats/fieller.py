@@ -94,8 +94,10 @@ def _sign_is_known(pivot: _Pivot) -> bool:
 
 
 def _accepts(pivots: list[_Pivot], r: float) -> bool:
-    too_low = all(pivot.t(r) < pivot.low for pivot in pivots)
-    too_high = all(pivot.t(r) > pivot.high for pivot in pivots)
+    too_low = too_high = True
+    for pivot in pivots:
+        t = pivot.t(r)
+        too_low, too_high = too_low and t < pivot.low, too_high and t > pivot.high
     return not (too_low or too_high)
 
 

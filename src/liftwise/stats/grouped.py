@@ -42,10 +42,12 @@ class GroupedMoments:
 
     def place(self, axis: str) -> Array:
         """Each group's place among those."""
-        return _numbered(self.code(axis))[1]
+        return _numbered(self.code(axis))[1] if axis in self.axes else self.code(axis)
 
     def cells(self, arms: int, *leading: str) -> Moments:
         """Moments with the batch axes (*leading, arm, stratum), added up over any other axis."""
+        if self.axes == ("arm",) and len(self.codes) == arms and not leading:
+            return self.moments.with_sums(self.moments.sums[:, None].copy())
         places = [*map(self.place, leading), self.code("arm"), self.place("stratum")]
         shape = [place.max() + 1 for place in places]
         shape[-2] = arms

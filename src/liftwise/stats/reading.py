@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from liftwise import wording
 from liftwise.results import Interval, Reading
@@ -18,32 +19,31 @@ _NOTICEABLE_G = 0.05
 
 def read(estimate: Estimate, rule: Rule, alpha: float, interval: str = "fieller") -> Reading:
     """The effect, its interval and p-value, and the lift with its confidence set."""
-    reading = Reading(
-        baseline=finite(estimate.baseline),
-        estimate=finite(estimate.effect),
-        lift=finite(estimate.lift),
+    lift = finite(estimate.lift)
+    point = partial(
+        Reading, baseline=finite(estimate.baseline), estimate=finite(estimate.effect), lift=lift
     )
     if not estimate.se > 0:
-        return replace(reading, note="The error cannot be measured, so there is no p-value.")
+        return point(note="The error cannot be measured, so there is no p-value.")
 
     limits = _floats(rule.critical(alpha))
     pooled = rule.pooled_critical(alpha)
     pooled_limits = _floats(pooled) if pooled else None
-    reading = replace(
-        reading,
+    tested = partial(
+        point,
         se=float(estimate.se),
         ci=_absolute_interval(estimate, limits, pooled_limits),
         p_value=finite(rule.p_value(estimate)),
     )
-    if reading.lift is None:
-        return replace(reading, note="The baseline is zero, so there is no finite lift.")
+    if lift is None:
+        return tested(note="The baseline is zero, so there is no finite lift.")
 
     lift_set = fieller_set(estimate, limits, pooled_limits)
     if interval in _LINEARISED:
-        return _with_linearised_lift(reading, estimate, limits, interval, lift_set)
+        return _with_linearised_lift(tested(), estimate, limits, interval, lift_set)
     unbounded = any(math.isinf(end) for piece in lift_set for end in piece)
     note = "The baseline is too near zero to bound the lift; read the absolute effect."
-    return replace(reading, lift_set=lift_set or None, note=note if unbounded else None)
+    return tested(lift_set=lift_set or None, note=note if unbounded else None)
 
 
 def _floats(limits: tuple[Array, Array]) -> Interval:
