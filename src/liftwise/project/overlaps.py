@@ -180,7 +180,10 @@ def _exposures(session: Session, log: Rivals) -> tuple[Relation, bool]:
         "other_unit": table.labels[unit].sql if is_integer else table.label(unit),
         "other_time": table.instant(time),
         "other_test": f"lower({table.label(tests[0])})" if tests else "''",
-        "other_arm": " || '/' || ".join(f"lower({table.label(arm)})" for arm in arms),
+        # Arms need only be told apart, and numbers are quicker to compare.
+        "other_arm": table.dialect.key(
+            [" || '/' || ".join(f"lower({table.label(a)})" for a in arms)]
+        ),
     }
     in_span = f"other_time >= {log.span[0]} and other_time < {log.span[1]}"
     others = hold_shared(table.select(columns), "other_unit", rows * len(columns))

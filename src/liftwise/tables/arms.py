@@ -11,7 +11,7 @@ from liftwise import wording
 from liftwise.errors import InputError
 from liftwise.results.factorial import Factor
 from liftwise.sql.dialect import flag, lookup
-from liftwise.sql.executor import fetch, fetch_example
+from liftwise.sql.executor import fetch, fetch_example, fetch_totals
 from liftwise.sql.expressions.formulas import Formula
 from liftwise.sql.requests import Aggregates
 from liftwise.sql.table import Kind, Table
@@ -21,6 +21,7 @@ MOST_ARMS = 200
 FIRST_ROWS = 100_000
 _LONGEST_CENSUS = 100 * MOST_ARMS
 _NO_UNIT, KEPT, _FILTERED, _OTHER_TEST = range(4)
+_ALL = "all"
 FAILED_WHERE, NO_UNIT = "failed `where`", "had no unit"
 
 
@@ -85,8 +86,8 @@ class ArmCensus:
         already hold too many arms, the answer is empty at once.
         """
         in_test, keep, has_unit = self._conditions(table)
-        stored = table.labels[self.column].sql if self.column else "'all'"
-        label = table.label(self.column) if self.column else stored
+        stored = table.labels[self.column].sql if self.column else "0"
+        label = table.label(self.column) if self.column else table.dialect.text(stored)
         usable = table.where(f"{in_test} and {keep} and {has_unit} and {stored} is not null")
 
         def in_first_rows(aggregate: str, count: int) -> str:
@@ -99,7 +100,9 @@ class ArmCensus:
         ]
         arms = in_first_rows(f"count(distinct {stored})", _LONGEST_CENSUS)
         state = f"case when {keep} then {flag(has_unit)} else {_FILTERED} end"
-        if self.experiment:
+        if self._skips_other_tests(table):
+            table = table.where(in_test)
+        elif self.experiment:
             state = f"case when {in_test} then {state} else {_OTHER_TEST} end"
         return Aggregates(
             table.where(f"{arms} <= {MOST_ARMS}")
@@ -113,8 +116,13 @@ class ArmCensus:
     def read(self, table: Table, census: Sequence[tuple[Any, ...]]) -> Arms:
         rows: dict[int, Counter[str]] = defaultdict(Counter)
         for _, state, label, count, *_ in census:
-            rows[state][label or ""] += count
-        is_cut_short = len(census) == _LONGEST_CENSUS or (not census and fetch_example(table))
+            rows[state][(label or "") if self.column else _ALL] += count
+        if self._skips_other_tests(table):
+            rows[_OTHER_TEST][""] = fetch_totals(table, "count(*)")[0] - sum(
+                row[3] for row in census
+            )
+        own = table.where(self._conditions(table)[0])
+        is_cut_short = len(census) == _LONGEST_CENSUS or (not census and fetch_example(own))
         if is_cut_short or len(rows[KEPT]) > MOST_ARMS:
             raise InputError(
                 f"Column {wording.quoted(self.column)} has more than {MOST_ARMS} different "
@@ -139,7 +147,7 @@ class ArmCensus:
         if not usable:
             raise InputError(" ".join([f"No rows of {table.name} are left to analyse.", *notes]))
 
-        spellings, number = [["all"]], "0"
+        spellings, number = [[_ALL]], "0"
         if self.column:
             spellings = _spellings(usable, self.column, self.control, table)
             number = _numbering(table, self.column, spellings)
@@ -162,6 +170,10 @@ class ArmCensus:
             unique=[name for name in self.ids if table.labels[name].is_unique],
             notes=tuple(notes),
         )
+
+    def _skips_other_tests(self, table: Table) -> bool:
+        """Where several analyses share a log, one count of all its rows serves them all."""
+        return bool(self.experiment) and table.engine.answers is not None
 
     def _doubtful_ids(self, table: Table) -> list[str]:
         """Those to look at in the census. In a table known to be long, that would settle little."""

@@ -5,7 +5,7 @@ anything on which the two could differ: infinities, overflow and very long integ
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +23,8 @@ from liftwise.sql.requests import Aggregates, Relation, Rows
 from liftwise.stats.arrays import Array
 
 _BLOCK_ROWS = 1 << 16
+_BLOCKS_IN_TURN = 3  # threads would take longer to start and to share Python's lock
+_ROWS_IN_CACHE = 1 << 13
 _KEPT_BYTES = 16 << 20
 _MOST_THREADS = 4  # more would wait for Python's lock
 _LONG, _MANY = 500_000, 30
@@ -61,7 +63,7 @@ def aggregate(request: Aggregates) -> tuple[Aggregates, Array] | None:
             with suppress(NotPlainError):
                 terms[sql] = _aggregate_term(scope, sql)
         is_cut = scope.limit is not None or request.limit is not None
-        if terms and not is_cut and _is_quicker(_size(scope), len(terms)):
+        if terms and not is_cut and _is_quicker(_size(scope), keys, len(terms)):
             return replace(request, values=[*terms]), _totals(scope, keys, [*terms.values()])
     return None
 
@@ -73,7 +75,9 @@ def count(request: Aggregates) -> list[tuple[Any, ...]] | None:
         if not by or list(request.values) != [request.relation.dialect.text(by[0]), "count(*)"]:
             return None
         kind, name, *_ = scope.term(by[0])
-        is_integer = kind == "column" and "int" in str(scope.stored[name].type)[:4]
+        is_integer = by[0] == "0" or (
+            kind == "column" and "int" in str(scope.stored[name].type)[:4]
+        )
         counts = replace(request, values=["count(*)"], limit=None)
         if is_integer and not request.order and (answer := aggregate(counts)):
             rows = answer[1].astype(int).tolist()[: request.limit]
@@ -81,9 +85,10 @@ def count(request: Aggregates) -> list[tuple[Any, ...]] | None:
     return None
 
 
-def _is_quicker(rows: int, aggregates: int) -> bool:
+def _is_quicker(rows: int, keys: Sequence[Term], aggregates: int) -> bool:
     """On a long table, putting rows in groups must be worth its cost, and few threads enough."""
-    return rows < _LONG or (aggregates >= _MANY and _cores() <= _MOST_THREADS)
+    is_worth_it = aggregates >= _MANY or not any(map(columns_of, keys))
+    return rows < _LONG or (is_worth_it and _cores() <= _MOST_THREADS)
 
 
 def _aggregate_term(scope: Scope, sql: str) -> Term:
@@ -94,22 +99,15 @@ def _aggregate_term(scope: Scope, sql: str) -> Term:
 
 
 def _totals(scope: Scope, keys: Sequence[Term], terms: Sequence[Term]) -> Array:
+    length = _BLOCK_ROWS
     if not any(map(columns_of, [*keys, *terms])):
-        raise NotPlainError  # the relation could be one row of aggregates, for all that is known
+        scope.require_no_aggregates()
+        length = length if scope.conditions else max(_size(scope), 1)
     # Once a buffer this large has been freed, glibc keeps freed memory for the next temporary.
     np.empty(_KEPT_BYTES, np.uint8)
-    starts = range(0, _size(scope), _BLOCK_ROWS)
-    if len(starts) == 1:
-        parts = [_of_block(scope, keys, terms, [range(len(terms))], 0)]
-    else:
-        work, parts = partial(_of_block, scope, keys, terms, _families(terms)), []
-        pool = ThreadPoolExecutor(min(_cores(), _MOST_THREADS))
-        try:
-            for part in pool.map(work, starts):
-                runs.stop_if_cancelled()
-                parts.append(part)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    families = [range(len(terms))] if _size(scope) <= _ROWS_IN_CACHE else _families(terms)
+    work = partial(_of_block, scope, keys, terms, families, length)
+    parts = _for_each_block(work, range(0, _size(scope), length))
     rows = np.concatenate(parts)
     if not len(rows):
         raise NotPlainError
@@ -119,16 +117,30 @@ def _totals(scope: Scope, keys: Sequence[Term], terms: Sequence[Term]) -> Array:
     return np.where(np.isnan(totals), 0.0, totals)
 
 
+def _for_each_block(work: Callable[[int], Array], starts: range) -> list[Array]:
+    if len(starts) <= _BLOCKS_IN_TURN:
+        return list(map(work, starts))
+    parts, pool = [], ThreadPoolExecutor(min(_cores(), _MOST_THREADS))
+    try:
+        for part in pool.map(work, starts):
+            runs.stop_if_cancelled()
+            parts.append(part)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return parts
+
+
 def _of_block(
     scope: Scope,
     keys: Sequence[Term],
     terms: Sequence[Term],
     families: Sequence[Sequence[int]],
+    length: int,
     start: int,
 ) -> Array:
     """A row for each group that has rows here: its keys, then its aggregates."""
     with np.errstate(all="raise", under="ignore"):
-        block = _kept(scope, Block(scope.stored, start, min(_BLOCK_ROWS, _size(scope) - start)))
+        block = _kept(scope, Block(scope.stored, start, min(length, _size(scope) - start)))
         if not block.size:
             return np.empty((0, len(keys) + len(terms)))
         grouped = Grouped(block, keys)
@@ -155,7 +167,7 @@ def _merged(rows: Array, key_count: int, terms: Sequence[Term]) -> Array:
 
 def _families(terms: Sequence[Term]) -> list[list[int]]:
     """The places of terms that share columns. Taken together, those stay in the cache."""
-    families: list[tuple[set[str], list[int]]] = []
+    families: list[tuple[frozenset[str], list[int]]] = []
     for place, term in enumerate(terms):
         columns, places = columns_of(term), [place]
         for family in [family for family in families if family[0] & columns]:

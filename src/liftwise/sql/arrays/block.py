@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from liftwise.sql.arrays.terms import EXACT, NotPlainError, Term
+from liftwise.sql.arrays.terms import EXACT, NotPlainError, Term, columns_of
 from liftwise.stats.arrays import Array
 
 _MOST_WORDS = 1000
@@ -58,15 +58,9 @@ class Block:
 
     def values(self, term: Term) -> Array:
         """One for each row."""
-        return self._of_each_row(self._value(term))
+        return self._of_each_row(self.value(term))
 
-    def holds(self, term: Term) -> Array:
-        return self._of_each_row(self._is(True, term))
-
-    def _of_each_row(self, values: Any) -> Array:
-        return values if np.ndim(values) else np.full(self.size, values)
-
-    def _value(self, term: Term) -> Any:
+    def value(self, term: Term) -> Any:
         """An array, or one number for all rows."""
         if term[0] == "number":
             return np.float64(term[1])
@@ -74,18 +68,24 @@ class Block:
             known = self._values[term] = self._computed(term)
         return known
 
+    def holds(self, term: Term) -> Array:
+        return self._of_each_row(self._is(True, term))
+
+    def _of_each_row(self, values: Any) -> Array:
+        return values if np.ndim(values) else np.full(self.size, values)
+
     def _computed(self, term: Term) -> Any:
         operator, *operands = term
         if operator == "column":
             return self._taken(_doubles(self._column(operands[0])))
         if operator in _ARITHMETIC:
-            return _ARITHMETIC[operator](*map(self._value, operands))
+            return _ARITHMETIC[operator](*map(self.value, operands))
         if operator == "case":
             return self._chosen(operands[:-1:2], [*operands[1::2], operands[-1]])
         if operator in _CONDITIONS:
             return self._chosen([term, ("not", term)], _TRUE_FALSE_UNKNOWN)
         if operator == "integer" and self._is_flag(operands[0]):
-            return self._value(operands[0])
+            return self.value(operands[0])
         raise NotPlainError
 
     def _is_flag(self, term: Term) -> bool:
@@ -95,16 +95,16 @@ class Block:
 
     def _chosen(self, conditions: list[Term], choices: list[Term]) -> Any:
         """The choice of the first condition that holds, or else the last choice."""
-        if all(choice[0] == "number" for choice in choices):
+        if all(choice[0] == "number" for choice in choices) and any(map(columns_of, conditions)):
             # Counting the conditions that are passed over has no branch for the processor to guess.
             place, is_open = np.zeros(self.size, np.uint16), np.ones(self.size, bool)
             for condition in conditions:
                 is_open &= ~self._is(True, condition)
                 place += is_open
             return np.array([choice[1] for choice in choices]).take(place)
-        chosen = self._value(choices[-1])
+        chosen = self.value(choices[-1])
         for condition, choice in reversed(list(zip(conditions, choices, strict=False))):
-            chosen = np.where(self._is(True, condition), self._value(choice), chosen)
+            chosen = np.where(self._is(True, condition), self.value(choice), chosen)
         return chosen
 
     def _is(self, truth: bool, term: Term) -> Any:
@@ -118,16 +118,16 @@ class Block:
         if operator == "is null":
             return self._is_null(operands[0]) == truth
         if operator not in _COMPARISONS:
-            return _COMPARISONS["<>" if truth else "="](self._value(term), 0)
+            return _COMPARISONS["<>" if truth else "="](self.value(term), 0)
         operator = operator if truth else _OPPOSITE[operator]
         if operands[1][0] == "text":
             return self._against_word(operator, operands[0], operands[1][1])
-        return _COMPARISONS[operator](*map(self._value, operands))
+        return _COMPARISONS[operator](*map(self.value, operands))
 
     def _is_null(self, term: Term) -> Any:
         if term[0] == "column" and _is_text(column := self._column(term[1])):
             return self._taken(_doubles(column.is_null())) == 1 if column.null_count else np.False_
-        return np.isnan(self._value(term))
+        return np.isnan(self.value(term))
 
     def _against_word(self, operator: str, term: Term, word: str) -> Array:
         if operator not in ("=", "<>") or term[0] != "column":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from liftwise.sql.arrays.block import Block
-from liftwise.sql.arrays.terms import NotPlainError, Term
+from liftwise.sql.arrays.terms import TRUE, NotPlainError, Term
 from liftwise.stats.arrays import Array
 
 #: How each aggregate of two sets of rows gives that of both.
@@ -17,19 +17,23 @@ class Grouped:
     """The rows in order of their keys, so that each group is one run of them."""
 
     def __init__(self, block: Block, keys: Sequence[Term]) -> None:
-        columns = [block.values(key) for key in keys]
-        codes, count = _codes(columns, block.size)
-        order = codes.argsort(kind="stable")
-        ends = np.searchsorted(codes, np.arange(count, dtype=codes.dtype), "right", sorter=order)
-        sizes = np.diff(ends, prepend=0)
-        self._sizes = sizes[sizes > 0]
-        self._starts = ends[sizes > 0] - self._sizes
-        self._block = block.taking(order) if count > 1 else block
+        columns = [block.value(key) for key in keys]
+        codes, count = _codes(columns)
         self._known: dict[Term, tuple[Array, Array, Array]] = {}
+        if count == 1:
+            self._block, self._sizes, firsts = block, np.array([block.size]), np.array([0])
+            self._starts = firsts
+        else:
+            order = codes.argsort(kind="stable")
+            ends = codes.searchsorted(np.arange(count, dtype=codes.dtype), "right", sorter=order)
+            sizes = np.diff(ends, prepend=0)
+            self._block, self._sizes = block.taking(order), sizes[sizes > 0]
+            self._starts = ends[sizes > 0] - self._sizes
+            firsts = order[self._starts]
         #: By (group, key).
-        self.keys = np.empty((len(self._starts), len(keys)))
+        self.keys = np.empty((len(firsts), len(keys)))
         for place, column in enumerate(columns):
-            self.keys[:, place] = column[order[self._starts]]
+            self.keys[:, place] = column[firsts] if column.ndim else column
 
     def forget(self) -> None:
         self._block.forget()
@@ -40,7 +44,7 @@ class Grouped:
         if name in ("min", "max"):
             return np.asarray(MERGES[name].reduceat(self._block.values(operand), self._starts))
         if name == "count":
-            return self._summed(operand)[2]
+            return self._sizes if operand == TRUE else self._summed(operand)[2]
         if operand[0] != "*":
             return self._summed(operand)[1]
         # A null factor adds nothing, just as a zero does.
@@ -61,13 +65,15 @@ class Grouped:
         return known
 
 
-def _codes(keys: Sequence[Array], size: int) -> tuple[Array, int]:
+def _codes(keys: Sequence[Array]) -> tuple[Array, int]:
     """A small number for each combination of keys, in their order, and how many there could be."""
-    codes, count = np.zeros(size, np.uint16), 1
+    codes, count = np.zeros((), np.uint16), 1
     for key in keys:
         low, high = key.min(), key.max()
         if not (high - low + 1) * count < _MOST_CODES:  # or a key is null
             raise NotPlainError
+        if low == high:
+            continue
         span, offsets = int(high - low) + 1, key - low if low else key
         code = offsets.astype(np.uint16)
         if (code != offsets).any():

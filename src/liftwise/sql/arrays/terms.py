@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"\d+(\.\d+)?")
 _DOUBLE = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
 _CONSTANTS = {"null": NULL, "true": TRUE, "false": ("number", 0.0)}
 _FUNCTIONS = {"abs", "coalesce", "floor", "greatest", "isnan", "least", "nullif"}
-_FUNCTIONS |= {"count", "max", "min", "sum"}
+_AGGREGATES = {"count", "max", "min", "sum"}
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "is")
 _BINDING = {"or": 1, "and": 2, "not": 3, **dict.fromkeys(_COMPARISONS, 4)}
 _BINDING |= {"+": 5, "-": 5, "*": 6, "/": 6}
@@ -55,6 +55,13 @@ class Scope:
     def term(self, sql: str) -> Term:
         return self._resolved(_parsed(sql))
 
+    def require_no_aggregates(self) -> None:
+        """A query of them has one row, however many its source has."""
+        if self._source:
+            self._source.require_no_aggregates()
+        if any(_has_aggregate(_parsed(sql)) for sql in self._named.values()):
+            raise NotPlainError
+
     def _resolved(self, term: Term) -> Term:
         if term[0] in LEAVES:
             return self._column(term[1]) if term[0] == "column" else term
@@ -71,10 +78,15 @@ class Scope:
         return self._known[name]
 
 
-def columns_of(term: Term) -> set[str]:
+@lru_cache(maxsize=4096)
+def columns_of(term: Term) -> frozenset[str]:
     if term[0] in LEAVES:
-        return {term[1]} if term[0] == "column" else set()
-    return set().union(*map(columns_of, term[1:]))
+        return frozenset([term[1]] if term[0] == "column" else [])
+    return frozenset().union(*map(columns_of, term[1:]))
+
+
+def _has_aggregate(term: Term) -> bool:
+    return term[0] in _AGGREGATES or (term[0] not in LEAVES and any(map(_has_aggregate, term[1:])))
 
 
 @lru_cache(maxsize=4096)
@@ -154,7 +166,7 @@ class _Reader:
         raise NotPlainError
 
     def _call(self, name: str) -> Term:
-        if name not in _FUNCTIONS:
+        if name not in _FUNCTIONS | _AGGREGATES:
             raise NotPlainError
         operands = [TRUE if self._takes("*") else self.expression()]
         while self._takes(","):
