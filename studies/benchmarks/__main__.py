@@ -7,53 +7,91 @@ printed, and replace those of the same races in `results.md` beside this file.
 import json
 import os
 import platform
+import statistics
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack, suppress
 from importlib import metadata
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from studies.benchmarks.races import RACES
 
 RESULTS = Path(__file__).with_name("results.md")
-LONGEST_SECONDS = 600
+WORKER = ["-m", "studies.benchmarks.worker"]
+MOST_RUNS, RUNS_A_TURN = 40, 4
+ENOUGH_SECONDS, TOO_SLOW_TO_REPEAT = 2, 10
 PACKAGES = "liftwise duckdb tea-tasting diff-diff pyfixest lightgbm polars pandas pyspark"
 
 
-def contest(race, contestant):
-    # increment needs an older DuckDB, so it has an environment of its own.
-    python = os.environ.get(f"{contestant.upper()}_PYTHON", sys.executable)
-    command = [python, "-m", "studies.benchmarks.worker", race, contestant]
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=LONGEST_SECONDS)
-    except subprocess.TimeoutExpired:
-        return {"failure": f"over {LONGEST_SECONDS} s"}
-    if done.returncode:
-        return {"failure": (done.stderr.strip().splitlines() or ["killed"])[-1][:70]}
-    return json.loads(done.stdout.splitlines()[-1])
+class Contestant:
+    def __init__(self, race, name, stack):
+        # increment needs an older DuckDB, so it has an environment of its own.
+        python = os.environ.get(f"{name.upper()}_PYTHON", sys.executable)
+        self.runs, self.failure = [], None
+        self.errors = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
+        pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": self.errors}
+        self.process = stack.enter_context(Popen([python, *WORKER, race, name], text=True, **pipes))
+
+    @property
+    def wants_more(self):
+        """The first run loads libraries, so it counts only if it is too slow to repeat."""
+        times = [run["seconds"] for run in self.runs]
+        if self.failure or len(times) == MOST_RUNS:
+            return False
+        return sum(times[1:]) < ENOUGH_SECONDS and sum(times[:1]) < TOO_SLOW_TO_REPEAT
+
+    def run(self):
+        with suppress(BrokenPipeError):
+            os.write(self.process.stdin.fileno(), b"\n")
+        for line in self.process.stdout:
+            if line.startswith('{"seconds"'):
+                self.runs.append(json.loads(line))
+                return
+        self.errors.seek(0)
+        self.failure = (self.errors.read().strip().splitlines() or ["killed"])[-1][:70]
+
+    @property
+    def seconds(self):
+        return statistics.median(run["seconds"] for run in self.runs[1:] or self.runs)
+
+    def __str__(self):
+        if self.failure:
+            return f"failed: {self.failure}"
+        last = self.runs[-1]
+        remark = f", {last['remark']}" if last["remark"] else ""
+        return f"{self.seconds:.3g} s, {last['megabytes']:,.0f} MB{remark}"
 
 
-def spelled(result):
-    if "failure" in result:
-        return f"failed: {result['failure']}"
-    remark = f", {result['remark']}" if result["remark"] else ""
-    return f"{result['seconds']:.3g} s, {result['megabytes']:,.0f} MB{remark}"
+def contest(race, names):
+    """They take turns, so that a slow spell of the machine falls on all alike."""
+    with ExitStack() as stack:
+        contestants = {}
+        for name in names:  # each is ready, and has had its first run, before the next one starts
+            contestants[name] = Contestant(race, name, stack)
+            contestants[name].run()
+        while waiting := [own for own in contestants.values() if own.wants_more]:
+            for own in waiting:
+                for _ in range(RUNS_A_TURN):
+                    if own.wants_more:
+                        own.run()
+    return contestants
 
 
-def row(name):
-    contest(name, "prepare")
-    results = {contestant: contest(name, contestant) for contestant in RACES[name].contestants}
+def row(race):
+    subprocess.run([sys.executable, *WORKER, race, "prepare"], check=True)
+    names = list(RACES[race].contestants)
+    # Two servers at once would get in each other's way.
+    groups = [[name] for name in names] if race.startswith("engine") else [names]
+    results = {name: own for group in groups for name, own in contest(race, group).items()}
     ours = results.pop("liftwise")
     others = [
-        f"{contestant}: {spelled(result)}"
-        + (
-            f" (**{result['seconds'] / ours['seconds']:.3g}x**)"
-            if "seconds" in ours and "seconds" in result
-            else ""
-        )
-        for contestant, result in results.items()
+        f"{name}: {own}"
+        + ("" if own.failure or ours.failure else f" (**{own.seconds / ours.seconds:.3g}x**)")
+        for name, own in results.items()
     ]
-    return f"| {name} | {spelled(ours)} | {'; '.join(others)} |"
+    return f"| {race} | {ours} | {'; '.join(others)} |"
 
 
 def heading():
