@@ -40,7 +40,7 @@ def return_set(rng, campaign, before, treated=5):
     rollout = Rollout(organic + RETURN * cost, launch, np.ones(UNITS))
     fit = measure(rollout, Method(draws=199, seed=int(rng.integers(1 << 30))), sharpest)
     return spend.return_on_spend(
-        fit, treated * LATER, spend.added_spend(fit.rollout, cost), 0.05
+        fit, treated * LATER, spend.added_spend(fit.fitted, cost), 0.05
     ).set
 
 
