@@ -1,7 +1,7 @@
 """python -m studies.benchmarks [WORD ...] runs the races whose names hold one of the words.
 
-Each contestant runs in a process of its own, with a cap on its time and memory. The rows are
-printed, and replace those of the same races in `results.md` beside this file.
+Each contestant runs in a process of its own, with a cap on its time and memory, and they take
+turns. The rows are printed, and replace those of the same races in `results.md` beside this file.
 """
 
 import json

@@ -9,8 +9,6 @@ import numpy as np
 
 from studies.benchmarks.data import loaded
 
-_PRODUCTS = [("x", ""), ("y", ""), ("x", "x"), ("y", "y"), ("x", "y")]
-
 
 def _cuped_experiment(metrics):
     import tea_tasting as tt
@@ -90,37 +88,6 @@ def lightgbm_folds(path, target, features):
         return f"R² {np.corrcoef(y, predicted)[0, 1] ** 2:.1%}"
 
     return work
-
-
-def sums_by_hand(path, kind):
-    """The floor of the embedded engine: the 50 sums that CUPED needs, with no check at all."""
-    import duckdb
-
-    data = loaded(path, kind)
-    products = [f"{a}{i}" + (f" * {b}{i}" if b else "") for i in range(10) for a, b in _PRODUCTS]
-    sums = ", ".join(f"sum({each})" for each in products)
-    readers = {"Parquet": duckdb.read_parquet, "CSV": duckdb.read_csv}
-    opened = readers.get(kind, lambda frame: duckdb.from_arrow(frame.to_arrow()))
-    return lambda: opened(data).aggregate(f"variant, {sums}").fetchall()
-
-
-def logs_by_hand(paths):
-    import duckdb
-
-    query = """
-        with first as (
-            select user_id, min(variant) as variant, min(ts) as t0 from read_parquet($1) group by 1
-        ), units as (
-            select variant,
-                coalesce(sum(amount) filter (where ts >= t0), 0) as y,
-                coalesce(sum(amount) filter (where ts < t0), 0) as x
-            from first f left join read_parquet($2) e on e.user_id = f.user_id
-                and ts >= t0 - interval 14 day and ts < t0 + interval 14 day
-            group by f.user_id, variant
-        )
-        select variant, count(*), avg(y), avg(x), var_samp(y), var_samp(x), covar_samp(x, y)
-        from units group by 1"""
-    return lambda: duckdb.connect().execute(query, paths).fetchall()
 
 
 def increment_logs(paths):

@@ -7,6 +7,7 @@ from studies.benchmarks import (
     data,
     effects,
     exports,
+    floors,
     matching,
     ours,
     peers,
@@ -38,6 +39,10 @@ TIMED = {
     "a trigger": {"trigger": "amount > 60"},
 }
 ARMS = {"arm": "variant", "control": 0}
+FILE_FLOORS = {
+    "Parquet": {"checked_queries": floors.checked_sums_by_hand},
+    "CSV": {"parser_alone": floors.parser},
+}
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,8 @@ def cuped_races():
             entry, peer = (partial(each, kind=kind) for each in (ours.cuped, peers.tea_cuped))
             others = {"tea_tasting": peer}
             if kind in ("Polars", "Parquet", "CSV"):
-                others["one_query"] = partial(peers.sums_by_hand, kind=kind)
+                others["one_query"] = partial(floors.sums_by_hand, kind=kind)
+            others |= FILE_FLOORS.get(kind, {})
             race(f"ab: 10 CUPED metrics, {label} users, {kind}", users, entry, **others)
         race(
             f"ab: 10 CUPED metrics, {label} users, whole command",
@@ -107,6 +113,7 @@ def export_races():
                 csv_of(exports.exported, SIZES[label]),
                 verb("ab", kind, **exports.OPTIONS),
                 tea_tasting=partial(exports.tea_tasting, kind=kind),
+                **({"ids_alone": floors.ids} if kind == "Polars" else {}),
             )
 
 
@@ -135,11 +142,13 @@ def other_ab_races():
             "covariates": FEATURES,
         }
         peer = partial(peers.lightgbm_folds, target="revenue", features=FEATURES)
+        alone = partial(floors.learner, target="revenue", features=FEATURES)
         race(
             f"ab: CUPAC on 8 features, {label} users",
             partial(data.checkout, count),
             verb("ab", remark=ours.reduction, **options),
             **({"LightGBM": peer} if label != "10M" else {}),
+            **({"learner_alone": alone} if label == "100,000" else {}),
         )
     for label in ("100,000", "1M"):
         users, is_small = partial(data.users, SIZES[label], 1), label == "100,000"
@@ -189,12 +198,19 @@ def log_races():
         return lambda: [data.exposures(10**6), data.events(count, 10**6)]
 
     name, cuped = "logs: 1M users, 20M events, CUPED", partial(ours.logs, adjust="cuped")
-    race(name, logs(2 * 10**7), cuped, increment=peers.increment_logs, one_query=peers.logs_by_hand)
+    race(
+        name,
+        logs(2 * 10**7),
+        cuped,
+        increment=peers.increment_logs,
+        one_query=floors.logs_by_hand,
+        one_query_by_day=partial(floors.logs_by_hand, days=14),
+    )
     race(
         f"{name}, no by_day",
         logs(2 * 10**7),
         partial(cuped, by_day=False),
-        one_query=peers.logs_by_hand,
+        one_query=floors.logs_by_hand,
     )
     race("logs: 1M users, 20M events, CUPAC", logs(2 * 10**7), ours.logs)
     race("logs: 1M users, 200M events, CUPED", logs(2 * 10**8), cuped)
@@ -211,7 +227,7 @@ def decision_races():
         "decisions: a monitor by date, 1M users, 20M events, CUPED",
         logs,
         partial(ours.logs, adjust="cuped", by_day=False, planned_units=2 * 10**6),
-        one_query=peers.logs_by_hand,
+        one_query=floors.logs_by_hand,
     )
     race(
         "decisions: a margin and a yearly total, 1M users",
@@ -316,6 +332,8 @@ def surrogate_races():
 
     for label, count in MORE_SIZES.items():
         peer = {"LightGBM": lambda paths: peers.lightgbm_folds(paths[1], "outcome", SIGNALS)}
+        if label == "100,000":  # it scores history, and then the test
+            peer["learner_alone"] = lambda paths: floors.learner(paths[1], "outcome", SIGNALS, 2)
         race(
             f"surrogate: 10 signals, {label} units in history and in the test",
             lambda count=count: [data.signals(count, part) for part in (0, 1)],
@@ -337,6 +355,7 @@ def planning_races():
             users,
             verb("plan", **options, mde=0.02, adjust="cuped"),
             tea_tasting=peers.tea_power,
+            **({"checked_moments": floors.checked_plan} if label == "10M" else {}),
         )
 
 

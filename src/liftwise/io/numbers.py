@@ -59,8 +59,8 @@ def marks_of(text: str) -> set[str]:
 
 def marks_shown(texts: Iterable[str]) -> set[str]:
     """The decimal marks that some of the texts leave no doubt about."""
-    shapes = {text.translate(_AS_ONES) for text in texts if "," in text or "." in text}
-    marked = (marks_of(shape.strip()) for shape in shapes)
+    shapes = set("\0".join(texts).translate(_AS_ONES).split("\0"))
+    marked = (marks_of(shape.strip()) for shape in shapes if "," in shape or "." in shape)
     return {marks.pop() for marks in marked if len(marks) == 1}
 
 

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 FOLDS = 5
 _FEWEST_FOR_THREADS = 16_384
-_ROWS_IN_BLOCK = 2_048
+_ROWS_IN_BLOCK = 4_096
 
 
 def blocks(rows: int) -> list[slice]:

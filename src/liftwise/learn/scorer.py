@@ -11,6 +11,7 @@ from liftwise.learn.encoding import Encoding, Features, Floats, Ints, Mask, lear
 from liftwise.learn.folds import FOLDS, for_each_fold
 from liftwise.learn.ridge import best_line
 from liftwise.learn.stack import Stack, StackLearner
+from liftwise.stats.threads import taking_threads
 
 SAMPLE_SIZE = 125_000
 _TARGETS_AT_ONCE = 25
@@ -78,6 +79,7 @@ class Scorer:
         return self.best_columns[target]
 
 
+@taking_threads()
 def fit(
     features: Floats, targets: Floats, keys: Ints, *, categorical: Sequence[bool], model: Any = None
 ) -> Scorer:

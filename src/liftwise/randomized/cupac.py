@@ -19,6 +19,7 @@ from liftwise.sql.executor import Tally, fetch_samples, scan
 from liftwise.sql.requests import Rows
 from liftwise.stats.arrays import Array, divide
 from liftwise.stats.grouped import GroupedMoments, Groups
+from liftwise.stats.threads import taking_threads
 from liftwise.tables.units import KEY, Feature, UnitTable, among_first
 
 
@@ -174,6 +175,7 @@ class _ScoreAndSum:
     #: By axis and metric: the numerator, the denominator, and any that follow the index.
     variables: dict[Axis, dict[str, list[int]]]
 
+    @taking_threads()
     def __call__(self, batch: Array) -> Tally:
         predictions = self.index.predict(batch[:, self.covariates], batch[:, self.key])
         tally = {}

@@ -93,7 +93,6 @@ class ArmCensus:
         def in_first_rows(aggregate: str, count: int) -> str:
             return f"({Aggregates(usable.first(count), [aggregate]).sql})"
 
-        size = table.stored_rows
         ids = [table.labels[name].sql for name in self._doubtful_ids(table)]
         repeats = [
             in_first_rows(f"count({sql}) - count(distinct {sql})", FIRST_ROWS) for sql in ids
@@ -105,9 +104,7 @@ class ArmCensus:
         elif self.experiment:
             state = f"case when {in_test} then {state} else {_OTHER_TEST} end"
         return Aggregates(
-            table.where(f"{arms} <= {MOST_ARMS}")
-            if self.column and not (size and size <= FIRST_ROWS)
-            else table,
+            table.where(f"{arms} <= {MOST_ARMS}") if self._may_take_long(table) else table,
             [label, "count(*)", *repeats],
             by=[stored, state],
             limit=_LONGEST_CENSUS,
@@ -170,6 +167,12 @@ class ArmCensus:
             unique=[name for name in self.ids if table.labels[name].is_unique],
             notes=tuple(notes),
         )
+
+    def _may_take_long(self, table: Table) -> bool:
+        """In memory, integers are quick to group however many they are."""
+        if not (self.column and table.stored_rows):
+            return bool(self.column)
+        return table.stored_rows > FIRST_ROWS and table.labels[self.column].kind is not Kind.INTEGER
 
     def _skips_other_tests(self, table: Table) -> bool:
         """Where several analyses share a log, one count of all its rows serves them all."""

@@ -4,6 +4,7 @@ It takes only sums, counts and extremes of plain arithmetic. All else is left to
 anything on which the two could differ: infinities, overflow and very long integers.
 """
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,16 +19,17 @@ from liftwise import runs
 from liftwise.sql.arrays.block import Block
 from liftwise.sql.arrays.distinct import are_distinct
 from liftwise.sql.arrays.groups import MERGES, Grouped
-from liftwise.sql.arrays.terms import NotPlainError, Scope, Term, columns_of
+from liftwise.sql.arrays.terms import TRUE, NotPlainError, Scope, Term, columns_of
 from liftwise.sql.requests import Aggregates, Relation, Rows
 from liftwise.stats.arrays import Array
 
-_BLOCK_ROWS = 1 << 16
-_BLOCKS_IN_TURN = 3  # threads would take longer to start and to share Python's lock
+_BLOCK_ROWS = 1 << 18  # with fewer, threads spend their time passing Python's lock to and fro
+_ROWS_SEARCHED = 1 << 16
 _ROWS_IN_CACHE = 1 << 13
 _KEPT_BYTES = 16 << 20
 _MOST_THREADS = 4  # more would wait for Python's lock
 _LONG, _MANY = 500_000, 30
+_COUNT: Term = ("count", TRUE)
 _LEFT_TO_THE_ENGINE = NotPlainError, FloatingPointError
 
 
@@ -38,7 +40,7 @@ def first_rows(request: Rows) -> Array | None:
         terms, size = [scope.term(sql) for sql in request.values], _size(scope)
         if scope.limit is None or not any(map(columns_of, terms)):
             return None
-        length = min(size, _BLOCK_ROWS if scope.conditions else scope.limit)
+        length = min(size, _ROWS_SEARCHED if scope.conditions else scope.limit)
         block = _kept(scope, Block(scope.stored, 0, length))
         if block.size >= scope.limit or length == size:
             return np.column_stack([block.values(term)[: scope.limit] for term in terms])
@@ -63,7 +65,7 @@ def aggregate(request: Aggregates) -> tuple[Aggregates, Array] | None:
             with suppress(NotPlainError):
                 terms[sql] = _aggregate_term(scope, sql)
         is_cut = scope.limit is not None or request.limit is not None
-        if terms and not is_cut and _is_quicker(_size(scope), keys, len(terms)):
+        if terms and not is_cut and _is_quicker(_size(scope), keys, [*terms.values()]):
             return replace(request, values=[*terms]), _totals(scope, keys, [*terms.values()])
     return None
 
@@ -85,9 +87,12 @@ def count(request: Aggregates) -> list[tuple[Any, ...]] | None:
     return None
 
 
-def _is_quicker(rows: int, keys: Sequence[Term], aggregates: int) -> bool:
-    """On a long table, putting rows in groups must be worth its cost, and few threads enough."""
-    is_worth_it = aggregates >= _MANY or not any(map(columns_of, keys))
+def _is_quicker(rows: int, keys: Sequence[Term], terms: list[Term]) -> bool:
+    """On a long table, a few aggregates do not repay sorting the rows, but counts need none moved.
+
+    Nor are a few threads enough beside an engine that has many.
+    """
+    is_worth_it = len(terms) >= _MANY or terms == [_COUNT] or not any(map(columns_of, keys))
     return rows < _LONG or (is_worth_it and _cores() <= _MOST_THREADS)
 
 
@@ -99,7 +104,7 @@ def _aggregate_term(scope: Scope, sql: str) -> Term:
 
 
 def _totals(scope: Scope, keys: Sequence[Term], terms: Sequence[Term]) -> Array:
-    length = _BLOCK_ROWS
+    length = _block_length(_size(scope))
     if not any(map(columns_of, [*keys, *terms])):
         scope.require_no_aggregates()
         length = length if scope.conditions else max(_size(scope), 1)
@@ -117,8 +122,14 @@ def _totals(scope: Scope, keys: Sequence[Term], terms: Sequence[Term]) -> Array:
     return np.where(np.isnan(totals), 0.0, totals)
 
 
+def _block_length(rows: int) -> int:
+    """That of a single short block, or of an even number of equal ones."""
+    blocks = 2 * math.ceil(rows / (2 * _BLOCK_ROWS)) if 2 * rows > _BLOCK_ROWS else 1
+    return max(math.ceil(rows / blocks), 1)
+
+
 def _for_each_block(work: Callable[[int], Array], starts: range) -> list[Array]:
-    if len(starts) <= _BLOCKS_IN_TURN:
+    if len(starts) < 2:
         return list(map(work, starts))
     parts, pool = [], ThreadPoolExecutor(min(_cores(), _MOST_THREADS))
     try:
@@ -145,10 +156,11 @@ def _of_block(
             return np.empty((0, len(keys) + len(terms)))
         grouped = Grouped(block, keys)
         totals = np.empty((len(terms), len(grouped.keys)))
-        for family in families:
+        for number, family in enumerate(families):
+            if number:
+                grouped.forget()
             for place in family:
                 totals[place] = grouped.aggregate(terms[place])
-            grouped.forget()
         return np.column_stack([grouped.keys, totals.T])
 
 

@@ -1,6 +1,8 @@
 """Aggregates within the groups of one block of rows."""
 
+import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -11,29 +13,31 @@ from liftwise.stats.arrays import Array
 #: How each aggregate of two sets of rows gives that of both.
 MERGES: dict[str, np.ufunc] = {"sum": np.add, "count": np.add, "min": np.fmin, "max": np.fmax}
 _MOST_CODES = 1 << 16  # NumPy sorts integers this small in linear time
+_FEW_CODES = 12  # a pass for each of these is quicker than one that tallies them all
 
 
 class Grouped:
     """The rows in order of their keys, so that each group is one run of them."""
 
     def __init__(self, block: Block, keys: Sequence[Term]) -> None:
-        columns = [block.value(key) for key in keys]
-        codes, count = _codes(columns)
+        self._unsorted = block
+        self._codes, ranges = _codes([block.value(key) for key in keys])
+        sizes = _counts(self._codes, math.prod(map(len, ranges)), block.size)
+        codes = np.flatnonzero(sizes)
+        self._sizes = sizes[codes]
+        self._starts = self._sizes.cumsum() - self._sizes
         self._known: dict[Term, tuple[Array, Array, Array]] = {}
-        if count == 1:
-            self._block, self._sizes, firsts = block, np.array([block.size]), np.array([0])
-            self._starts = firsts
-        else:
-            order = codes.argsort(kind="stable")
-            ends = codes.searchsorted(np.arange(count, dtype=codes.dtype), "right", sorter=order)
-            sizes = np.diff(ends, prepend=0)
-            self._block, self._sizes = block.taking(order), sizes[sizes > 0]
-            self._starts = ends[sizes > 0] - self._sizes
-            firsts = order[self._starts]
         #: By (group, key).
-        self.keys = np.empty((len(firsts), len(keys)))
-        for place, column in enumerate(columns):
-            self.keys[:, place] = column[firsts] if column.ndim else column
+        self.keys = np.empty((len(codes), len(keys)))
+        for place, values in reversed([*enumerate(ranges)]):
+            codes, digits = np.divmod(codes, len(values))
+            self.keys[:, place] = values[digits]
+
+    @cached_property
+    def _block(self) -> Block:
+        if len(self._sizes) == 1:
+            return self._unsorted
+        return self._unsorted.taking(self._codes.argsort(kind="stable"))
 
     def forget(self) -> None:
         self._block.forget()
@@ -65,18 +69,28 @@ class Grouped:
         return known
 
 
-def _codes(keys: Sequence[Array]) -> tuple[Array, int]:
-    """A small number for each combination of keys, in their order, and how many there could be."""
-    codes, count = np.zeros((), np.uint16), 1
+def _codes(keys: Sequence[Array]) -> tuple[Array, list[Array]]:
+    """A small number for each combination of keys, in their order, and each key's range."""
+    codes, count, ranges = np.zeros((), np.uint16), 1, []
     for key in keys:
         low, high = key.min(), key.max()
         if not (high - low + 1) * count < _MOST_CODES:  # or a key is null
             raise NotPlainError
+        span = int(high - low) + 1
+        ranges.append(low + np.arange(span))
         if low == high:
             continue
-        span, offsets = int(high - low) + 1, key - low if low else key
+        offsets = key - low if low else key
         code = offsets.astype(np.uint16)
         if (code != offsets).any():
             raise NotPlainError
         codes, count = codes * np.uint16(span) + code if count > 1 else code, count * span
-    return codes.astype(np.uint8) if count < 256 else codes, count
+    return codes.astype(np.uint8) if count < 256 else codes, ranges
+
+
+def _counts(codes: Array, count: int, rows: int) -> Array:
+    if count == 1:
+        return np.array([rows])
+    if count <= _FEW_CODES:
+        return np.array([np.count_nonzero(codes == code) for code in range(count)])
+    return np.bincount(codes, minlength=count)
