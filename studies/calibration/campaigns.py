@@ -10,6 +10,7 @@ from liftwise.panel.estimators.backtested import sharpest
 from liftwise.panel.estimators.inference import measure
 from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout
+from studies.calibration.tables import share, table, with_error
 
 RETURN, UNITS, LATER = 3.0, 30, 6
 #: Usual spend as a share of sales, its noise, the share that the campaign adds, and its unevenness.
@@ -45,14 +46,15 @@ def return_set(rng, campaign, before, treated=5):
 
 
 def returns(runs):
-    print("Campaign | Periods before | Coverage | Median width")
+    rows = []
     for campaign in CAMPAIGNS:
         for before in (8, 30):  # too short for a backtest, and long enough
             rng = np.random.default_rng(0)
             sets = [return_set(rng, campaign, before) for _ in range(runs)]
-            covered = np.mean([any(low <= RETURN <= high for low, high in own) for own in sets])
+            covered = share([any(low <= RETURN <= high for low, high in own) for own in sets])
             width = np.median([own[-1][1] - own[0][0] for own in sets])
-            print(f"{campaign} | {before} | {covered:.1%} | {width:.2f}", flush=True)
+            rows.append([campaign, before, covered, f"{width:.2f}"])
+    table("Return on spend", ["Campaign", "Periods before", "Coverage, %", "Median width"], rows)
 
 
 def long_form(values):
@@ -69,13 +71,12 @@ def cells(runs):
         readout = lw.did(panel, **options, draws=999, seed=seed)
         p_values = np.min([(own.p_value, own.p_adjusted) for own in readout.effects], axis=0)
         found.append([*(p_values < 0.05), readout.verdict.decision == "untrustworthy"])
-    plain, adjusted, void = np.mean(found, axis=0)
-    print(
-        f"Four cells: any false positive {adjusted:.1%}; uncorrected {plain:.1%}; void {void:.1%}"
-    )
+    header = ["Any false positive, uncorrected", "Corrected", "Untrustworthy"]
+    table("Four cells, %", header, [map(share, np.transpose(found))])
 
 
 def sparse(runs):
+    rows = []
     for lift in (0.0, -0.5):
         rng, found = np.random.default_rng(0), []
         for seed in range(runs // 2):
@@ -88,7 +89,8 @@ def sparse(runs):
             truth = lift * rates[:40, 0].mean()
             found.append([effect.lift, effect.ci[0] <= truth <= effect.ci[1]])
         mean, covered = np.mean(found, axis=0)
-        print(f"Sparse orders, lift {lift:+.0%}: mean estimate {mean:+.1%}, coverage {covered:.1%}")
+        rows.append([f"{lift:+.0%}", f"{mean:+.1%}", with_error(covered, len(found))])
+    table("Sparse orders", ["Lift", "Mean estimate", "Coverage, %"], rows)
 
 
 def main(runs="1000", word=""):

@@ -18,6 +18,7 @@ from liftwise.panel.estimators.inference import measure
 from liftwise.panel.estimators.protocol import Method
 from liftwise.panel.estimators.rollout import Rollout
 from liftwise.panel.estimators.traits import Traits
+from studies.calibration.tables import table, with_error
 
 BEFORE, PERIODS = 8, 12
 
@@ -135,16 +136,22 @@ def false_alarms(world, runs):
     return count / runs
 
 
+def row(world, runs):
+    return [
+        world,
+        with_error(rejections(world, runs), runs),
+        with_error(rejections(world, runs // 4, ignoring=True), runs // 4),
+        with_error(rejections(world, runs // 4, lift=0.02), runs // 4),
+        with_error(false_alarms(world, runs // 10), runs // 10),
+    ]
+
+
 def main(runs="1000", word=""):
-    print("World | False positives | If the trait is ignored | Power at +2% | A check fails")
-    for world in (name for name in WORLDS if word in name):
-        rates = (
-            rejections(world, int(runs)),
-            rejections(world, int(runs) // 4, ignoring=True),
-            rejections(world, int(runs) // 4, lift=0.02),
-            false_alarms(world, int(runs) // 10),
-        )
-        print(world, *(f"{rate:.1%}" for rate in rates), sep=" | ", flush=True)
+    table(
+        "Rollouts with covariates, strata or clusters, %",
+        ["World", "False positives", "If the trait is ignored", "Power at +2%", "A check fails"],
+        (row(world, int(runs)) for world in WORLDS if word in world),
+    )
 
 
 if __name__ == "__main__":
