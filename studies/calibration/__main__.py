@@ -10,6 +10,7 @@ from pathlib import Path
 TOPICS = (
     "randomized",
     "adjustment",
+    "learner",
     "traps",
     "spoilt",
     "clusters",
