@@ -194,3 +194,17 @@ def test_rows_are_counted_as_the_engine_counts_them(load):
     counts = [(-2, 0, "-2", 2), (7, 0, "7", 1), (7, 1, "7", 2)]
     assert arrays.count(request("g")) == sorted(table.engine.rows(request("g").sql)) == counts
     assert arrays.count(request("x")) is None
+
+
+@pytest.mark.parametrize("rows", [1, 5, 6, 20, 21, 99])
+@pytest.mark.parametrize("groups", [1, 3, 40])
+def test_each_row_is_counted_once_however_the_blocks_fall(load, monkeypatch, rows, groups):
+    monkeypatch.setattr(arrays, "_BLOCK_ROWS", 10)
+    keys = 2 * (np.arange(rows) % groups) - 5
+    _, answer = arrays.aggregate(Aggregates(load({"g": keys}), ["count(*)"], ["g", "1"]))
+    assert answer.tolist() == [[key, 1, np.sum(keys == key)] for key in np.unique(keys)]
+
+
+def test_an_id_named_as_the_arm_of_a_long_table_is_refused():
+    with pytest.raises(lw.InputError, match="Is it an id"):
+        lw.ab({"id": np.arange(150_000), "y": np.ones(150_000)}, arm="id", control=0, metrics="y")
