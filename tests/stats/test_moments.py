@@ -52,3 +52,11 @@ def test_the_pooled_estimate_has_the_textbook_error_and_skew():
     residuals = np.concatenate([part - part.mean() for part in (values[:50], values[50:])])
     k = stats.skew(residuals) * (1 / 50**2 - 1 / 500**2) / (1 / 50 + 1 / 500) ** 1.5
     assert pooled.skew == approx(k, rel=0.01)
+
+
+def test_many_variables_are_summed_within_their_groups_and_an_infinity_stays_in_its_own():
+    values, groups = np.arange(120.0).reshape(4, 30), np.array([2, 0, 2, 2])
+    expected = [[1, *values[1]], [0] * 31, [3, *values[[0, 2, 3]].sum(axis=0)]]
+    assert Moments.of_rows(values, groups, 3, order=1).sums.tolist() == expected
+    values[0, 0] = np.inf
+    assert Moments.of_rows(values, groups, 3, order=1).sums[:2].tolist() == expected[:2]

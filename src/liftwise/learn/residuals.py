@@ -163,6 +163,8 @@ def _level_effects(codes: NDArray[np.intp], residuals: Floats, size: int, least_
     between = np.sum(totals**2 / np.maximum(counts, 1))
     noise = max(centred @ centred - between, 0.0) / (rows - seen)
     excess = between - (seen - 1) * noise
+    if excess <= 0:
+        return np.zeros(size)
     variances = np.bincount(codes, centred**2, size) / np.maximum(counts, 1)
     if excess <= least_z * np.sqrt(2 * variances @ variances) + 1e-9:
         return np.zeros(size)

@@ -99,10 +99,11 @@ def fetch_together(requests: Sequence[Aggregates]) -> list[Array]:
         if request.by:
             table = table[np.lexsort(table.T[: len(request.by)][::-1])]
         columns[_scan_of(request)].update(zip([*request.by, *request.values], table.T, strict=True))
-    return [
-        np.column_stack([columns[_scan_of(request)][sql] for sql in (*request.by, *request.values)])
-        for request in requests
-    ]
+    return [_answer(request, columns[_scan_of(request)]) for request in requests]
+
+
+def _answer(request: Aggregates, columns: Mapping[str, Array]) -> Array:
+    return np.array([columns[sql] for sql in (*request.by, *request.values)]).T
 
 
 def fetch_samples(requests: Sequence[Rows]) -> list[Array]:

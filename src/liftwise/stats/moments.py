@@ -49,6 +49,10 @@ class Moments:
         if not present.all():
             values, groups = values[present], groups[present]
         size = values.shape[1] + 1
+        if order == 1 and 8 * group_count < size and np.isfinite(values).all():
+            # Many variables in few groups are summed quickest by one product of matrices.
+            members = np.equal.outer(np.arange(group_count), groups).astype(float)
+            return cls(np.column_stack([members.sum(axis=1), members @ values]), size, order)
         products: dict[tuple[int, ...], Array] = {(): np.ones(len(values))}
         for monomial in monomials(size, order):
             factors = tuple(filter(None, monomial))

@@ -12,7 +12,6 @@ from liftwise.sql.executor import Tally, added, fetch_samples, scan
 from liftwise.sql.requests import Rows
 from liftwise.stats.arrays import Array
 from liftwise.stats.grouped import Groups
-from liftwise.stats.threads import taking_threads
 from liftwise.tables.observations import Observations
 from liftwise.tables.units import ARM, KEY, STRATUM, among_first
 
@@ -114,7 +113,6 @@ class _Reducer:
     signals: int
     is_grouped: bool
 
-    @taking_threads()
     def __call__(self, matrix: Array) -> Tally:
         parts = []
         for start in range(0, len(matrix), _ROWS_AT_ONCE):
