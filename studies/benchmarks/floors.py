@@ -1,6 +1,6 @@
-"""Parts of liftwise's work, each done alone by the quickest means at hand.
+"""Parts of liftwise's work, each done alone.
 
-Where a peer is not outrun, these show how much of the time could never be saved.
+Where a peer is not outrun, these show how much of the time goes on what cannot be left out.
 """
 
 import numpy as np

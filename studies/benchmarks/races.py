@@ -82,6 +82,8 @@ def cuped_races():
             if kind in ("Polars", "Parquet", "CSV"):
                 others["one_query"] = partial(floors.sums_by_hand, kind=kind)
             others |= FILE_FLOORS.get(kind, {})
+            if (label, kind) == ("1,000", "Polars"):  # the cost of the checks and the inference
+                others["on_50_users"] = lambda _: ours.cuped(data.users(50), "Polars")
             race(f"ab: 10 CUPED metrics, {label} users, {kind}", users, entry, **others)
         race(
             f"ab: 10 CUPED metrics, {label} users, whole command",
