@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from pytest import approx
+from scipy import stats
 from scipy.stats import multivariate_normal
 
 import liftwise as lw
@@ -246,3 +247,12 @@ def test_every_row_is_accounted_for(tmp_path):
 def test_a_doubtful_table_is_refused(columns, message):
     with pytest.raises(lw.InputError, match=message):
         lw.review({"test": ["a", "b"], "lift": [0.05, 0.02], "se": [0.01, 0.01]} | columns)
+
+
+def test_the_total_allows_for_one_common_lift_while_the_spread_could_be_chance():
+    # Chi-squared is 355 on 299 degrees of freedom, which one lift of 2% gives in 1.4% of cases.
+    lifts = 0.02 + 0.02 * 1.09 * stats.norm.ppf((np.arange(300) + 0.5) / 300)
+    winners = lifts > 0.04
+    posterior = Posterior(Estimates(lifts, np.full(300, 0.02), np.arange(300)))
+    lowest = winners.sum() * (0.02 - 1.959964 * 0.02 / np.sqrt(300))
+    assert posterior.total(winners, 0.05).interval[0] == approx(lowest)
