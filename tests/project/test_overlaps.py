@@ -81,3 +81,14 @@ def test_a_test_read_from_an_extract_of_the_log_is_no_rival_of_itself(team):
     team.plan("checkout", 'data = "extract.parquet"')
     team.plan("banner")
     assert team.update()["checkout"].decision == "ship"
+
+
+def test_a_rivals_rows_without_an_arm_are_no_arm_of_it(team):
+    is_new = team.exposures.query("flag == 'checkout'").variant.to_numpy() == "new"
+    team.expose("prices", 11)
+    is_blank = np.zeros(len(team.exposures), bool)
+    is_blank[-len(is_new) :: 2] = is_new[::2]
+    team.exposures = team.exposures.assign(variant=team.exposures.variant.mask(is_blank))
+    team.save()
+    team.update()
+    assert check(team.overview.test("checkout"), "independence").status == "pass"

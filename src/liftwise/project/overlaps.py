@@ -176,14 +176,13 @@ def _exposures(session: Session, log: Rivals) -> tuple[Relation, bool]:
     source = source.within(time, day_before(log.span[0]), day_after(log.span[1]))
     table, [(rows,)] = load_log(source, selection, time, lambda own: Aggregates(own, ["count(*)"]))
     is_integer = table.labels[unit].kind is Kind.INTEGER
+    arm = " || '/' || ".join(f"lower({table.label(name)})" for name in arms)
     columns = {
         "other_unit": table.labels[unit].sql if is_integer else table.label(unit),
         "other_time": table.instant(time),
         "other_test": f"lower({table.label(tests[0])})" if tests else "''",
         # Arms need only be told apart, and numbers are quicker to compare.
-        "other_arm": table.dialect.key(
-            [" || '/' || ".join(f"lower({table.label(a)})" for a in arms)]
-        ),
+        "other_arm": f"case when ({arm}) is not null then {table.dialect.key([arm])} end",
     }
     in_span = f"other_time >= {log.span[0]} and other_time < {log.span[1]}"
     others = hold_shared(table.select(columns), "other_unit", rows * len(columns))
