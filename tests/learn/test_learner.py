@@ -10,6 +10,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from liftwise.errors import InputError
 from liftwise.learn import fit
@@ -226,3 +227,16 @@ def test_variance_reduction_on_real_revenue(reference_data, name, least):
     users = pd.read_csv(reference_data / "ab" / name)
     x, y = users.iloc[:, 4:].to_numpy(float), users["post_spend"].to_numpy()
     assert np.mean([reduction(y, out_of_fold(x, y, seed=seed)) for seed in range(20)]) >= least
+
+
+def test_a_users_model_keeps_its_threads_while_it_is_fitted():
+    seen = set()
+
+    class Watched(LinearRegression):
+        def fit(self, x, y):
+            seen.update(library["num_threads"] for library in threadpool_info())
+            return super().fit(x, y)
+
+    with threadpool_limits(2):
+        train(*revenue(200)[:2], model=Watched())
+    assert seen == {2}

@@ -1,6 +1,7 @@
 """Fit one model a fold, and score each unit with the model that did not see it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,7 +80,6 @@ class Scorer:
         return self.best_columns[target]
 
 
-@taking_threads()
 def fit(
     features: Floats, targets: Floats, keys: Ints, *, categorical: Sequence[bool], model: Any = None
 ) -> Scorer:
@@ -87,6 +87,14 @@ def fit(
 
     NaN is a missing feature, or a target that the unit does not help to train.
     """
+    # The user's model is fitted a fold at a time, so it keeps the libraries' threads.
+    with taking_threads() if model is None else nullcontext():
+        return _fit(features, targets, keys, categorical, model)
+
+
+def _fit(
+    features: Floats, targets: Floats, keys: Ints, categorical: Sequence[bool], model: Any
+) -> Scorer:
     order = np.argsort(keys, kind="stable")
     features, targets, folds = features[order], targets[order], keys[order] % FOLDS
     encoding = learn_encoding(features, categorical)
