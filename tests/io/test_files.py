@@ -87,7 +87,7 @@ def column(save):
         (CLEAN + "(3 rows)\n", "1 row below"),
         (CLEAN.replace("2,", ",,\n2,"), "1 empty row"),
         (CLEAN.encode("utf-16"), None),
-        (gzip.compress(CLEAN.encode()), None),
+        (gzip.compress(CLEAN.encode(), mtime=0), None),
     ],
 )
 def test_a_file_as_saved_gives_the_clean_rows(save, content, note):
@@ -286,7 +286,8 @@ def test_the_middle_of_a_long_file_is_tidied_too(save):
         (CLEAN + '4,new,"1', "Line 5 .* quote"),
         (long_file("9,a,1,5\n"), "Row 302 .* 4 values"),
         ("user,arm,revenue,arm\n1,a,2,b\n", 'Two columns .* "arm"'),
-        (gzip.compress(long_file("").encode())[:-200], "gzip file that is cut short"),
+        # The header's time is part of the test's id, on which parallel workers must agree.
+        (gzip.compress(long_file("").encode(), mtime=0)[:-200], "gzip file that is cut short"),
         (CLEAN.encode("utf-16-le"), "`encoding`, such as to utf-16-le"),
         (b"PAR1" + bytes(100), "Parquet file that is cut short"),
         (b"PK\x03\x04" + bytes(100), "not a workbook"),
